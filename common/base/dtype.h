@@ -1,0 +1,24 @@
+/* Element types. */
+#ifndef SS_BASE_DTYPE_H
+#define SS_BASE_DTYPE_H
+
+#include <stdint.h>
+
+typedef enum ss_dtype {
+    SS_NO_DTYPE,
+    SS_FP32,
+    SS_BF16,
+    SS_FP16,
+    SS_INT32,
+    SS_INT64,
+    SS_BOOL,
+    SS_UINT8,
+    SS_DTYPE_COUNT
+} ss_dtype;
+
+uint64_t ss_dtype_bytes(ss_dtype dtype);          /* 0 for SS_NO_DTYPE */
+const char *ss_dtype_name(ss_dtype dtype);        /* "bf16" */
+const char *ss_dtype_torch_name(ss_dtype dtype);  /* "torch.bfloat16" */
+const char *ss_dtype_scalar_name(ss_dtype dtype); /* "BFloat16", as in PyTorch's C++ messages */
+
+#endif

@@ -1,0 +1,35 @@
+/* The one tree that YAML and JSON are read into. Scalars stay text until a reader asks for a type,
+ * so "8", 8 and 8e0 are the same number. */
+#ifndef SS_BASE_NODE_H
+#define SS_BASE_NODE_H
+
+#include "common/base/arena.h"
+#include "common/base/error.h"
+
+typedef enum ss_node_kind { SS_NODE_NULL, SS_NODE_SCALAR, SS_NODE_LIST, SS_NODE_MAP } ss_node_kind;
+
+typedef struct ss_node {
+    ss_node_kind kind;
+    ss_position at;
+    const char *key; /* set in a map's entries */
+    ss_position key_at;
+    const char *text; /* a scalar's */
+    bool quoted;
+    SS_VEC(struct ss_node *) items; /* a list's items or a map's entries, in the order written */
+} ss_node;
+
+/* A map's entry; NULL if `map` is NULL or no map, or if the entry is absent or null. */
+const ss_node *ss_node_get(const ss_node *map, const char *key);
+
+ss_node *ss_node_clone(ss_arena *arena, const ss_node *node);
+
+/* Typed values. A failure is SS_EINPUT, with the node's position and key. A NULL node succeeds and
+ * leaves the result alone, so a default is set before the call. */
+ss_status ss_node_string(const ss_node *node, const char **value_out, ss_error *err);
+ss_status ss_node_bool(const ss_node *node, bool *value_out, ss_error *err);
+ss_status ss_node_count(const ss_node *node, uint64_t min, uint64_t max, uint64_t *value_out,
+                        ss_error *err);
+ss_status ss_node_real(const ss_node *node, double min, double max, double *value_out,
+                       ss_error *err);
+
+#endif

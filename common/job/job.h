@@ -1,0 +1,193 @@
+/* A scenario as a struct: what the job does, with defaults filled in. docs/scenarios.md gives each
+ * key's meaning. Settings that PyTorch itself would reject are kept: they become findings. */
+#ifndef SS_JOB_JOB_H
+#define SS_JOB_JOB_H
+
+#include "common/base/dtype.h"
+#include "common/base/node.h"
+#include "common/job/gpu.h"
+#include "common/job/ranks.h"
+#include "common/job/release.h"
+
+#define SS_MAX_DIMS 8
+#define SS_MAX_GPUS_PER_RANK 16
+
+typedef struct ss_shape {
+    uint32_t rank;
+    uint64_t dims[SS_MAX_DIMS];
+} ss_shape;
+
+/* One entry of a map from names or globs to something; the owner says which field holds it. */
+typedef struct ss_named {
+    const char *name;
+    ss_position at;
+    ss_shape shape;
+    const char *other;
+    uint32_t value;
+} ss_named;
+typedef SS_VEC(ss_named) ss_named_list;
+
+typedef enum ss_init { SS_INIT_ALL_RANKS, SS_INIT_META, SS_INIT_RANK0, SS_INIT_LOCAL_RANK0 } ss_init;
+
+typedef struct ss_model_spec {
+    const ss_node *config;             /* inline or read from its file; NULL for a printed tree */
+    const char *tree_path, *tree_text; /* the text of print(model) */
+    ss_dtype dtype;
+    ss_named_list dtypes;           /* value: an ss_dtype; the last glob that matches wins */
+    ss_named_list extra_parameters; /* shape */
+    ss_named_list ties;             /* name is tied to other */
+    ss_named_list devices;          /* module globs; value: a GPU of the process, from 0 */
+    bool has_trainable;             /* otherwise all train, or with LoRA the adapters alone */
+    ss_strings trainable;
+    ss_init init;
+    bool retie;
+    bool zeroed_placeholders;
+    struct {
+        uint64_t r; /* 0: no adapters */
+        ss_strings targets;
+        ss_dtype dtype;
+    } lora;
+    const char *weights_path;
+} ss_model_spec;
+
+typedef struct ss_cluster {
+    const ss_gpu *gpu;
+    uint32_t nodes, gpus_per_node, gpus_per_rank;
+    uint64_t gpu_memory;  /* bytes of one GPU */
+    uint64_t host_memory; /* bytes of one node; 0: unlimited */
+    /* Bytes a second, each way: per GPU inside a node, and per node between nodes. 0 is a link that
+     * carries nothing. */
+    uint64_t intra_node, inter_node;
+    bool has_intra_node, has_inter_node; /* given, not taken from the GPU table */
+    double timeout_seconds;
+    const char *topology_path, *profile_path;
+} ss_cluster;
+
+typedef struct ss_env {
+    bool debug_detail;
+    uint64_t max_split_bytes; /* 0: unlimited */
+    bool expandable_segments;
+} ss_env;
+
+typedef enum ss_api { SS_FSDP1, SS_FSDP2, SS_DDP } ss_api;
+typedef enum ss_strategy {
+    SS_FULL_SHARD,
+    SS_SHARD_GRAD_OP,
+    SS_NO_SHARD,
+    SS_HYBRID_SHARD,
+    SS_HYBRID_SHARD_ZERO2
+} ss_strategy;
+typedef enum ss_prefetch { SS_PREFETCH_PRE, SS_PREFETCH_POST, SS_PREFETCH_NONE } ss_prefetch;
+typedef enum ss_tristate { SS_UNSET, SS_NO, SS_YES } ss_tristate;
+typedef enum ss_split { SS_UNSPLIT, SS_COLWISE, SS_ROWWISE } ss_split;
+
+typedef struct ss_parallel {
+    ss_api api;
+    ss_strategy strategy;
+    uint32_t shard_size; /* ranks that share one copy of the weights: 1 for DDP and no_shard */
+    struct {
+        ss_strings classes, names;
+        uint64_t min_params; /* 0: no size policy */
+    } wrap;
+    ss_tristate reshard_after_forward;
+    ss_dtype param_dtype, reduce_dtype; /* mixed precision; SS_NO_DTYPE if absent */
+    bool use_orig_params, sync_module_states, forward_prefetch, limit_all_gathers, cpu_offload;
+    ss_prefetch backward_prefetch;
+    bool has_bucket_cap, find_unused_parameters;
+    double bucket_cap_mb;
+    struct {
+        uint32_t size;      /* 1: none. Consecutive ranks form a tensor-parallel group. */
+        ss_named_list plan; /* module globs; value: an ss_split */
+        ss_tristate dtensor_output;
+    } tensor;
+} ss_parallel;
+
+typedef enum ss_optimizer { SS_ADAMW, SS_SGD, SS_ADAM, SS_ADAMW_FUSED, SS_ADAMW_8BIT } ss_optimizer;
+typedef enum ss_recompute { SS_RECOMPUTE_NONE, SS_RECOMPUTE_FULL, SS_RECOMPUTE_SELECTIVE } ss_recompute;
+
+typedef struct ss_train {
+    uint64_t batch, seq_len;
+    uint64_t target_len; /* the decoder's length in an encoder-decoder model [seq_len] */
+    uint64_t seed;
+    uint32_t accumulate;
+    ss_optimizer optimizer;
+    ss_recompute checkpointing;
+    ss_dtype autocast;
+    bool no_sync, clip_grad_norm, compile;
+    bool tuned_kernels, eager_attention, fused_loss;
+} ss_train;
+
+typedef enum ss_action_kind {
+    SS_ACTION_STEP,
+    SS_ACTION_EVAL,
+    SS_ACTION_CALL,
+    SS_ACTION_BARRIER,
+    SS_ACTION_ALL_REDUCE,
+    SS_ACTION_WAIT,
+    SS_ACTION_SAVE_MODEL,
+    SS_ACTION_SAVE_OPTIMIZER,
+    SS_ACTION_LOAD_MODEL,
+    SS_ACTION_LOAD_OPTIMIZER,
+    SS_ACTION_WRAP,
+    SS_ACTION_BUILD_MODEL,    /* build the model anew, in place of the earlier one */
+    SS_ACTION_MOVE_MODEL,     /* move the unwrapped model to its GPUs */
+    SS_ACTION_MAKE_OPTIMIZER, /* without one, the optimizer is made right after wrapping */
+    SS_ACTION_EMPTY_CACHE,
+} ss_action_kind;
+
+typedef enum ss_via { SS_VIA_DIRECT, SS_VIA_ROOT, SS_VIA_SUMMON } ss_via;
+typedef enum ss_target { SS_TO_CPU, SS_TO_GPU, SS_TO_GPU0 } ss_target;
+
+typedef struct ss_action {
+    ss_action_kind kind;
+    ss_position at;
+    ss_ranks ranks; /* who takes part; all by default */
+    uint64_t repeat;
+    uint32_t accumulate; /* step [train.accumulate] */
+    struct {
+        ss_strings modules;
+        ss_ranks ranks;
+    } skip;             /* step, eval */
+    const char *module; /* call */
+    bool grad;
+    ss_via via;
+    uint64_t numel; /* all_reduce */
+    double seconds; /* wait */
+    bool sharded;   /* saves and loads */
+    bool offload_to_cpu, rank0_only;
+    ss_target to;
+} ss_action;
+
+typedef enum ss_profiled { SS_PROFILE_NOTHING, SS_PROFILE_DRIVER, SS_PROFILE_RANKS } ss_profiled;
+
+typedef struct ss_job {
+    const ss_node *source; /* the scenario that this was read from, overrides applied */
+    const char *path;      /* its file, which relative paths start from */
+    const char *title, *source_url;
+    const ss_node *expect;
+    ss_releases releases;
+    ss_model_spec model;
+    ss_cluster cluster;
+    ss_env env;
+    ss_parallel parallel;
+    ss_train train;
+    ss_profiled profiled;
+    SS_VEC(ss_action) program; /* action N is at[N - 1] */
+    uint32_t world_size, ranks_per_node;
+    ss_strings assumptions; /* each default taken that can affect a result, as a sentence */
+} ss_job;
+
+/* Read and validate a scenario. `path` need not exist. On SS_EINPUT, `err` says what to change. */
+ss_status ss_job_read(ss_arena *arena, const ss_node *scenario, const char *path, ss_job **job_out,
+                      ss_error *err);
+
+/* Where a dotted key was written, or else the nearest enclosing key that was. */
+ss_position ss_job_position(const ss_job *job, const char *dotted_key);
+
+/* The spellings that scenarios use. */
+const char *ss_action_name(ss_action_kind kind);
+const char *ss_api_name(ss_api api);
+const char *ss_strategy_name(ss_strategy strategy);
+const char *ss_optimizer_name(ss_optimizer optimizer);
+
+#endif

@@ -1,0 +1,22 @@
+/* Sets of ranks, kept as ranges so that their cost does not follow the world size. */
+#ifndef SS_JOB_RANKS_H
+#define SS_JOB_RANKS_H
+
+#include "common/base/arena.h"
+
+typedef struct ss_rank_range {
+    uint32_t first, last; /* both included */
+} ss_rank_range;
+typedef SS_VEC(ss_rank_range) ss_ranks; /* ascending; no two overlap or touch */
+
+void ss_ranks_add(ss_arena *arena, ss_ranks *ranks, uint32_t first, uint32_t last); /* any order */
+bool ss_ranks_contain(const ss_ranks *ranks, uint32_t rank);
+uint32_t ss_ranks_size(const ss_ranks *ranks);
+
+/* "rank 3", "ranks 0-2, 5"; a long list is cut short and gives its size. */
+const char *ss_ranks_describe(ss_arena *arena, const ss_ranks *ranks);
+
+/* "0,5" or "0-3,8". False if it is malformed or names a rank outside the world. */
+bool ss_ranks_parse(ss_arena *arena, const char *text, uint32_t world_size, ss_ranks *ranks_out);
+
+#endif

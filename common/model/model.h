@@ -1,0 +1,55 @@
+/* A model as the script built it, before wrapping: its modules and tensors, and one forward pass. */
+#ifndef SS_MODEL_MODEL_H
+#define SS_MODEL_MODEL_H
+
+#include "common/job/job.h"
+#include "common/model/graph.h"
+
+/* Modules stand in tree order (parents first, children as declared), so the root is 0 and a
+ * module's subtree is the range [its index, end). */
+typedef struct ss_module {
+    const char *name; /* dotted path; "" for the root */
+    const char *class_name;
+    int32_t parent, end;
+    int32_t alias_of;  /* the earlier module that is the same Python object, or SS_NONE */
+    bool is_container; /* a ModuleList or ModuleDict: never called, never selected by size */
+    bool is_block;     /* a repeated layer: what users wrap, and what checkpointing recomputes */
+    uint8_t device;    /* which of the process's GPUs holds it */
+    ss_split split;    /* its style in the tensor-parallel plan */
+} ss_module;
+
+/* One name of a parameter or buffer. Both lists stand in tree order, a module's own tensors before
+ * its children's, as named_parameters(remove_duplicate=False) gives them. */
+typedef struct ss_tensor {
+    const char *name;
+    int32_t module;
+    int32_t same_as; /* the first name of this very tensor: its own index unless it is tied */
+    ss_shape shape;  /* under tensor parallelism, one rank's part */
+    uint64_t numel;
+    ss_dtype dtype;
+    bool trainable;  /* parameters */
+    bool persistent; /* buffers: part of the state dict */
+} ss_tensor;
+typedef SS_VEC(ss_tensor) ss_tensors;
+
+typedef struct ss_model {
+    SS_VEC(ss_module) modules;
+    ss_tensors parameters, buffers;
+    uint64_t parameter_count; /* elements before any split, tied ones counted once */
+    ss_graph graph;
+    ss_strings assumptions;
+} ss_model;
+
+/* Build from `model.config` or `model.tree`, with ties, adapters, dtypes, devices and splits
+ * applied. No tensor or value exceeds 2^50 bytes, nor do all the parameters together. */
+ss_status ss_model_build(ss_arena *arena, const ss_job *job, ss_model **model_out, ss_error *err);
+
+int32_t ss_model_find_module(const ss_model *model, const char *name);    /* or SS_NONE */
+int32_t ss_model_find_parameter(const ss_model *model, const char *name); /* or SS_NONE */
+
+static inline bool ss_module_contains(const ss_model *model, int32_t outer, int32_t inner)
+{
+    return inner >= outer && inner < model->modules.at[outer].end;
+}
+
+#endif
