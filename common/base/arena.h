@@ -44,7 +44,7 @@ void *ss_arena_grow(ss_arena *arena, void *items, size_t *capacity, size_t neede
 /* Loop with `item` pointing at each entry of an array that does not grow meanwhile. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator */
 #define SS_EACH(item, vec)                                                                         \
-    for (__typeof__((vec).at) item = (vec).at; item && item < (vec).at + (vec).count; item++)
+    for (__typeof__(&*(vec).at) item = (vec).at; item && item < (vec).at + (vec).count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef SS_VEC(const char *) ss_strings;

@@ -48,6 +48,7 @@ void ss_panic_set_handler(void (*handler)(const char *message));
 
 /* Stays on in releases. Never use it to judge input. */
 #define SS_INVARIANT(condition)                                                                    \
-    ((condition) ? (void)0 : ss_panic("internal error at %s:%d: %s", __FILE__, __LINE__, #condition))
+    ((condition) ? (void)0                                                                         \
+                 : ss_panic("internal error at %s:%d: %s", __FILE__, __LINE__, #condition))
 
 #endif

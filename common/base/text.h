@@ -2,6 +2,8 @@
 #ifndef SS_BASE_TEXT_H
 #define SS_BASE_TEXT_H
 
+#include <stdarg.h>
+
 #include "common/base/arena.h"
 #include "common/base/error.h"
 
@@ -13,7 +15,10 @@ typedef struct ss_text {
 } ss_text;
 
 void ss_text_append(ss_text *text, const void *bytes, size_t length);
+void ss_text_put(ss_text *text, const char *string);
+void ss_text_put_character(ss_text *text, uint32_t code); /* as UTF-8 */
 void ss_text_printf(ss_text *text, const char *format, ...) SS_PRINTF(2, 3);
+void ss_text_vprintf(ss_text *text, const char *format, va_list arguments) SS_PRINTF(2, 0);
 const char *ss_text_string(const ss_text *text); /* terminated; "" while empty */
 
 char *ss_format(ss_arena *arena, const char *format, ...) SS_PRINTF(2, 3);
@@ -34,7 +39,7 @@ void ss_strings_add_once(ss_arena *arena, ss_strings *items, const char *text);
 bool ss_glob_matches(const char *glob, const char *name);
 bool ss_any_glob_matches(const ss_strings *globs, const char *name);
 
-/* The choice that `word` most likely misspells, or NULL if none is close. */
+/* The choice that `word` most likely misspells, or NULL if none is close. Skips NULL choices. */
 const char *ss_nearest(const char *word, const char *const *choices, size_t count);
 
 uint64_t ss_hash_string(const char *text); /* stable: digests and checkpoints depend on it */

@@ -1,0 +1,7 @@
+/* The command line. */
+#include <stdio.h>
+
+int main(void)
+{
+    return puts("shardsim " PACKAGE_VERSION) < 0;
+}
