@@ -1,0 +1,66 @@
+/* A run on GPUs: the options that it takes and what it measures. */
+#ifndef SS_EXEC_MEASURED_H
+#define SS_EXEC_MEASURED_H
+
+#include "common/exec/backend.h"
+#include "common/job/profile.h"
+
+/* The GPU backend's `ss_backend_setup.options`. */
+typedef struct ss_gpu_options {
+    bool share_device;      /* ranks may share a GPU; times then mean nothing */
+    bool unchecked;         /* calls reach NCCL unmatched */
+    double timeout_seconds; /* 0: cluster.timeout */
+    bool wants_profile;     /* also time collectives of set sizes */
+} ss_gpu_options;
+
+/* The job's collectives of one type in one kind of group. A call's time is that of the member that
+ * spent least in it, which came last and waited for nobody. */
+typedef struct ss_traffic {
+    ss_collective type;
+    ss_group_kind group;
+    uint32_t ranks; /* in a group */
+    uint64_t calls;
+    uint64_t bytes; /* of the whole buffers */
+    double seconds;
+} ss_traffic;
+
+typedef struct ss_slow_rank {
+    uint32_t rank;
+    const char *host, *bus_id;
+    const char *what; /* the test that it was slow in: "16-bit matrix products" */
+    double share;     /* its speed over the median rank's */
+} ss_slow_rank;
+
+struct ss_measured {
+    uint64_t peak_allocated, peak_reserved; /* the executor fills these in */
+    double step_seconds;                    /* the last step's, on its slowest rank; NAN if none */
+    uint64_t capacity;                      /* bytes of the smallest GPU */
+    uint64_t outside_allocator;             /* the most held by CUDA, cuBLAS, NCCL and others */
+    int cuda_version, nccl_version;         /* as those libraries number them: 13000, 22809 */
+    bool shared_device;
+    SS_VEC(ss_traffic) traffic;
+    SS_VEC(ss_slow_rank) slow_ranks;
+    ss_profile profile; /* its links only with `wants_profile` */
+};
+
+/* Bus bandwidth over algorithm bandwidth, as nccl-tests defines them. */
+static inline double ss_bus_factor(ss_collective type, uint32_t ranks)
+{
+    double others = (double)(ranks - 1) / ranks;
+    if (type == SS_ALL_GATHER || type == SS_REDUCE_SCATTER)
+        return others;
+    return type == SS_BROADCAST ? 1.0 : 2.0 * others;
+}
+
+/* What the GPU module exports under the name SS_GPU_MODULE_SYMBOL. */
+#define SS_GPU_MODULE_SYMBOL "ss_backend_module"
+
+typedef struct ss_gpu_module {
+    ss_backend_ops ops;
+    /* Collective. SS_EUNAVAILABLE on all processes if any lacks a driver or a GPU. The name is that
+     * of the first process's GPU, and lasts as long as the module. */
+    ss_status (*probe)(const ss_peers *peers, const ss_gpu_options *options,
+                       const char **device_name_out, ss_error *err);
+} ss_gpu_module;
+
+#endif
