@@ -3,11 +3,23 @@
 #define SS_BASE_DOCUMENT_H
 
 #include "common/base/node.h"
+#include "common/base/text.h"
 
-/* A whole file as terminated UTF-8 with LF line ends, whatever its BOM, UTF-16 or CRLF. */
+/* Append a whole file or pipe, as it is, to an empty text. */
+ss_status ss_read_bytes(const char *path, ss_text *bytes, ss_error *err);
+
+/* Terminated UTF-8 with LF line ends, from UTF-8 or UTF-16 with any BOM and line ends. Invalid
+ * UTF-8 is refused, except after a `#`: there it becomes SS_UNDECODED, which the parsers refuse
+ * unless it is indeed in a comment. `bytes` is terminated. */
+ss_status ss_decode_text(ss_arena *arena, const char *name, const char *bytes, size_t length,
+                         const char **text_out, ss_error *err);
+#define SS_UNDECODED "\xEF\xB7\x90" /* U+FDD0, which Unicode reserves for a program's own use */
+
+/* ss_read_bytes(), then ss_decode_text(). */
 ss_status ss_read_text(ss_arena *arena, const char *path, const char **text_out, ss_error *err);
 
-/* `name` is the file name that positions carry. */
+/* `name` is the file name that positions carry. All JSON is read as YAML too; empty YAML is a null
+ * node. JSON may hold NaN and Infinity, bare or as {"__float__": "NaN"}. */
 ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_node **root_out,
                         ss_error *err);
 ss_status ss_parse_json(ss_arena *arena, const char *name, const char *text, ss_node **root_out,

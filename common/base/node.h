@@ -21,6 +21,7 @@ typedef struct ss_node {
 /* A map's entry; NULL if `map` is NULL or no map, or if the entry is absent or null. */
 const ss_node *ss_node_get(const ss_node *map, const char *key);
 
+/* A deep copy, which shares only the file name. */
 ss_node *ss_node_clone(ss_arena *arena, const ss_node *node);
 
 /* Typed values. A failure is SS_EINPUT, with the node's position and key. A NULL node succeeds and
@@ -31,5 +32,13 @@ ss_status ss_node_count(const ss_node *node, uint64_t min, uint64_t max, uint64_
                         ss_error *err);
 ss_status ss_node_real(const ss_node *node, double min, double max, double *value_out,
                        ss_error *err);
+/* The index of the choice that the node spells in any letter case. NULL choices are skipped, so a
+ * table indexed by an enum may have gaps. */
+ss_status ss_node_choice(const ss_node *node, const char *const *choices, size_t count,
+                         size_t *index_out, ss_error *err);
+
+/* Word `err` as "FILE:LINE:COLUMN: KEY is 'VALUE'; REMEDY" and return SS_EINPUT. */
+ss_status ss_node_refuse(const ss_node *node, ss_error *err, const char *format, ...)
+    SS_PRINTF(3, 4);
 
 #endif

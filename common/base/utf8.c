@@ -60,6 +60,14 @@ size_t ss_utf8_show(const char *text, char shown_out[SS_SHOWN_MAX])
     return length > 0 ? length : 1;
 }
 
+size_t ss_plain_json_length(const char *text)
+{
+    const char *end = text;
+    while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
+        end++;
+    return (size_t)(end - text);
+}
+
 bool ss_is_surrogate(uint32_t unit)
 {
     return unit >= 0xD800 && unit <= 0xDFFF;

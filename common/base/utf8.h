@@ -19,6 +19,9 @@ bool ss_is_control(uint32_t code);
  * invalid. Returns the number of bytes read. */
 size_t ss_utf8_show(const char *text, char shown_out[SS_SHOWN_MAX]);
 
+/* The length of the printable ASCII, short of a quote or backslash, that starts `text`. */
+size_t ss_plain_json_length(const char *text);
+
 bool ss_is_surrogate(uint32_t unit);
 bool ss_join_surrogates(uint32_t high, uint32_t low, uint32_t *code_out); /* false if no pair */
 

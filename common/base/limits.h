@@ -1,0 +1,13 @@
+/* Every limit on input, each well above real use. Past one the refusal is quick and needs less than
+ * 1 GiB. docs/limits.md states them. */
+#ifndef SS_BASE_LIMITS_H
+#define SS_BASE_LIMITS_H
+
+/* One YAML, JSON or text file. */
+#define SS_MAX_FILE_MIB 64
+#define SS_MAX_NESTING 64
+#define SS_MAX_VALUES 2000000
+#define SS_MAX_ALIAS_VALUES 100000 /* that all aliases together stand for */
+#define SS_MAX_ALIAS_MIB 16        /* likewise, of text */
+
+#endif
