@@ -1,5 +1,6 @@
 /* A scenario as a struct: what the job does, with defaults filled in. docs/scenarios.md gives each
- * key's meaning. Settings that PyTorch itself would reject are kept: they become findings. */
+ * key's meaning. Settings that PyTorch itself would reject are kept: they become findings. A key of
+ * another API than the job's leaves its field at the default. */
 #ifndef SS_JOB_JOB_H
 #define SS_JOB_JOB_H
 
@@ -11,6 +12,20 @@
 
 #define SS_MAX_DIMS 8
 #define SS_MAX_GPUS_PER_RANK 16
+
+/* Limits on a scenario: far above real use, and low enough that their products fit 64 bits. */
+#define SS_MAX_RANKS (1U << 20)
+#define SS_MAX_ACTIONS 10000U
+#define SS_MAX_REPEAT 1000000000U
+#define SS_MAX_ACCUMULATE (1U << 16)
+#define SS_MAX_BATCH (1U << 20)
+#define SS_MAX_SEQ_LEN (1U << 24)
+#define SS_MAX_TOKENS (UINT64_C(1) << 32)   /* of one micro-batch */
+#define SS_MAX_ELEMENTS (UINT64_C(1) << 44) /* of a tensor whose size the scenario gives */
+#define SS_MAX_SECONDS 100000000U
+
+#define SS_SCENARIO_FORMAT 1U
+#define SS_DEFAULT_STEPS 2U /* of a job without `program` */
 
 typedef struct ss_shape {
     uint32_t rank;
@@ -27,7 +42,12 @@ typedef struct ss_named {
 } ss_named;
 typedef SS_VEC(ss_named) ss_named_list;
 
-typedef enum ss_init { SS_INIT_ALL_RANKS, SS_INIT_META, SS_INIT_RANK0, SS_INIT_LOCAL_RANK0 } ss_init;
+typedef enum ss_init {
+    SS_INIT_ALL_RANKS,
+    SS_INIT_META,
+    SS_INIT_RANK0,
+    SS_INIT_LOCAL_RANK0
+} ss_init;
 
 typedef struct ss_model_spec {
     const ss_node *config;             /* inline or read from its file; NULL for a printed tree */
@@ -83,8 +103,8 @@ typedef enum ss_split { SS_UNSPLIT, SS_COLWISE, SS_ROWWISE } ss_split;
 
 typedef struct ss_parallel {
     ss_api api;
-    ss_strategy strategy;
-    uint32_t shard_size; /* ranks that share one copy of the weights: 1 for DDP and no_shard */
+    ss_strategy strategy; /* no_shard for DDP */
+    uint32_t shard_size;  /* ranks that share one copy of the weights: 1 for DDP and no_shard */
     struct {
         ss_strings classes, names;
         uint64_t min_params; /* 0: no size policy */
@@ -103,7 +123,11 @@ typedef struct ss_parallel {
 } ss_parallel;
 
 typedef enum ss_optimizer { SS_ADAMW, SS_SGD, SS_ADAM, SS_ADAMW_FUSED, SS_ADAMW_8BIT } ss_optimizer;
-typedef enum ss_recompute { SS_RECOMPUTE_NONE, SS_RECOMPUTE_FULL, SS_RECOMPUTE_SELECTIVE } ss_recompute;
+typedef enum ss_recompute {
+    SS_RECOMPUTE_NONE,
+    SS_RECOMPUTE_FULL,
+    SS_RECOMPUTE_SELECTIVE
+} ss_recompute;
 
 typedef struct ss_train {
     uint64_t batch, seq_len;

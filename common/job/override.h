@@ -10,6 +10,7 @@ typedef struct ss_override {
 } ss_override;
 typedef SS_VEC(ss_override) ss_overrides;
 
+/* Split the argument of `--set`. */
 ss_status ss_override_parse(ss_arena *arena, const char *argument, ss_override *override_out,
                             ss_error *err);
 

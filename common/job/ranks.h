@@ -16,7 +16,9 @@ uint32_t ss_ranks_size(const ss_ranks *ranks);
 /* "rank 3", "ranks 0-2, 5"; a long list is cut short and gives its size. */
 const char *ss_ranks_describe(ss_arena *arena, const ss_ranks *ranks);
 
-/* "0,5" or "0-3,8". False if it is malformed or names a rank outside the world. */
+#define SS_MAX_RANK_RANGES 16384U /* in a set that a user writes */
+
+/* "0,5" or "0-3,8". False if it is malformed, too long or names a rank outside the world. */
 bool ss_ranks_parse(ss_arena *arena, const char *text, uint32_t world_size, ss_ranks *ranks_out);
 
 #endif

@@ -4,11 +4,13 @@
 #define SS_JOB_RELEASE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define SS_VERSION(major, minor) ((major)*1000U + (minor))
 #define SS_FIRST 0U
 #define SS_LATEST UINT32_MAX
+#define SS_OLDEST_TORCH SS_VERSION(2, 0)
 
 typedef struct ss_release {
     const char *text; /* "2.7.1" */
@@ -28,9 +30,23 @@ typedef enum ss_rule {
     SS_RULE_COUNT
 } ss_rule;
 
+/* "2.10", "2.7.1+cu126" or "4.53.0.dev0". The result points at `text`. False if it is no release.
+ */
+bool ss_release_parse(const char *text, ss_release *release_out);
+
+/* The recorded releases: oldest first, NULL past the last. */
+const ss_releases *ss_recorded_releases(size_t index);
+
+/* The transformers release that a job with this torch is taken to use. */
+ss_release ss_transformers_for(ss_release torch);
+
+/* Whether `release` is `other`. One that gives no patch number is any patch of its series. */
+bool ss_release_is(ss_release release, ss_release other);
+
 bool ss_rule_holds(const ss_releases *releases, ss_rule rule);
 
-/* The oldest recorded torch release, newer than the job's, for which `rule` is `wanted`; or NULL. */
+/* The oldest recorded torch release, newer than the job's, for which `rule` is `wanted`; or NULL.
+ */
 const char *ss_torch_release_where(const ss_releases *releases, ss_rule rule, bool wanted);
 
 #endif

@@ -1,0 +1,148 @@
+#include "common/job/fields.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define SENTENCE_BYTES 512
+
+void ss_assume(ss_reader *reader, const char *format, ...)
+{
+    char sentence[SENTENCE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    int length = vsnprintf(sentence, sizeof(sentence), format, arguments);
+    va_end(arguments);
+    SS_INVARIANT(length > 0 && length < SENTENCE_BYTES);
+    ss_strings_add_once(reader->arena, &reader->job->assumptions,
+                        ss_copy_string(reader->arena, sentence, (size_t)length));
+}
+
+ss_status ss_refuse_unknown(ss_reader *reader, ss_position at, const char *what, const char *word,
+                            const ss_strings *known)
+{
+    const char *nearest = ss_nearest(word, known->at, known->count);
+
+    if (nearest)
+        return ss_fail_at(reader->err, at, "unknown %s \"%.80s\"; did you mean %s?", what, word,
+                          nearest);
+    return ss_fail_at(reader->err, at, "unknown %s \"%.80s\"; use one of %s", what, word,
+                      ss_join(reader->arena, known, ", "));
+}
+
+static ss_status take_items(ss_reader *reader, const char *key, const ss_node *node,
+                            ss_items *items_out)
+{
+    if (node->items.count > SS_MAX_ENTRIES)
+        return ss_fail_at(reader->err, node->at, "%s has %zu entries; keep it to %u", key,
+                          node->items.count, SS_MAX_ENTRIES);
+    *items_out = (ss_items){(const ss_node *const *)node->items.at, node->items.count};
+    return SS_OK;
+}
+
+ss_status ss_read_items(ss_reader *reader, const char *key, const ss_node *node,
+                        ss_items *items_out)
+{
+    if (node->kind == SS_NODE_LIST)
+        return take_items(reader, key, node, items_out);
+    if (node->kind != SS_NODE_SCALAR)
+        return ss_fail_at(reader->err, node->at, "%.80s must be a list, written as [A, B]", key);
+    const ss_node **only = SS_NEW(reader->arena, const ss_node *, 1);
+    *only = node;
+    *items_out = (ss_items){only, 1};
+    return SS_OK;
+}
+
+ss_status ss_read_entries(ss_reader *reader, const char *key, const ss_node *node,
+                          ss_items *entries_out)
+{
+    if (node->kind != SS_NODE_MAP)
+        return ss_fail_at(reader->err, node->at, "%s must be a map, written as {NAME: VALUE}", key);
+    return take_items(reader, key, node, entries_out);
+}
+
+static ss_status check_keys(ss_reader *reader, const char *section, const ss_node *map,
+                            const ss_field *fields, size_t count)
+{
+    ss_strings keys = {0};
+
+    if (!map || map->kind == SS_NODE_NULL)
+        return SS_OK;
+    for (size_t i = 0; i < count; i++)
+        SS_PUSH(reader->arena, keys, fields[i].key);
+    if (map->kind != SS_NODE_MAP)
+        return ss_fail_at(reader->err, map->at, "%s must be a map of KEY: VALUE; its keys are %s",
+                          section, ss_join(reader->arena, &keys, ", "));
+    SS_EACH (entry, map->items)
+        if (!ss_strings_contain(&keys, (*entry)->key))
+            return ss_refuse_unknown(reader, (*entry)->key_at,
+                                     ss_format(reader->arena, "%s key", section), (*entry)->key,
+                                     &keys);
+    return SS_OK;
+}
+
+static bool has_effect(const ss_reader *reader, const ss_field *field)
+{
+    return field->apis == 0 || (field->apis & SS_ONLY(reader->job->parallel.api)) != 0;
+}
+
+/* Find the faults in a value, but keep neither it nor what it assumes. */
+static ss_status check_only(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    size_t assumed = reader->job->assumptions.count;
+    ss_field aside = *field;
+
+    aside.to = ss_arena_alloc(reader->arena, 1, field->size);
+    SS_TRY(aside.read(reader, &aside, node));
+    reader->job->assumptions.count = assumed;
+    return SS_OK;
+}
+
+typedef struct notes {
+    ss_strings defaults, idle_keys;
+} notes;
+
+static ss_status read_field(ss_reader *reader, const ss_field *field, const ss_node *node,
+                            notes *noted)
+{
+    bool effective = has_effect(reader, field);
+
+    if (node && effective)
+        return field->read(reader, field, node);
+    if (node) {
+        SS_TRY(check_only(reader, field, node));
+        SS_PUSH(reader->arena, noted->idle_keys, field->key);
+    }
+    if (!field->fallback)
+        return SS_OK;
+    if (effective)
+        SS_PUSH(reader->arena, noted->defaults,
+                ss_format(reader->arena, "%s %s", field->key, field->fallback));
+    ss_node fallback = {.kind = SS_NODE_SCALAR, .key = field->key, .text = field->fallback};
+    return field->read(reader, field, &fallback);
+}
+
+ss_status ss_read_fields(ss_reader *reader, const char *section, const ss_node *map,
+                         const ss_field *fields, size_t count)
+{
+    notes noted = {0};
+
+    SS_TRY(check_keys(reader, section, map, fields, count));
+    for (const ss_field *field = fields; field < fields + count; field++) {
+        const ss_node *node = ss_node_get(map, field->key);
+        if (!node && field->example)
+            return ss_fail_at(reader->err, (map ? map : reader->job->source)->at,
+                              "%s has no %s; add one, such as `%s: %s`", section, field->key,
+                              field->key, field->example);
+        if (field->read)
+            SS_TRY(read_field(reader, field, node, &noted));
+    }
+    if (noted.defaults.count > 0)
+        ss_assume(reader, "Defaults for %s: %s.", section,
+                  ss_join(reader->arena, &noted.defaults, ", "));
+    if (noted.idle_keys.count > 0)
+        ss_assume(reader, "Under %s, these keys of %s have no effect: %s.",
+                  ss_api_name(reader->job->parallel.api), section,
+                  ss_join(reader->arena, &noted.idle_keys, ", "));
+    return SS_OK;
+}

@@ -1,0 +1,256 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "common/base/document.h"
+#include "common/base/size.h"
+#include "common/job/sections.h"
+
+#define MAX_LORA_RANK (1U << 20)
+
+static ss_status resolve(ss_reader *reader, const ss_node *node, const char **path_out)
+{
+    const ss_field field = {SS_FIELD(node->key, ss_read_path, *path_out)};
+    return ss_read_path(reader, &field, node);
+}
+
+/* Fixes read the scenario's files again, which a pipe would not allow. */
+static ss_status require_file(ss_reader *reader, const ss_node *node, const char *path,
+                              const char *wanted)
+{
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+
+    if (exists && S_ISREG(file.st_mode))
+        return SS_OK;
+    return ss_fail_at(reader->err, node->at,
+                      "cannot read %.400s: %s; give %s, by its path from the scenario's folder",
+                      path, exists ? "not a plain file" : strerror(errno), wanted);
+}
+
+ss_status ss_read_config_file(ss_reader *reader, const ss_node *node, ss_node **config_out)
+{
+    const char *path = "";
+    ss_node *config = NULL;
+    struct stat file;
+
+    SS_TRY(resolve(reader, node, &path));
+    if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
+        path =
+            ss_format(reader->arena, "%s%sconfig.json", path, ss_ends_with(path, "/") ? "" : "/");
+    SS_TRY(require_file(reader, node, path, "a config.json or the folder that holds one"));
+    SS_TRY(ss_read_document(reader->arena, path, &config, reader->err));
+    if (config->kind != SS_NODE_MAP)
+        return ss_fail_at(reader->err, node->at,
+                          "%.400s holds no map of settings; give a model's config.json, or use "
+                          "model.tree for the text of print(model)",
+                          path);
+    *config_out = config;
+    return SS_OK;
+}
+
+static ss_status read_config(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_node *from_file = NULL;
+
+    if (node->kind == SS_NODE_LIST)
+        return ss_fail_at(reader->err, node->at,
+                          "config cannot be a list; give a path, or the settings as a map");
+    if (node->kind == SS_NODE_SCALAR)
+        SS_TRY(ss_read_config_file(reader, node, &from_file));
+    *(const ss_node **)field->to = from_file ? from_file : node;
+    return SS_OK;
+}
+
+static bool is_printed_tree(const char *text, const char *as_path)
+{
+    struct stat file;
+
+    if (strchr(text, '\n'))
+        return true;
+    return strchr(text, '(') && ss_ends_with(text, ")") && stat(as_path, &file) != 0;
+}
+
+static ss_status read_tree(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_model_spec *model = field->to;
+
+    SS_TRY(resolve(reader, node, &model->tree_path));
+    if (is_printed_tree(node->text, model->tree_path)) {
+        /* A fault in the text then gives its place in the scenario first. */
+        model->tree_path = ss_format(reader->arena, "%s:%u:%u: model.tree",
+                                     node->at.file ? node->at.file : reader->job->path,
+                                     node->at.line, node->at.column);
+        model->tree_text = node->text;
+        return SS_OK;
+    }
+    SS_TRY(require_file(reader, node, model->tree_path, "a file with the text of print(model)"));
+    return ss_read_text(reader->arena, model->tree_path, &model->tree_text, reader->err);
+}
+
+static ss_status read_shape(ss_reader *reader, const ss_node *node, ss_shape *shape)
+{
+    ss_items dims = {0};
+    uint64_t elements = 1;
+
+    SS_TRY(ss_read_items(reader, node->key, node, &dims));
+    if (dims.count > SS_MAX_DIMS)
+        return ss_fail_at(reader->err, node->at, "%.80s has %zu dimensions; keep them to %d",
+                          node->key, dims.count, SS_MAX_DIMS);
+    SS_EACH (item, dims) {
+        ss_node dim = **item;
+        dim.key = "a dimension";
+        SS_TRY(ss_node_count(&dim, 1, SS_MAX_ELEMENTS, &shape->dims[shape->rank], reader->err));
+        elements = ss_mul(elements, shape->dims[shape->rank++]);
+    }
+    if (elements > SS_MAX_ELEMENTS)
+        return ss_fail_at(reader->err, node->at,
+                          "%.80s is too large; keep it to %" PRIu64 " elements", node->key,
+                          SS_MAX_ELEMENTS);
+    return SS_OK;
+}
+
+static ss_status read_extra_parameters(ss_reader *reader, const ss_field *field,
+                                       const ss_node *node)
+{
+    ss_named_list *parameters = field->to;
+    ss_items entries = {0};
+
+    SS_TRY(ss_read_entries(reader, field->key, node, &entries));
+    SS_EACH (entry, entries) {
+        if ((*entry)->kind == SS_NODE_NULL)
+            continue;
+        ss_named parameter = {.name = (*entry)->key, .at = (*entry)->key_at};
+        SS_TRY(read_shape(reader, *entry, &parameter.shape));
+        SS_PUSH(reader->arena, *parameters, parameter);
+    }
+    return SS_OK;
+}
+
+static ss_status read_ties(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_named_list *ties = field->to;
+    ss_items groups = {0};
+
+    SS_TRY(ss_read_items(reader, field->key, node, &groups));
+    SS_EACH (group, groups) {
+        ss_strings names = {0};
+        const ss_field tie = {SS_FIELD("a tie", ss_read_strings, names)};
+        SS_TRY(ss_read_strings(reader, &tie, *group));
+        if (names.count < 2)
+            return ss_fail_at(reader->err, (*group)->at,
+                              "a tie joins two parameters or more; write "
+                              "`ties: [[embed.weight, head.weight]]`");
+        for (size_t i = 1; i < names.count; i++)
+            SS_PUSH(reader->arena, *ties,
+                    (ss_named){.name = names.at[0], .other = names.at[i], .at = (*group)->at});
+    }
+    return SS_OK;
+}
+
+static ss_status read_lora(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_model_spec *model = field->to;
+    const ss_field fields[] = {
+        {SS_FIELD("r", ss_read_count, model->lora.r), .fallback = "8", .min = 1,
+         .max = MAX_LORA_RANK},
+        {SS_FIELD("targets", ss_read_strings, model->lora.targets), .example = "[q_proj, v_proj]"},
+        {SS_FIELD("dtype", ss_read_choice, model->lora.dtype), .choices = ss_dtype_choices},
+    };
+
+    SS_TRY(ss_read_fields(reader, "model.lora", node, fields, SS_COUNT(fields)));
+    if (model->lora.targets.count == 0)
+        return ss_fail_at(reader->err, ss_job_position(reader->job, "model.lora.targets"),
+                          "targets is empty; name the modules to adapt, or write all-linear");
+    SS_EACH (target, model->lora.targets)
+        if (strcasecmp(*target, "all-linear") == 0)
+            *target = "all-linear";
+    if (model->lora.dtype == SS_NO_DTYPE)
+        ss_assume(reader, "The LoRA adapters have the dtype of the weights that they adapt.");
+    return SS_OK;
+}
+
+static ss_status check_one_origin(ss_reader *reader, const ss_node *node)
+{
+    const ss_node *config = ss_node_get(node, "config");
+    const ss_node *tree = ss_node_get(node, "tree");
+
+    if (config && tree)
+        return ss_fail_at(reader->err, tree->key_at,
+                          "model has both config and tree; keep the one that describes it");
+    if (!config && !tree)
+        return ss_fail_at(reader->err, node->at,
+                          "model has neither config nor tree; add `config: config.json`, or "
+                          "`tree: FILE` with the text of print(model)");
+    return SS_OK;
+}
+
+static ss_status check_devices(ss_reader *reader)
+{
+    const ss_job *job = reader->job;
+
+    SS_EACH (device, job->model.devices)
+        if (device->value >= job->cluster.gpus_per_rank)
+            return ss_fail_at(reader->err, device->at,
+                              "%.80s is put on GPU %u, but a rank's last GPU is %u; choose a lower "
+                              "one, or raise cluster.gpus_per_rank",
+                              device->name, device->value, job->cluster.gpus_per_rank - 1);
+    if (job->cluster.gpus_per_rank > 1 && job->model.devices.count == 0)
+        ss_assume(reader, "Without model.devices, the whole model is on each rank's first GPU.");
+    return SS_OK;
+}
+
+static const char *const placeholder_choices[] = {"untouched", "zeroed", NULL};
+
+static void take_defaults(ss_reader *reader, const ss_node *node)
+{
+    const ss_releases *releases = &reader->job->releases;
+    ss_model_spec *model = &reader->job->model;
+
+    model->has_trainable = ss_node_get(node, "trainable") != NULL;
+    if (!model->has_trainable)
+        ss_assume(reader, "%s trained.",
+                  model->lora.r > 0 ? "Only the LoRA adapters are" : "Every parameter is");
+    if (ss_node_get(node, "placeholders"))
+        return;
+    model->zeroed_placeholders = ss_rule_holds(releases, SS_HF_ZEROES_PLACEHOLDERS);
+    if (model->init == SS_INIT_LOCAL_RANK0)
+        ss_assume(reader, "CPU placeholders are %s, as in transformers %s.",
+                  placeholder_choices[model->zeroed_placeholders], releases->transformers.text);
+}
+
+ss_status ss_read_model(ss_reader *reader, const ss_node *node)
+{
+    static const char *const inits[] = {[SS_INIT_ALL_RANKS] = "all_ranks",
+                                        [SS_INIT_META] = "meta",
+                                        [SS_INIT_RANK0] = "rank0",
+                                        [SS_INIT_LOCAL_RANK0] = "local_rank0",
+                                        NULL};
+    ss_model_spec *model = &reader->job->model;
+    const ss_field fields[] = {
+        {SS_FIELD("config", read_config, model->config)},
+        {SS_FIELD("tree", read_tree, *model)},
+        {SS_FIELD("dtype", ss_read_choice, model->dtype), .choices = ss_dtype_choices,
+         .fallback = "fp32"},
+        {SS_FIELD("dtypes", ss_read_named, model->dtypes), .choices = ss_dtype_choices},
+        {SS_FIELD("extra_parameters", read_extra_parameters, model->extra_parameters)},
+        {SS_FIELD("ties", read_ties, model->ties)},
+        {SS_FIELD("devices", ss_read_named, model->devices), .max = SS_MAX_GPUS_PER_RANK - 1,
+         .apis = SS_ONLY(SS_DDP)},
+        {SS_FIELD("trainable", ss_read_strings, model->trainable)},
+        {SS_FIELD("init", ss_read_choice, model->init), .choices = inits, .fallback = "all_ranks"},
+        {SS_FIELD("retie", ss_read_flag, model->retie), .fallback = "false"},
+        {SS_FIELD("placeholders", ss_read_choice, model->zeroed_placeholders),
+         .choices = placeholder_choices},
+        {SS_FIELD("lora", read_lora, *model)},
+        {SS_FIELD("weights", ss_read_path, model->weights_path)},
+    };
+
+    SS_TRY(ss_read_fields(reader, "model", node, fields, SS_COUNT(fields)));
+    SS_TRY(check_one_origin(reader, node));
+    SS_TRY(check_devices(reader));
+    take_defaults(reader, node);
+    return SS_OK;
+}

@@ -1,0 +1,195 @@
+#include <strings.h>
+
+#include "common/base/size.h"
+#include "common/job/sections.h"
+
+#define MAX_BUCKET_MB (1U << 30)
+#define MAX_MIN_PARAMS (UINT64_C(1) << 60)
+
+static const char *const apis[] = {
+    [SS_FSDP1] = "fsdp1", [SS_FSDP2] = "fsdp2", [SS_DDP] = "ddp", NULL};
+static const char *const strategies[] = {[SS_FULL_SHARD] = "full_shard",
+                                         [SS_SHARD_GRAD_OP] = "shard_grad_op",
+                                         [SS_NO_SHARD] = "no_shard",
+                                         [SS_HYBRID_SHARD] = "hybrid_shard",
+                                         [SS_HYBRID_SHARD_ZERO2] = "hybrid_shard_zero2",
+                                         NULL};
+static const char *const prefetches[] = {[SS_PREFETCH_PRE] = "pre|backward_pre",
+                                         [SS_PREFETCH_POST] = "post|backward_post",
+                                         [SS_PREFETCH_NONE] = SS_NONE_SPELLINGS "|no_prefetch",
+                                         NULL};
+
+const char *ss_api_name(ss_api api)
+{
+    return apis[api];
+}
+
+const char *ss_strategy_name(ss_strategy strategy)
+{
+    return strategies[strategy];
+}
+
+ss_status ss_read_api(ss_reader *reader, const ss_node *parallel)
+{
+    const ss_node *node = ss_node_get(parallel, "api");
+    const ss_field field = {SS_FIELD("api", ss_read_choice, reader->job->parallel.api),
+                            .choices = apis};
+
+    return node ? ss_read_choice(reader, &field, node) : SS_OK;
+}
+
+static ss_status read_wrap(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_parallel *parallel = field->to;
+    const ss_field fields[] = {
+        {SS_FIELD("classes", ss_read_strings, parallel->wrap.classes)},
+        {SS_FIELD("names", ss_read_strings, parallel->wrap.names)},
+        {SS_FIELD("min_params", ss_read_count, parallel->wrap.min_params), .min = 1,
+         .max = MAX_MIN_PARAMS},
+    };
+
+    return ss_read_fields(reader, "parallel.wrap", node, fields, SS_COUNT(fields));
+}
+
+static ss_status read_mixed_precision(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_parallel *parallel = field->to;
+    const ss_field fields[] = {
+        {SS_FIELD("param", ss_read_choice, parallel->param_dtype), .choices = ss_dtype_choices},
+        {SS_FIELD("reduce", ss_read_choice, parallel->reduce_dtype), .choices = ss_dtype_choices},
+    };
+
+    if (node->kind == SS_NODE_SCALAR && strcasecmp(node->text, "none") == 0)
+        return SS_OK;
+    return ss_read_fields(reader, "parallel.mixed_precision", node, fields, SS_COUNT(fields));
+}
+
+static ss_status check_tensor_size(ss_reader *reader, const ss_node *node)
+{
+    const ss_job *job = reader->job;
+    ss_position at = ss_job_position(job, "parallel.tensor.size");
+
+    if (job->world_size % job->parallel.tensor.size != 0)
+        return ss_fail_at(reader->err, at,
+                          "a tensor-parallel size of %u does not divide the job's %u ranks; choose "
+                          "a divisor of %u",
+                          job->parallel.tensor.size, job->world_size, job->world_size);
+    if (job->cluster.gpus_per_rank > 1)
+        return ss_fail_at(
+            reader->err, at,
+            "tensor parallelism between ranks of several GPUs is not modelled; remove "
+            "parallel.tensor or cluster.gpus_per_rank");
+    if (!ss_node_get(node, "plan"))
+        return ss_fail_at(reader->err, node->at,
+                          "parallel.tensor has no plan; add one, such as "
+                          "`plan: {\"*.up_proj\": colwise, \"*.down_proj\": rowwise}`");
+    return SS_OK;
+}
+
+static ss_status read_tensor(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    static const char *const splits[] = {
+        [SS_UNSPLIT] = "", [SS_COLWISE] = "colwise", [SS_ROWWISE] = "rowwise", NULL};
+    static const char *const outputs[] = {
+        [SS_UNSET] = "", [SS_NO] = "local", [SS_YES] = "dtensor", NULL};
+    ss_parallel *parallel = field->to;
+    const ss_field fields[] = {
+        {SS_FIELD("size", ss_read_count, parallel->tensor.size), .example = "2", .min = 1,
+         .max = SS_MAX_RANKS},
+        {SS_FIELD("plan", ss_read_named, parallel->tensor.plan), .choices = splits},
+        {SS_FIELD("output", ss_read_choice, parallel->tensor.dtensor_output), .choices = outputs},
+    };
+
+    SS_TRY(ss_read_fields(reader, "parallel.tensor", node, fields, SS_COUNT(fields)));
+    if (parallel->tensor.size == 1) {
+        parallel->tensor.plan.count = 0;
+        ss_assume(reader, "With a size of 1, parallel.tensor has no effect.");
+        return SS_OK;
+    }
+    if (parallel->tensor.dtensor_output == SS_UNSET)
+        ss_assume(reader, "Split modules return what they do by default in torch %s.",
+                  reader->job->releases.torch.text);
+    return check_tensor_size(reader, node);
+}
+
+static ss_status settle_shard_size(ss_reader *reader)
+{
+    const ss_job *job = reader->job;
+    ss_parallel *parallel = &reader->job->parallel;
+    uint32_t data_ranks = job->world_size / parallel->tensor.size;
+
+    if (parallel->strategy != SS_HYBRID_SHARD && parallel->strategy != SS_HYBRID_SHARD_ZERO2) {
+        if (parallel->shard_size > 0)
+            ss_assume(reader, "Under %s, parallel.shard_size has no effect.",
+                      ss_strategy_name(parallel->strategy));
+        parallel->shard_size = parallel->strategy == SS_NO_SHARD ? 1 : data_ranks;
+        return SS_OK;
+    }
+    if (parallel->shard_size == 0) {
+        parallel->shard_size = (uint32_t)ss_max(1, job->ranks_per_node / parallel->tensor.size);
+        ss_assume(reader, "Weights are sharded within a node: shard_size %u.",
+                  parallel->shard_size);
+    }
+    if (data_ranks % parallel->shard_size != 0)
+        return ss_fail_at(
+            reader->err, ss_job_position(job, "parallel.shard_size"),
+            "a shard_size of %u does not divide the job's %u data-parallel ranks; set "
+            "it to a divisor of %u",
+            parallel->shard_size, data_ranks, data_ranks);
+    return SS_OK;
+}
+
+static void take_api_defaults(ss_reader *reader, const ss_node *node)
+{
+    ss_parallel *parallel = &reader->job->parallel;
+
+    if (parallel->api == SS_DDP) {
+        parallel->strategy = SS_NO_SHARD;
+        parallel->has_bucket_cap = ss_node_get(node, "bucket_cap_mb") != NULL;
+        if (!parallel->has_bucket_cap)
+            ss_assume(reader, "bucket_cap_mb is not passed, so DDP sizes its buckets by default.");
+    } else if (!ss_node_get(node, "wrap")) {
+        ss_assume(reader, "Without parallel.wrap, the whole model is one unit.");
+    }
+    if (parallel->api == SS_FSDP2 && parallel->reshard_after_forward == SS_UNSET)
+        ss_assume(reader, "reshard_after_forward is left to the strategy and the release.");
+}
+
+ss_status ss_read_parallel(ss_reader *reader, const ss_node *node)
+{
+    ss_parallel *parallel = &reader->job->parallel;
+    const ss_field fields[] = {
+        {SS_FIELD("api", ss_read_choice, parallel->api), .choices = apis, .fallback = "fsdp1"},
+        {SS_FIELD("strategy", ss_read_choice, parallel->strategy), .choices = strategies,
+         .fallback = "full_shard", .apis = SS_ONLY_FSDP},
+        {SS_FIELD("shard_size", ss_read_count, parallel->shard_size), .min = 1, .max = SS_MAX_RANKS,
+         .apis = SS_ONLY_FSDP},
+        {SS_FIELD("wrap", read_wrap, *parallel), .apis = SS_ONLY_FSDP},
+        {SS_FIELD("mixed_precision", read_mixed_precision, *parallel), .fallback = "none",
+         .apis = SS_ONLY_FSDP},
+        {SS_FIELD("cpu_offload", ss_read_flag, parallel->cpu_offload), .fallback = "false",
+         .apis = SS_ONLY_FSDP},
+        {SS_FIELD("use_orig_params", ss_read_flag, parallel->use_orig_params), .fallback = "false",
+         .apis = SS_ONLY(SS_FSDP1)},
+        {SS_FIELD("sync_module_states", ss_read_flag, parallel->sync_module_states),
+         .fallback = "false", .apis = SS_ONLY(SS_FSDP1)},
+        {SS_FIELD("forward_prefetch", ss_read_flag, parallel->forward_prefetch),
+         .fallback = "false", .apis = SS_ONLY(SS_FSDP1)},
+        {SS_FIELD("backward_prefetch", ss_read_choice, parallel->backward_prefetch),
+         .choices = prefetches, .fallback = "pre", .apis = SS_ONLY(SS_FSDP1)},
+        {SS_FIELD("limit_all_gathers", ss_read_flag, parallel->limit_all_gathers),
+         .fallback = "true", .apis = SS_ONLY(SS_FSDP1)},
+        {SS_FIELD("reshard_after_forward", ss_read_tristate, parallel->reshard_after_forward),
+         .apis = SS_ONLY(SS_FSDP2)},
+        {SS_FIELD("bucket_cap_mb", ss_read_real, parallel->bucket_cap_mb), .max = MAX_BUCKET_MB,
+         .apis = SS_ONLY(SS_DDP)},
+        {SS_FIELD("find_unused_parameters", ss_read_flag, parallel->find_unused_parameters),
+         .fallback = "false", .apis = SS_ONLY(SS_DDP)},
+        {SS_FIELD("tensor", read_tensor, *parallel)},
+    };
+
+    parallel->tensor.size = 1;
+    SS_TRY(ss_read_fields(reader, "parallel", node, fields, SS_COUNT(fields)));
+    take_api_defaults(reader, node);
+    return settle_shard_size(reader);
+}

@@ -1,0 +1,22 @@
+/* The sections of a scenario, in the order in which they must be read. Each takes its own node, or
+ * NULL if it is absent, and fills in the reader's job. Private to this folder. */
+#ifndef SS_JOB_SECTIONS_H
+#define SS_JOB_SECTIONS_H
+
+#include "common/job/fields.h"
+
+ss_status ss_read_api(ss_reader *reader, const ss_node *parallel); /* decides which keys count */
+ss_status ss_read_cluster(ss_reader *reader, const ss_node *cluster);
+ss_status ss_read_model(ss_reader *reader, const ss_node *model);
+ss_status ss_read_parallel(ss_reader *reader, const ss_node *parallel);
+ss_status ss_read_train(ss_reader *reader, const ss_node *train);
+ss_status ss_read_env(ss_reader *reader, const ss_node *env);
+ss_status ss_read_program(ss_reader *reader, const ss_node *program);
+
+/* The file that the scalar `model.config` names. Needs only the job's path. */
+ss_status ss_read_config_file(ss_reader *reader, const ss_node *node, ss_node **config_out);
+
+/* Refuse a program that does something before it can be done. */
+ss_status ss_check_order(const ss_job *job, ss_error *err);
+
+#endif
