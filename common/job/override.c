@@ -197,7 +197,7 @@ static ss_status apply(edit *change, ss_node *node)
         size_t count = node->items.count;
         SS_TRY(find_entry(change, node, &index));
         ss_node *entry = node->items.at[index];
-        if (change->key[change->start + change->length] == '\0') {
+        if (change->key[change->start + change->length] == '\0' || (deletes && index == count)) {
             entry->key_at = change->at;
             if (deletes)
                 delete_entry(change, node, index, index < count);

@@ -172,21 +172,6 @@ static ss_status read_lora(ss_reader *reader, const ss_field *field, const ss_no
     return SS_OK;
 }
 
-static ss_status check_one_origin(ss_reader *reader, const ss_node *node)
-{
-    const ss_node *config = ss_node_get(node, "config");
-    const ss_node *tree = ss_node_get(node, "tree");
-
-    if (config && tree)
-        return ss_fail_at(reader->err, tree->key_at,
-                          "model has both config and tree; keep the one that describes it");
-    if (!config && !tree)
-        return ss_fail_at(reader->err, node->at,
-                          "model has neither config nor tree; add `config: config.json`, or "
-                          "`tree: FILE` with the text of print(model)");
-    return SS_OK;
-}
-
 static ss_status check_devices(ss_reader *reader)
 {
     const ss_job *job = reader->job;
@@ -248,8 +233,15 @@ ss_status ss_read_model(ss_reader *reader, const ss_node *node)
         {SS_FIELD("weights", ss_read_path, model->weights_path)},
     };
 
+    /* Before either file is opened, so that the clash is reported and not a missing file. */
+    if (ss_node_get(node, "config") && ss_node_get(node, "tree"))
+        return ss_fail_at(reader->err, ss_job_position(reader->job, "model.tree"),
+                          "model has both config and tree; keep the one that describes it");
     SS_TRY(ss_read_fields(reader, "model", node, fields, SS_COUNT(fields)));
-    SS_TRY(check_one_origin(reader, node));
+    if (!model->config && !model->tree_text)
+        return ss_fail_at(reader->err, node->at,
+                          "model has neither config nor tree; add `config: config.json`, or "
+                          "`tree: FILE` with the text of print(model)");
     SS_TRY(check_devices(reader));
     take_defaults(reader, node);
     return SS_OK;
