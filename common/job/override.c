@@ -175,13 +175,6 @@ static ss_status take_part(edit *change, unsigned depth)
     return SS_OK;
 }
 
-/* A fixed key that was not there stays as null, so that a misspelt one is refused. */
-static void delete_entry(const edit *change, ss_node *parent, size_t index, bool existed)
-{
-    if (existed || !ss_key_part_is_fixed(change->key, change->start))
-        remove_entry(parent, index);
-}
-
 static ss_status apply(edit *change, ss_node *node)
 {
     bool deletes = change->value->kind == SS_NODE_NULL;
@@ -197,12 +190,16 @@ static ss_status apply(edit *change, ss_node *node)
         size_t count = node->items.count;
         SS_TRY(find_entry(change, node, &index));
         ss_node *entry = node->items.at[index];
-        if (change->key[change->start + change->length] == '\0' || (deletes && index == count)) {
+        bool is_last = change->key[change->start + change->length] == '\0';
+        /* Deleting a fixed key that is absent leaves a null, so that a misspelt one is refused. */
+        if (deletes &&
+            (index < count ? is_last : !ss_key_part_is_fixed(change->key, change->start))) {
+            remove_entry(node, index);
+            return SS_OK;
+        }
+        if (is_last) {
             entry->key_at = change->at;
-            if (deletes)
-                delete_entry(change, node, index, index < count);
-            else
-                replace(entry, *change->value);
+            replace(entry, *change->value);
             return SS_OK;
         }
         node = entry;

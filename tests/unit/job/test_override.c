@@ -32,6 +32,7 @@ static const struct {
      "parallel.tensor.plan.*.q=null", "parallel",
      "{'tensor': {'size': 2, 'plan': {'*.o': 'rowwise'}}}"},
     {BASE, "program.1.step.repeat=3", "program", "[{'step': {'repeat': 3}}, 'step']"},
+    {BASE, "program.2=null", "program", "['step']"},
     {BASE, "program.3=eval\nprogram.1=null", "program", "['step', 'eval']"},
     {BASE, "program.3.wait.seconds=1", "program", "['step', 'step', {'wait': {'seconds': 1}}]"},
     {BASE "program: [step, Save_Model]", "program.2.save_model.offload_to_cpu=true", "program",
