@@ -5,7 +5,7 @@
 
 #define SENTENCE_BYTES 512
 
-void ss_assume(ss_reader *reader, const char *format, ...)
+void ss_reader_assume(ss_reader *reader, const char *format, ...)
 {
     char sentence[SENTENCE_BYTES];
     va_list arguments;
@@ -18,16 +18,16 @@ void ss_assume(ss_reader *reader, const char *format, ...)
                         ss_copy_string(reader->arena, sentence, (size_t)length));
 }
 
-ss_status ss_refuse_unknown(ss_reader *reader, ss_position at, const char *what, const char *word,
-                            const ss_strings *known)
+static ss_status refuse_key(ss_reader *reader, const char *section, const ss_node *entry,
+                            const ss_strings *keys)
 {
-    const char *nearest = ss_nearest(word, known->at, known->count);
+    const char *nearest = ss_nearest(entry->key, keys->at, keys->count);
 
     if (nearest)
-        return ss_fail_at(reader->err, at, "unknown %s \"%.80s\"; did you mean %s?", what, word,
-                          nearest);
-    return ss_fail_at(reader->err, at, "unknown %s \"%.80s\"; use one of %s", what, word,
-                      ss_join(reader->arena, known, ", "));
+        return ss_fail_at(reader->err, entry->key_at, "%s has no key '%.80s'; did you mean '%s'?",
+                          section, entry->key, nearest);
+    return ss_fail_at(reader->err, entry->key_at, "%s has no key '%.80s'; its keys are %s", section,
+                      entry->key, ss_join(reader->arena, keys, ", "));
 }
 
 static ss_status take_items(ss_reader *reader, const char *key, const ss_node *node,
@@ -40,8 +40,8 @@ static ss_status take_items(ss_reader *reader, const char *key, const ss_node *n
     return SS_OK;
 }
 
-ss_status ss_read_items(ss_reader *reader, const char *key, const ss_node *node,
-                        ss_items *items_out)
+ss_status ss_reader_items(ss_reader *reader, const char *key, const ss_node *node,
+                          ss_items *items_out)
 {
     if (node->kind == SS_NODE_LIST)
         return take_items(reader, key, node, items_out);
@@ -53,8 +53,8 @@ ss_status ss_read_items(ss_reader *reader, const char *key, const ss_node *node,
     return SS_OK;
 }
 
-ss_status ss_read_entries(ss_reader *reader, const char *key, const ss_node *node,
-                          ss_items *entries_out)
+ss_status ss_reader_entries(ss_reader *reader, const char *key, const ss_node *node,
+                            ss_items *entries_out)
 {
     if (node->kind != SS_NODE_MAP)
         return ss_fail_at(reader->err, node->at, "%s must be a map, written as {NAME: VALUE}", key);
@@ -75,9 +75,7 @@ static ss_status check_keys(ss_reader *reader, const char *section, const ss_nod
                           section, ss_join(reader->arena, &keys, ", "));
     SS_EACH (entry, map->items)
         if (!ss_strings_contain(&keys, (*entry)->key))
-            return ss_refuse_unknown(reader, (*entry)->key_at,
-                                     ss_format(reader->arena, "%s key", section), (*entry)->key,
-                                     &keys);
+            return refuse_key(reader, section, *entry, &keys);
     return SS_OK;
 }
 
@@ -122,8 +120,8 @@ static ss_status read_field(ss_reader *reader, const ss_field *field, const ss_n
     return field->read(reader, field, &fallback);
 }
 
-ss_status ss_read_fields(ss_reader *reader, const char *section, const ss_node *map,
-                         const ss_field *fields, size_t count)
+ss_status ss_reader_fields(ss_reader *reader, const char *section, const ss_node *map,
+                           const ss_field *fields, size_t count)
 {
     notes noted = {0};
 
@@ -138,11 +136,11 @@ ss_status ss_read_fields(ss_reader *reader, const char *section, const ss_node *
             SS_TRY(read_field(reader, field, node, &noted));
     }
     if (noted.defaults.count > 0)
-        ss_assume(reader, "Defaults for %s: %s.", section,
-                  ss_join(reader->arena, &noted.defaults, ", "));
+        ss_reader_assume(reader, "Defaults for %s: %s.", section,
+                         ss_join(reader->arena, &noted.defaults, ", "));
     if (noted.idle_keys.count > 0)
-        ss_assume(reader, "Under %s, these keys of %s have no effect: %s.",
-                  ss_api_name(reader->job->parallel.api), section,
-                  ss_join(reader->arena, &noted.idle_keys, ", "));
+        ss_reader_assume(reader, "Under %s, these keys of %s have no effect: %s.",
+                         ss_api_name(reader->job->parallel.api), section,
+                         ss_join(reader->arena, &noted.idle_keys, ", "));
     return SS_OK;
 }

@@ -21,11 +21,11 @@ typedef struct ss_reader {
 typedef struct ss_field ss_field;
 
 /* Read `node`, which is not null, into `field->to`. */
-typedef ss_status ss_read_value(ss_reader *reader, const ss_field *field, const ss_node *node);
+typedef ss_status ss_field_reader(ss_reader *reader, const ss_field *field, const ss_node *node);
 
 struct ss_field {
     const char *key;
-    ss_read_value *read; /* NULL: the table's owner reads this key itself */
+    ss_field_reader *read; /* NULL: the table's owner reads this key itself */
     void *to;
     size_t size;
     const char *fallback; /* read when the key is absent, and listed as an assumption */
@@ -40,27 +40,23 @@ struct ss_field {
     .key = (name), .read = (reader), .to = &(target), .size = sizeof(__typeof__(target))
 
 /* Read a map, which may be NULL or null, in the order of `fields`. */
-ss_status ss_read_fields(ss_reader *reader, const char *section, const ss_node *map,
-                         const ss_field *fields, size_t count);
+ss_status ss_reader_fields(ss_reader *reader, const char *section, const ss_node *map,
+                           const ss_field *fields, size_t count);
 
-void ss_assume(ss_reader *reader, const char *format, ...) SS_PRINTF(2, 3);
-
-/* Refuse `word`, which is no `what`: suggest the nearest of `known`, or else list them. */
-ss_status ss_refuse_unknown(ss_reader *reader, ss_position at, const char *what, const char *word,
-                            const ss_strings *known);
+void ss_reader_assume(ss_reader *reader, const char *format, ...) SS_PRINTF(2, 3);
 
 /* Readers, with the type of their target. */
-ss_read_value ss_read_flag;     /* bool */
-ss_read_value ss_read_tristate; /* ss_tristate */
-ss_read_value ss_read_count;    /* uint32_t or uint64_t, from min to max */
-ss_read_value ss_read_real;     /* double, from min to max */
-ss_read_value ss_read_size;     /* uint64_t: bytes with a unit, at least min */
-ss_read_value ss_read_choice;   /* an enum, or a bool for two choices */
-ss_read_value ss_read_string;   /* const char * */
-ss_read_value ss_read_path;     /* const char *, from the scenario's folder */
-ss_read_value ss_read_strings;  /* ss_strings */
-ss_read_value ss_read_ranks;    /* ss_ranks; the world size must be known */
-ss_read_value ss_read_named;    /* ss_named_list, of choices if there are any, or else of counts */
+ss_field_reader ss_field_flag;     /* bool */
+ss_field_reader ss_field_tristate; /* ss_tristate */
+ss_field_reader ss_field_count;    /* uint32_t or uint64_t, from min to max */
+ss_field_reader ss_field_real;     /* double, from min to max */
+ss_field_reader ss_field_size;     /* uint64_t: bytes with a unit, at least min */
+ss_field_reader ss_field_choice;   /* an enum, or a bool for two choices */
+ss_field_reader ss_field_string;   /* const char * */
+ss_field_reader ss_field_path;     /* const char *, from the scenario's folder */
+ss_field_reader ss_field_strings;  /* ss_strings */
+ss_field_reader ss_field_ranks;    /* ss_ranks; the world size must be known */
+ss_field_reader ss_field_named; /* ss_named_list, of choices if there are any, or else of counts */
 
 #define SS_FP32_SPELLINGS "fp32|float32|float|torch.float32|torch.float"
 #define SS_BF16_SPELLINGS "bf16|bfloat16|torch.bfloat16"
@@ -73,11 +69,11 @@ typedef struct ss_items {
     const ss_node *const *at;
     size_t count;
 } ss_items;
-ss_status ss_read_items(ss_reader *reader, const char *key, const ss_node *node,
-                        ss_items *items_out);
+ss_status ss_reader_items(ss_reader *reader, const char *key, const ss_node *node,
+                          ss_items *items_out);
 
 /* A map's entries, null ones too. */
-ss_status ss_read_entries(ss_reader *reader, const char *key, const ss_node *node,
-                          ss_items *entries_out);
+ss_status ss_reader_entries(ss_reader *reader, const char *key, const ss_node *node,
+                            ss_items *entries_out);
 
 #endif

@@ -28,7 +28,7 @@ static ss_status read_release(ss_reader *reader, const ss_field *field, const ss
     SS_TRY(ss_node_string(node, &text, reader->err));
     if (!ss_release_parse(text, release))
         return ss_fail_at(reader->err, node->at,
-                          "\"%.80s\" is not a release of %s; write it as MAJOR.MINOR.PATCH", text,
+                          "'%.80s' is not a release of %s; write it as MAJOR.MINOR.PATCH", text,
                           field->key);
     if (release->version < field->min)
         return ss_fail_at(reader->err, node->at,
@@ -50,9 +50,9 @@ static void note_unrecorded(ss_reader *reader, bool of_torch)
             return;
         SS_PUSH(reader->arena, recorded, other.text);
     }
-    ss_assume(reader, "%s %s was never recorded; its rules are inferred from %s.",
-              of_torch ? "torch" : "transformers", release.text,
-              ss_join(reader->arena, &recorded, ", "));
+    ss_reader_assume(reader, "%s %s was never recorded; its rules are inferred from %s.",
+                     of_torch ? "torch" : "transformers", release.text,
+                     ss_join(reader->arena, &recorded, ", "));
 }
 
 static void settle_releases(ss_reader *reader)
@@ -61,8 +61,8 @@ static void settle_releases(ss_reader *reader)
 
     if (!releases->transformers.text) {
         releases->transformers = ss_transformers_for(releases->torch);
-        ss_assume(reader, "transformers is taken to be %s, to go with torch %s.",
-                  releases->transformers.text, releases->torch.text);
+        ss_reader_assume(reader, "transformers is taken to be %s, to go with torch %s.",
+                         releases->transformers.text, releases->torch.text);
     }
     note_unrecorded(reader, true);
     note_unrecorded(reader, false);
@@ -72,7 +72,7 @@ static ss_status read_expect(ss_reader *reader, const ss_field *field, const ss_
 {
     ss_items entries = {0};
 
-    SS_TRY(ss_read_entries(reader, field->key, node, &entries));
+    SS_TRY(ss_reader_entries(reader, field->key, node, &entries));
     *(const ss_node **)field->to = node;
     return SS_OK;
 }
@@ -85,10 +85,10 @@ static ss_status read_profile(ss_reader *reader, const ss_field *field, const ss
                                             NULL};
     ss_profiled *profiled = field->to;
     const ss_field fields[] = {
-        {SS_FIELD("process", ss_read_choice, *profiled), .choices = processes, .example = "ranks"},
+        {SS_FIELD("process", ss_field_choice, *profiled), .choices = processes, .example = "ranks"},
     };
 
-    return ss_read_fields(reader, "profile", node, fields, SS_COUNT(fields));
+    return ss_reader_fields(reader, "profile", node, fields, SS_COUNT(fields));
 }
 
 static ss_status read_top_level(ss_reader *reader)
@@ -96,8 +96,8 @@ static ss_status read_top_level(ss_reader *reader)
     ss_job *job = reader->job;
     const ss_field fields[] = {
         {.key = "format"},
-        {SS_FIELD("title", ss_read_string, job->title)},
-        {SS_FIELD("source", ss_read_string, job->source_url)},
+        {SS_FIELD("title", ss_field_string, job->title)},
+        {SS_FIELD("source", ss_field_string, job->source_url)},
         {SS_FIELD("torch", read_release, job->releases.torch), .fallback = DEFAULT_TORCH,
          .min = SS_OLDEST_TORCH},
         {SS_FIELD("transformers", read_release, job->releases.transformers)},
@@ -113,7 +113,7 @@ static ss_status read_top_level(ss_reader *reader)
 
     /* First, since a later format's keys would be called unknown. */
     SS_TRY(check_format(reader, ss_node_get(job->source, "format")));
-    SS_TRY(ss_read_fields(reader, "scenario", job->source, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "scenario", job->source, fields, SS_COUNT(fields)));
     settle_releases(reader);
     return SS_OK;
 }
@@ -125,9 +125,10 @@ ss_status ss_job_read(ss_arena *arena, const ss_node *scenario, const char *path
         const char *key;
         ss_status (*read)(ss_reader *reader, const ss_node *node);
     } sections[] = {
-        {"parallel", ss_read_api},      {"cluster", ss_read_cluster}, {"model", ss_read_model},
-        {"parallel", ss_read_parallel}, {"train", ss_read_train},     {"env", ss_read_env},
-        {"program", ss_read_program},
+        {"parallel", ss_job_read_api},    {"cluster", ss_job_read_cluster},
+        {"model", ss_job_read_model},     {"parallel", ss_job_read_parallel},
+        {"train", ss_job_read_train},     {"env", ss_job_read_env},
+        {"program", ss_job_read_program},
     };
     ss_job *job = SS_NEW(arena, ss_job, 1);
     ss_reader reader = {arena, job, err};
@@ -137,7 +138,7 @@ ss_status ss_job_read(ss_arena *arena, const ss_node *scenario, const char *path
     SS_TRY(read_top_level(&reader));
     for (size_t i = 0; i < SS_COUNT(sections); i++)
         SS_TRY(sections[i].read(&reader, ss_node_get(scenario, sections[i].key)));
-    SS_TRY(ss_check_order(job, err));
+    SS_TRY(ss_job_check_order(job, err));
     *job_out = job;
     return SS_OK;
 }

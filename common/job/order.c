@@ -51,7 +51,7 @@ static const char *fault_of(const ss_job *job, const ss_action *action, const pr
     return NULL;
 }
 
-ss_status ss_check_order(const ss_job *job, ss_error *err)
+ss_status ss_job_check_order(const ss_job *job, ss_error *err)
 {
     progress so_far = {.wraps_itself = has_action(job, SS_ACTION_WRAP),
                        .makes_optimizer = has_action(job, SS_ACTION_MAKE_OPTIMIZER)};

@@ -25,10 +25,10 @@ ss_status ss_override_parse(ss_arena *arena, const char *argument, ss_override *
 
     if (!equals || equals == argument)
         return ss_fail(err, SS_EINPUT,
-                       "--set \"%.200s\" is not KEY=VALUE; write it like train.batch=4", argument);
+                       "--set '%.200s' is not KEY=VALUE; write it like train.batch=4", argument);
     if (equals[1 + strspn(equals + 1, " ")] == '\0')
         return ss_fail(err, SS_EINPUT,
-                       "--set \"%.200s\" has no value; give one, or null to delete the key",
+                       "--set '%.200s' has no value; give one, or null to delete the key",
                        argument);
     override_out->key = ss_copy_string(arena, argument, (size_t)(equals - argument));
     override_out->value = equals + 1;
@@ -101,7 +101,7 @@ static ss_status expand(edit *change, ss_node *node)
                    (ss_node){.kind = SS_NODE_SCALAR, .at = change->at, .text = "step"});
     } else if (node->kind == SS_NODE_SCALAR && parent_is(change, "model.config")) {
         ss_node *config = NULL;
-        SS_TRY(ss_read_config_file(change->reader, node, &config));
+        SS_TRY(ss_job_read_config_file(change->reader, node, &config));
         replace(node, *config);
     } else if (node->kind == SS_NODE_SCALAR &&
                ss_key_part_is_number(change->key + change->start, change->length)) {
@@ -141,7 +141,7 @@ static ss_status find_entry(edit *change, ss_node *parent, size_t *index_out)
         size_t reach = parent->items.count + (change->value->kind != SS_NODE_NULL);
         if (index >= reach)
             return ss_fail_at(change->reader->err, change->at,
-                              "%.*s is a list of %zu and has no entry \"%.*s\"; entries count from "
+                              "%.*s is a list of %zu and has no entry '%.*s'; entries count from "
                               "1, and setting the one past the last appends",
                               parent_length, change->key, parent->items.count, (int)change->length,
                               part);

@@ -15,12 +15,12 @@ static ss_status refuse_gpu(ss_reader *reader, ss_position at, const char *name)
 
     for (size_t i = 0; ss_gpu_at(i); i++)
         SS_PUSH(reader->arena, known, ss_gpu_at(i)->name);
-    return ss_fail_at(reader->err, at,
-                      "unknown GPU \"%.80s\"%s The known ones are %s; for another, take the most "
-                      "alike and set cluster.gpu_memory",
-                      name,
-                      nearest ? ss_format(reader->arena, "; did you mean %s?", nearest->name) : ".",
-                      ss_join(reader->arena, &known, ", "));
+    return ss_fail_at(
+        reader->err, at,
+        "unknown GPU '%.80s'%s The known ones are %s; for another, take the most "
+        "alike and set cluster.gpu_memory",
+        name, nearest ? ss_format(reader->arena, "; did you mean '%s'?", nearest->name) : ".",
+        ss_join(reader->arena, &known, ", "));
 }
 
 static ss_status read_gpu(ss_reader *reader, const ss_field *field, const ss_node *node)
@@ -39,12 +39,12 @@ static ss_status read_host_memory(ss_reader *reader, const ss_field *field, cons
 {
     if (node->kind == SS_NODE_SCALAR && strcasecmp(node->text, "unlimited") == 0)
         return SS_OK;
-    return ss_read_size(reader, field, node);
+    return ss_field_size(reader, field, node);
 }
 
 static ss_status read_timeout(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
-    SS_TRY(ss_read_real(reader, field, node));
+    SS_TRY(ss_field_real(reader, field, node));
     if (*(const double *)field->to <= 0)
         return ss_fail_at(reader->err, node->at,
                           "no collective ends within a timeout of 0; give seconds above 0");
@@ -100,32 +100,33 @@ static void take_usual_hardware(ss_reader *reader, const ss_node *node)
                               (double)cluster->inter_node / BYTES_PER_GBIT));
     }
     if (usual.count > 0)
-        ss_assume(reader, "As is usual for the %s: %s.", gpu->name, ss_join(arena, &usual, ", "));
+        ss_reader_assume(reader, "As is usual for the %s: %s.", gpu->name,
+                         ss_join(arena, &usual, ", "));
 }
 
-ss_status ss_read_cluster(ss_reader *reader, const ss_node *node)
+ss_status ss_job_read_cluster(ss_reader *reader, const ss_node *node)
 {
     ss_cluster *cluster = &reader->job->cluster;
     const ss_field fields[] = {
         {SS_FIELD("gpu", read_gpu, cluster->gpu), .fallback = "H100-80GB"},
-        {SS_FIELD("nodes", ss_read_count, cluster->nodes), .fallback = "1", .min = 1,
+        {SS_FIELD("nodes", ss_field_count, cluster->nodes), .fallback = "1", .min = 1,
          .max = SS_MAX_RANKS},
-        {SS_FIELD("gpus_per_node", ss_read_count, cluster->gpus_per_node), .fallback = "1",
+        {SS_FIELD("gpus_per_node", ss_field_count, cluster->gpus_per_node), .fallback = "1",
          .min = 1, .max = MAX_GPUS_PER_NODE},
-        {SS_FIELD("gpus_per_rank", ss_read_count, cluster->gpus_per_rank), .fallback = "1",
+        {SS_FIELD("gpus_per_rank", ss_field_count, cluster->gpus_per_rank), .fallback = "1",
          .min = 1, .max = SS_MAX_GPUS_PER_RANK, .apis = SS_ONLY(SS_DDP)},
-        {SS_FIELD("gpu_memory", ss_read_size, cluster->gpu_memory), .min = 1},
+        {SS_FIELD("gpu_memory", ss_field_size, cluster->gpu_memory), .min = 1},
         {SS_FIELD("host_memory", read_host_memory, cluster->host_memory), .fallback = "unlimited",
          .min = 1},
-        {SS_FIELD("intra_node", ss_read_size, cluster->intra_node)},
-        {SS_FIELD("inter_node", ss_read_size, cluster->inter_node)},
+        {SS_FIELD("intra_node", ss_field_size, cluster->intra_node)},
+        {SS_FIELD("inter_node", ss_field_size, cluster->inter_node)},
         {SS_FIELD("timeout", read_timeout, cluster->timeout_seconds), .fallback = "600",
          .max = SS_MAX_SECONDS},
-        {SS_FIELD("topology", ss_read_path, cluster->topology_path)},
-        {SS_FIELD("profile", ss_read_path, cluster->profile_path)},
+        {SS_FIELD("topology", ss_field_path, cluster->topology_path)},
+        {SS_FIELD("profile", ss_field_path, cluster->profile_path)},
     };
 
-    SS_TRY(ss_read_fields(reader, "cluster", node, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "cluster", node, fields, SS_COUNT(fields)));
     SS_TRY(count_ranks(reader));
     take_usual_hardware(reader, node);
     return SS_OK;

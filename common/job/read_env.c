@@ -24,7 +24,7 @@ static ss_status read_alloc_option(ss_reader *reader, ss_position at, const char
 
     if (!colon)
         return ss_fail_at(reader->err, at,
-                          "\"%.80s\" is no allocator option; write NAME:VALUE, such as "
+                          "'%.80s' is no allocator option; write NAME:VALUE, such as "
                           "expandable_segments:True",
                           option);
     ss_node value = {.kind = SS_NODE_SCALAR,
@@ -35,7 +35,7 @@ static ss_status read_alloc_option(ss_reader *reader, ss_position at, const char
         return ss_node_bool(&value, &env->expandable_segments, reader->err);
     if (!ss_equal(value.key, "max_split_size_mb"))
         return ss_fail_at(reader->err, at,
-                          "the allocator option \"%.80s\" is not modelled; only max_split_size_mb "
+                          "the allocator option '%.80s' is not modelled; only max_split_size_mb "
                           "and expandable_segments are",
                           value.key);
     SS_TRY(ss_node_count(&value, LEAST_SPLIT_MIB, MAX_SPLIT_MIB, &mib, reader->err));
@@ -58,7 +58,7 @@ static ss_status read_alloc_conf(ss_reader *reader, const ss_field *field, const
     return SS_OK;
 }
 
-ss_status ss_read_env(ss_reader *reader, const ss_node *node)
+ss_status ss_job_read_env(ss_reader *reader, const ss_node *node)
 {
     enum { OFF, INFO, DETAIL };
     static const char *const levels[] = {
@@ -66,11 +66,11 @@ ss_status ss_read_env(ss_reader *reader, const ss_node *node)
     ss_env *env = &reader->job->env;
     uint32_t level = OFF;
     const ss_field fields[] = {
-        {SS_FIELD("debug", ss_read_choice, level), .choices = levels, .fallback = "off"},
+        {SS_FIELD("debug", ss_field_choice, level), .choices = levels, .fallback = "off"},
         {SS_FIELD("alloc_conf", read_alloc_conf, *env), .fallback = "expandable_segments:False"},
     };
 
-    SS_TRY(ss_read_fields(reader, "env", node, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "env", node, fields, SS_COUNT(fields)));
     env->debug_detail = level == DETAIL;
     return SS_OK;
 }

@@ -12,8 +12,8 @@
 
 static ss_status resolve(ss_reader *reader, const ss_node *node, const char **path_out)
 {
-    const ss_field field = {SS_FIELD(node->key, ss_read_path, *path_out)};
-    return ss_read_path(reader, &field, node);
+    const ss_field field = {SS_FIELD(node->key, ss_field_path, *path_out)};
+    return ss_field_path(reader, &field, node);
 }
 
 /* Fixes read the scenario's files again, which a pipe would not allow. */
@@ -30,7 +30,7 @@ static ss_status require_file(ss_reader *reader, const ss_node *node, const char
                       path, exists ? "not a plain file" : strerror(errno), wanted);
 }
 
-ss_status ss_read_config_file(ss_reader *reader, const ss_node *node, ss_node **config_out)
+ss_status ss_job_read_config_file(ss_reader *reader, const ss_node *node, ss_node **config_out)
 {
     const char *path = "";
     ss_node *config = NULL;
@@ -59,7 +59,7 @@ static ss_status read_config(ss_reader *reader, const ss_field *field, const ss_
         return ss_fail_at(reader->err, node->at,
                           "config cannot be a list; give a path, or the settings as a map");
     if (node->kind == SS_NODE_SCALAR)
-        SS_TRY(ss_read_config_file(reader, node, &from_file));
+        SS_TRY(ss_job_read_config_file(reader, node, &from_file));
     *(const ss_node **)field->to = from_file ? from_file : node;
     return SS_OK;
 }
@@ -95,7 +95,7 @@ static ss_status read_shape(ss_reader *reader, const ss_node *node, ss_shape *sh
     ss_items dims = {0};
     uint64_t elements = 1;
 
-    SS_TRY(ss_read_items(reader, node->key, node, &dims));
+    SS_TRY(ss_reader_items(reader, node->key, node, &dims));
     if (dims.count > SS_MAX_DIMS)
         return ss_fail_at(reader->err, node->at, "%.80s has %zu dimensions; keep them to %d",
                           node->key, dims.count, SS_MAX_DIMS);
@@ -118,7 +118,7 @@ static ss_status read_extra_parameters(ss_reader *reader, const ss_field *field,
     ss_named_list *parameters = field->to;
     ss_items entries = {0};
 
-    SS_TRY(ss_read_entries(reader, field->key, node, &entries));
+    SS_TRY(ss_reader_entries(reader, field->key, node, &entries));
     SS_EACH (entry, entries) {
         if ((*entry)->kind == SS_NODE_NULL)
             continue;
@@ -134,11 +134,11 @@ static ss_status read_ties(ss_reader *reader, const ss_field *field, const ss_no
     ss_named_list *ties = field->to;
     ss_items groups = {0};
 
-    SS_TRY(ss_read_items(reader, field->key, node, &groups));
+    SS_TRY(ss_reader_items(reader, field->key, node, &groups));
     SS_EACH (group, groups) {
         ss_strings names = {0};
-        const ss_field tie = {SS_FIELD("a tie", ss_read_strings, names)};
-        SS_TRY(ss_read_strings(reader, &tie, *group));
+        const ss_field tie = {SS_FIELD("a tie", ss_field_strings, names)};
+        SS_TRY(ss_field_strings(reader, &tie, *group));
         if (names.count < 2)
             return ss_fail_at(reader->err, (*group)->at,
                               "a tie joins two parameters or more; write "
@@ -154,13 +154,13 @@ static ss_status read_lora(ss_reader *reader, const ss_field *field, const ss_no
 {
     ss_model_spec *model = field->to;
     const ss_field fields[] = {
-        {SS_FIELD("r", ss_read_count, model->lora.r), .fallback = "8", .min = 1,
+        {SS_FIELD("r", ss_field_count, model->lora.r), .fallback = "8", .min = 1,
          .max = MAX_LORA_RANK},
-        {SS_FIELD("targets", ss_read_strings, model->lora.targets), .example = "[q_proj, v_proj]"},
-        {SS_FIELD("dtype", ss_read_choice, model->lora.dtype), .choices = ss_dtype_choices},
+        {SS_FIELD("targets", ss_field_strings, model->lora.targets), .example = "[q_proj, v_proj]"},
+        {SS_FIELD("dtype", ss_field_choice, model->lora.dtype), .choices = ss_dtype_choices},
     };
 
-    SS_TRY(ss_read_fields(reader, "model.lora", node, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "model.lora", node, fields, SS_COUNT(fields)));
     if (model->lora.targets.count == 0)
         return ss_fail_at(reader->err, ss_job_position(reader->job, "model.lora.targets"),
                           "targets is empty; name the modules to adapt, or write all-linear");
@@ -168,7 +168,8 @@ static ss_status read_lora(ss_reader *reader, const ss_field *field, const ss_no
         if (strcasecmp(*target, "all-linear") == 0)
             *target = "all-linear";
     if (model->lora.dtype == SS_NO_DTYPE)
-        ss_assume(reader, "The LoRA adapters have the dtype of the weights that they adapt.");
+        ss_reader_assume(reader,
+                         "The LoRA adapters have the dtype of the weights that they adapt.");
     return SS_OK;
 }
 
@@ -183,7 +184,8 @@ static ss_status check_devices(ss_reader *reader)
                               "one, or raise cluster.gpus_per_rank",
                               device->name, device->value, job->cluster.gpus_per_rank - 1);
     if (job->cluster.gpus_per_rank > 1 && job->model.devices.count == 0)
-        ss_assume(reader, "Without model.devices, the whole model is on each rank's first GPU.");
+        ss_reader_assume(reader,
+                         "Without model.devices, the whole model is on each rank's first GPU.");
     return SS_OK;
 }
 
@@ -196,17 +198,18 @@ static void take_defaults(ss_reader *reader, const ss_node *node)
 
     model->has_trainable = ss_node_get(node, "trainable") != NULL;
     if (!model->has_trainable)
-        ss_assume(reader, "%s trained.",
-                  model->lora.r > 0 ? "Only the LoRA adapters are" : "Every parameter is");
+        ss_reader_assume(reader,
+                         "All parameters train, or the LoRA adapters alone if there are any.");
     if (ss_node_get(node, "placeholders"))
         return;
     model->zeroed_placeholders = ss_rule_holds(releases, SS_HF_ZEROES_PLACEHOLDERS);
     if (model->init == SS_INIT_LOCAL_RANK0)
-        ss_assume(reader, "CPU placeholders are %s, as in transformers %s.",
-                  placeholder_choices[model->zeroed_placeholders], releases->transformers.text);
+        ss_reader_assume(reader, "CPU placeholders are %s, as in transformers %s.",
+                         placeholder_choices[model->zeroed_placeholders],
+                         releases->transformers.text);
 }
 
-ss_status ss_read_model(ss_reader *reader, const ss_node *node)
+ss_status ss_job_read_model(ss_reader *reader, const ss_node *node)
 {
     static const char *const inits[] = {[SS_INIT_ALL_RANKS] = "all_ranks",
                                         [SS_INIT_META] = "meta",
@@ -217,27 +220,27 @@ ss_status ss_read_model(ss_reader *reader, const ss_node *node)
     const ss_field fields[] = {
         {SS_FIELD("config", read_config, model->config)},
         {SS_FIELD("tree", read_tree, *model)},
-        {SS_FIELD("dtype", ss_read_choice, model->dtype), .choices = ss_dtype_choices,
+        {SS_FIELD("dtype", ss_field_choice, model->dtype), .choices = ss_dtype_choices,
          .fallback = "fp32"},
-        {SS_FIELD("dtypes", ss_read_named, model->dtypes), .choices = ss_dtype_choices},
+        {SS_FIELD("dtypes", ss_field_named, model->dtypes), .choices = ss_dtype_choices},
         {SS_FIELD("extra_parameters", read_extra_parameters, model->extra_parameters)},
         {SS_FIELD("ties", read_ties, model->ties)},
-        {SS_FIELD("devices", ss_read_named, model->devices), .max = SS_MAX_GPUS_PER_RANK - 1,
+        {SS_FIELD("devices", ss_field_named, model->devices), .max = SS_MAX_GPUS_PER_RANK - 1,
          .apis = SS_ONLY(SS_DDP)},
-        {SS_FIELD("trainable", ss_read_strings, model->trainable)},
-        {SS_FIELD("init", ss_read_choice, model->init), .choices = inits, .fallback = "all_ranks"},
-        {SS_FIELD("retie", ss_read_flag, model->retie), .fallback = "false"},
-        {SS_FIELD("placeholders", ss_read_choice, model->zeroed_placeholders),
+        {SS_FIELD("trainable", ss_field_strings, model->trainable)},
+        {SS_FIELD("init", ss_field_choice, model->init), .choices = inits, .fallback = "all_ranks"},
+        {SS_FIELD("retie", ss_field_flag, model->retie), .fallback = "false"},
+        {SS_FIELD("placeholders", ss_field_choice, model->zeroed_placeholders),
          .choices = placeholder_choices},
         {SS_FIELD("lora", read_lora, *model)},
-        {SS_FIELD("weights", ss_read_path, model->weights_path)},
+        {SS_FIELD("weights", ss_field_path, model->weights_path)},
     };
 
     /* Before either file is opened, so that the clash is reported and not a missing file. */
     if (ss_node_get(node, "config") && ss_node_get(node, "tree"))
         return ss_fail_at(reader->err, ss_job_position(reader->job, "model.tree"),
                           "model has both config and tree; keep the one that describes it");
-    SS_TRY(ss_read_fields(reader, "model", node, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "model", node, fields, SS_COUNT(fields)));
     if (!model->config && !model->tree_text)
         return ss_fail_at(reader->err, node->at,
                           "model has neither config nor tree; add `config: config.json`, or "

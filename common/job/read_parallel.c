@@ -29,39 +29,39 @@ const char *ss_strategy_name(ss_strategy strategy)
     return strategies[strategy];
 }
 
-ss_status ss_read_api(ss_reader *reader, const ss_node *parallel)
+ss_status ss_job_read_api(ss_reader *reader, const ss_node *parallel)
 {
     const ss_node *node = ss_node_get(parallel, "api");
-    const ss_field field = {SS_FIELD("api", ss_read_choice, reader->job->parallel.api),
+    const ss_field field = {SS_FIELD("api", ss_field_choice, reader->job->parallel.api),
                             .choices = apis};
 
-    return node ? ss_read_choice(reader, &field, node) : SS_OK;
+    return node ? ss_field_choice(reader, &field, node) : SS_OK;
 }
 
 static ss_status read_wrap(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     ss_parallel *parallel = field->to;
     const ss_field fields[] = {
-        {SS_FIELD("classes", ss_read_strings, parallel->wrap.classes)},
-        {SS_FIELD("names", ss_read_strings, parallel->wrap.names)},
-        {SS_FIELD("min_params", ss_read_count, parallel->wrap.min_params), .min = 1,
+        {SS_FIELD("classes", ss_field_strings, parallel->wrap.classes)},
+        {SS_FIELD("names", ss_field_strings, parallel->wrap.names)},
+        {SS_FIELD("min_params", ss_field_count, parallel->wrap.min_params), .min = 1,
          .max = MAX_MIN_PARAMS},
     };
 
-    return ss_read_fields(reader, "parallel.wrap", node, fields, SS_COUNT(fields));
+    return ss_reader_fields(reader, "parallel.wrap", node, fields, SS_COUNT(fields));
 }
 
 static ss_status read_mixed_precision(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     ss_parallel *parallel = field->to;
     const ss_field fields[] = {
-        {SS_FIELD("param", ss_read_choice, parallel->param_dtype), .choices = ss_dtype_choices},
-        {SS_FIELD("reduce", ss_read_choice, parallel->reduce_dtype), .choices = ss_dtype_choices},
+        {SS_FIELD("param", ss_field_choice, parallel->param_dtype), .choices = ss_dtype_choices},
+        {SS_FIELD("reduce", ss_field_choice, parallel->reduce_dtype), .choices = ss_dtype_choices},
     };
 
     if (node->kind == SS_NODE_SCALAR && strcasecmp(node->text, "none") == 0)
         return SS_OK;
-    return ss_read_fields(reader, "parallel.mixed_precision", node, fields, SS_COUNT(fields));
+    return ss_reader_fields(reader, "parallel.mixed_precision", node, fields, SS_COUNT(fields));
 }
 
 static ss_status check_tensor_size(ss_reader *reader, const ss_node *node)
@@ -94,21 +94,22 @@ static ss_status read_tensor(ss_reader *reader, const ss_field *field, const ss_
         [SS_UNSET] = "", [SS_NO] = "local", [SS_YES] = "dtensor", NULL};
     ss_parallel *parallel = field->to;
     const ss_field fields[] = {
-        {SS_FIELD("size", ss_read_count, parallel->tensor.size), .example = "2", .min = 1,
+        {SS_FIELD("size", ss_field_count, parallel->tensor.size), .example = "2", .min = 1,
          .max = SS_MAX_RANKS},
-        {SS_FIELD("plan", ss_read_named, parallel->tensor.plan), .choices = splits},
-        {SS_FIELD("output", ss_read_choice, parallel->tensor.dtensor_output), .choices = outputs},
+        {SS_FIELD("plan", ss_field_named, parallel->tensor.plan), .choices = splits},
+        {SS_FIELD("output", ss_field_choice, parallel->tensor.dtensor_output), .choices = outputs},
     };
 
-    SS_TRY(ss_read_fields(reader, "parallel.tensor", node, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "parallel.tensor", node, fields, SS_COUNT(fields)));
     if (parallel->tensor.size == 1) {
         parallel->tensor.plan.count = 0;
-        ss_assume(reader, "With a size of 1, parallel.tensor has no effect.");
+        ss_reader_assume(reader, "With a size of 1, parallel.tensor has no effect.");
         return SS_OK;
     }
+    ss_reader_assume(reader, "Tensor parallelism's own collectives are not counted.");
     if (parallel->tensor.dtensor_output == SS_UNSET)
-        ss_assume(reader, "Split modules return what they do by default in torch %s.",
-                  reader->job->releases.torch.text);
+        ss_reader_assume(reader, "Split modules return what they do by default in torch %s.",
+                         reader->job->releases.torch.text);
     return check_tensor_size(reader, node);
 }
 
@@ -120,15 +121,15 @@ static ss_status settle_shard_size(ss_reader *reader)
 
     if (parallel->strategy != SS_HYBRID_SHARD && parallel->strategy != SS_HYBRID_SHARD_ZERO2) {
         if (parallel->shard_size > 0)
-            ss_assume(reader, "Under %s, parallel.shard_size has no effect.",
-                      ss_strategy_name(parallel->strategy));
+            ss_reader_assume(reader, "Under %s, parallel.shard_size has no effect.",
+                             ss_strategy_name(parallel->strategy));
         parallel->shard_size = parallel->strategy == SS_NO_SHARD ? 1 : data_ranks;
         return SS_OK;
     }
     if (parallel->shard_size == 0) {
         parallel->shard_size = (uint32_t)ss_max(1, job->ranks_per_node / parallel->tensor.size);
-        ss_assume(reader, "Weights are sharded within a node: shard_size %u.",
-                  parallel->shard_size);
+        ss_reader_assume(reader, "Weights are sharded within a node: shard_size %u.",
+                         parallel->shard_size);
     }
     if (data_ranks % parallel->shard_size != 0)
         return ss_fail_at(
@@ -147,49 +148,50 @@ static void take_api_defaults(ss_reader *reader, const ss_node *node)
         parallel->strategy = SS_NO_SHARD;
         parallel->has_bucket_cap = ss_node_get(node, "bucket_cap_mb") != NULL;
         if (!parallel->has_bucket_cap)
-            ss_assume(reader, "bucket_cap_mb is not passed, so DDP sizes its buckets by default.");
+            ss_reader_assume(reader,
+                             "bucket_cap_mb is not passed, so DDP sizes its buckets by default.");
     } else if (!ss_node_get(node, "wrap")) {
-        ss_assume(reader, "Without parallel.wrap, the whole model is one unit.");
+        ss_reader_assume(reader, "Without parallel.wrap, the whole model is one unit.");
     }
     if (parallel->api == SS_FSDP2 && parallel->reshard_after_forward == SS_UNSET)
-        ss_assume(reader, "reshard_after_forward is left to the strategy and the release.");
+        ss_reader_assume(reader, "reshard_after_forward is left to the strategy and the release.");
 }
 
-ss_status ss_read_parallel(ss_reader *reader, const ss_node *node)
+ss_status ss_job_read_parallel(ss_reader *reader, const ss_node *node)
 {
     ss_parallel *parallel = &reader->job->parallel;
     const ss_field fields[] = {
-        {SS_FIELD("api", ss_read_choice, parallel->api), .choices = apis, .fallback = "fsdp1"},
-        {SS_FIELD("strategy", ss_read_choice, parallel->strategy), .choices = strategies,
+        {SS_FIELD("api", ss_field_choice, parallel->api), .choices = apis, .fallback = "fsdp1"},
+        {SS_FIELD("strategy", ss_field_choice, parallel->strategy), .choices = strategies,
          .fallback = "full_shard", .apis = SS_ONLY_FSDP},
-        {SS_FIELD("shard_size", ss_read_count, parallel->shard_size), .min = 1, .max = SS_MAX_RANKS,
-         .apis = SS_ONLY_FSDP},
+        {SS_FIELD("shard_size", ss_field_count, parallel->shard_size), .min = 1,
+         .max = SS_MAX_RANKS, .apis = SS_ONLY_FSDP},
         {SS_FIELD("wrap", read_wrap, *parallel), .apis = SS_ONLY_FSDP},
         {SS_FIELD("mixed_precision", read_mixed_precision, *parallel), .fallback = "none",
          .apis = SS_ONLY_FSDP},
-        {SS_FIELD("cpu_offload", ss_read_flag, parallel->cpu_offload), .fallback = "false",
+        {SS_FIELD("cpu_offload", ss_field_flag, parallel->cpu_offload), .fallback = "false",
          .apis = SS_ONLY_FSDP},
-        {SS_FIELD("use_orig_params", ss_read_flag, parallel->use_orig_params), .fallback = "false",
+        {SS_FIELD("use_orig_params", ss_field_flag, parallel->use_orig_params), .fallback = "false",
          .apis = SS_ONLY(SS_FSDP1)},
-        {SS_FIELD("sync_module_states", ss_read_flag, parallel->sync_module_states),
+        {SS_FIELD("sync_module_states", ss_field_flag, parallel->sync_module_states),
          .fallback = "false", .apis = SS_ONLY(SS_FSDP1)},
-        {SS_FIELD("forward_prefetch", ss_read_flag, parallel->forward_prefetch),
+        {SS_FIELD("forward_prefetch", ss_field_flag, parallel->forward_prefetch),
          .fallback = "false", .apis = SS_ONLY(SS_FSDP1)},
-        {SS_FIELD("backward_prefetch", ss_read_choice, parallel->backward_prefetch),
+        {SS_FIELD("backward_prefetch", ss_field_choice, parallel->backward_prefetch),
          .choices = prefetches, .fallback = "pre", .apis = SS_ONLY(SS_FSDP1)},
-        {SS_FIELD("limit_all_gathers", ss_read_flag, parallel->limit_all_gathers),
+        {SS_FIELD("limit_all_gathers", ss_field_flag, parallel->limit_all_gathers),
          .fallback = "true", .apis = SS_ONLY(SS_FSDP1)},
-        {SS_FIELD("reshard_after_forward", ss_read_tristate, parallel->reshard_after_forward),
+        {SS_FIELD("reshard_after_forward", ss_field_tristate, parallel->reshard_after_forward),
          .apis = SS_ONLY(SS_FSDP2)},
-        {SS_FIELD("bucket_cap_mb", ss_read_real, parallel->bucket_cap_mb), .max = MAX_BUCKET_MB,
+        {SS_FIELD("bucket_cap_mb", ss_field_real, parallel->bucket_cap_mb), .max = MAX_BUCKET_MB,
          .apis = SS_ONLY(SS_DDP)},
-        {SS_FIELD("find_unused_parameters", ss_read_flag, parallel->find_unused_parameters),
+        {SS_FIELD("find_unused_parameters", ss_field_flag, parallel->find_unused_parameters),
          .fallback = "false", .apis = SS_ONLY(SS_DDP)},
         {SS_FIELD("tensor", read_tensor, *parallel)},
     };
 
     parallel->tensor.size = 1;
-    SS_TRY(ss_read_fields(reader, "parallel", node, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "parallel", node, fields, SS_COUNT(fields)));
     take_api_defaults(reader, node);
     return settle_shard_size(reader);
 }

@@ -53,11 +53,11 @@ static ss_status read_skip(ss_reader *reader, const ss_field *field, const ss_no
 {
     ss_action *action = field->to;
     const ss_field fields[] = {
-        {SS_FIELD("modules", ss_read_strings, action->skip.modules), .example = "[vision_tower]"},
-        {SS_FIELD("ranks", ss_read_ranks, action->skip.ranks), .fallback = "all"},
+        {SS_FIELD("modules", ss_field_strings, action->skip.modules), .example = "[vision_tower]"},
+        {SS_FIELD("ranks", ss_field_ranks, action->skip.ranks), .fallback = "all"},
     };
 
-    return ss_read_fields(reader, "skip", node, fields, SS_COUNT(fields));
+    return ss_reader_fields(reader, "skip", node, fields, SS_COUNT(fields));
 }
 
 static ss_status read_options(ss_reader *reader, const ss_node *node, ss_action *action)
@@ -67,37 +67,37 @@ static ss_status read_options(ss_reader *reader, const ss_node *node, ss_action 
         ss_field field;
     } options[] = {
         {ON(STEP),
-         {SS_FIELD("accumulate", ss_read_count, action->accumulate), .min = 1,
+         {SS_FIELD("accumulate", ss_field_count, action->accumulate), .min = 1,
           .max = SS_MAX_ACCUMULATE}},
         {ON(STEP) | ON(EVAL), {SS_FIELD("skip", read_skip, *action)}},
         {ON(CALL),
-         {SS_FIELD("module", ss_read_string, action->module), .example = "model.embed_tokens"}},
-        {ON(CALL), {SS_FIELD("grad", ss_read_flag, action->grad), .fallback = "false"}},
+         {SS_FIELD("module", ss_field_string, action->module), .example = "model.embed_tokens"}},
+        {ON(CALL), {SS_FIELD("grad", ss_field_flag, action->grad), .fallback = "false"}},
         {ON(CALL),
-         {SS_FIELD("via", ss_read_choice, action->via), .choices = vias, .fallback = "direct"}},
+         {SS_FIELD("via", ss_field_choice, action->via), .choices = vias, .fallback = "direct"}},
         {ON(ALL_REDUCE),
-         {SS_FIELD("numel", ss_read_count, action->numel), .fallback = "1", .min = 1,
+         {SS_FIELD("numel", ss_field_count, action->numel), .fallback = "1", .min = 1,
           .max = SS_MAX_ELEMENTS}},
         {ON(WAIT),
-         {SS_FIELD("seconds", ss_read_real, action->seconds), .example = "30",
+         {SS_FIELD("seconds", ss_field_real, action->seconds), .example = "30",
           .max = SS_MAX_SECONDS}},
         {ON_SAVES,
-         {SS_FIELD("type", ss_read_choice, action->sharded), .choices = checkpoint_types,
+         {SS_FIELD("type", ss_field_choice, action->sharded), .choices = checkpoint_types,
           .fallback = "full", .apis = SS_ONLY_FSDP}},
         {ON_SAVES,
-         {SS_FIELD("offload_to_cpu", ss_read_flag, action->offload_to_cpu), .fallback = "false",
+         {SS_FIELD("offload_to_cpu", ss_field_flag, action->offload_to_cpu), .fallback = "false",
           .apis = SS_ONLY_FSDP}},
         {ON_SAVES,
-         {SS_FIELD("rank0_only", ss_read_flag, action->rank0_only), .fallback = "false",
+         {SS_FIELD("rank0_only", ss_field_flag, action->rank0_only), .fallback = "false",
           .apis = SS_ONLY_FSDP}},
         {ON_LOADS,
-         {SS_FIELD("type", ss_read_choice, action->sharded), .choices = checkpoint_types,
+         {SS_FIELD("type", ss_field_choice, action->sharded), .choices = checkpoint_types,
           .fallback = "full"}},
         {ON_LOADS,
-         {SS_FIELD("to", ss_read_choice, action->to), .choices = targets, .fallback = "cpu"}},
-        {ON_ALL, {SS_FIELD("ranks", ss_read_ranks, action->ranks)}},
+         {SS_FIELD("to", ss_field_choice, action->to), .choices = targets, .fallback = "cpu"}},
+        {ON_ALL, {SS_FIELD("ranks", ss_field_ranks, action->ranks)}},
         {ON_ALL,
-         {SS_FIELD("repeat", ss_read_count, action->repeat), .min = 1, .max = SS_MAX_REPEAT}},
+         {SS_FIELD("repeat", ss_field_count, action->repeat), .min = 1, .max = SS_MAX_REPEAT}},
     };
     ss_field fields[SS_COUNT(options)];
     size_t count = 0;
@@ -105,19 +105,26 @@ static ss_status read_options(ss_reader *reader, const ss_node *node, ss_action 
     for (size_t i = 0; i < SS_COUNT(options); i++)
         if (options[i].kinds & (1U << action->kind))
             fields[count++] = options[i].field;
-    return ss_read_fields(reader, ss_action_name(action->kind), node, fields, count);
+    return ss_reader_fields(reader, ss_action_name(action->kind), node, fields, count);
+}
+
+static ss_status read_named_action(ss_reader *reader, const ss_node *options, ss_action *action)
+{
+    const ss_field kind = {SS_FIELD("this action", ss_field_choice, action->kind),
+                           .choices = action_names};
+    const ss_node name = {
+        .kind = SS_NODE_SCALAR, .at = options->key_at, .key = kind.key, .text = options->key};
+
+    SS_TRY(ss_field_choice(reader, &kind, &name));
+    return read_options(reader, options, action);
 }
 
 /* An action is `NAME` or `NAME: OPTIONS`. */
 static ss_status read_action(ss_reader *reader, const ss_node *node, ss_action *action)
 {
-    const ss_field kind = {SS_FIELD("action", ss_read_choice, action->kind),
-                           .choices = action_names};
-
     if (node->kind == SS_NODE_SCALAR) {
-        const ss_node no_options = {.kind = SS_NODE_NULL, .at = node->at};
-        SS_TRY(ss_read_choice(reader, &kind, node));
-        return read_options(reader, &no_options, action);
+        const ss_node no_options = {.at = node->at, .key = node->text, .key_at = node->at};
+        return read_named_action(reader, &no_options, action);
     }
     if (node->kind != SS_NODE_MAP || node->items.count == 0)
         return ss_fail_at(reader->err, node->at,
@@ -129,12 +136,10 @@ static ss_status read_action(ss_reader *reader, const ss_node *node, ss_action *
             "this action has two names, %.80s and %.80s; give each action its own list "
             "entry, and put options under the name, as in `step: {repeat: 10}`",
             options->key, node->items.at[1]->key);
-    const ss_node name = {.kind = SS_NODE_SCALAR, .at = options->key_at, .text = options->key};
-    SS_TRY(ss_read_choice(reader, &kind, &name));
-    return read_options(reader, options, action);
+    return read_named_action(reader, options, action);
 }
 
-ss_status ss_read_program(ss_reader *reader, const ss_node *node)
+ss_status ss_job_read_program(ss_reader *reader, const ss_node *node)
 {
     ss_job *job = reader->job;
     ss_items items = {0};
@@ -142,11 +147,11 @@ ss_status ss_read_program(ss_reader *reader, const ss_node *node)
     if (!node) {
         for (unsigned i = 0; i < SS_DEFAULT_STEPS; i++)
             SS_PUSH(reader->arena, job->program, plain_action(reader, job->source->at));
-        ss_assume(reader, "Without a program, the job takes %u steps and saves nothing.",
-                  SS_DEFAULT_STEPS);
+        ss_reader_assume(reader, "Without a program, the job takes %u steps and saves nothing.",
+                         SS_DEFAULT_STEPS);
         return SS_OK;
     }
-    SS_TRY(ss_read_items(reader, "program", node, &items));
+    SS_TRY(ss_reader_items(reader, "program", node, &items));
     if (items.count > SS_MAX_ACTIONS)
         return ss_fail_at(reader->err, node->at,
                           "program has %zu actions; keep it to %u, with `repeat: N` for a loop",

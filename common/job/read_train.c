@@ -27,36 +27,37 @@ const char *ss_optimizer_name(ss_optimizer optimizer)
     return optimizers[optimizer];
 }
 
-ss_status ss_read_train(ss_reader *reader, const ss_node *node)
+ss_status ss_job_read_train(ss_reader *reader, const ss_node *node)
 {
     ss_train *train = &reader->job->train;
     const ss_field fields[] = {
-        {SS_FIELD("batch", ss_read_count, train->batch), .fallback = "1", .min = 1,
+        {SS_FIELD("batch", ss_field_count, train->batch), .fallback = "1", .min = 1,
          .max = SS_MAX_BATCH},
-        {SS_FIELD("seq_len", ss_read_count, train->seq_len), .fallback = "16", .min = 1,
+        {SS_FIELD("seq_len", ss_field_count, train->seq_len), .fallback = "16", .min = 1,
          .max = SS_MAX_SEQ_LEN},
-        {SS_FIELD("target_len", ss_read_count, train->target_len), .min = 1, .max = SS_MAX_SEQ_LEN},
-        {SS_FIELD("accumulate", ss_read_count, train->accumulate), .fallback = "1", .min = 1,
+        {SS_FIELD("target_len", ss_field_count, train->target_len), .min = 1,
+         .max = SS_MAX_SEQ_LEN},
+        {SS_FIELD("accumulate", ss_field_count, train->accumulate), .fallback = "1", .min = 1,
          .max = SS_MAX_ACCUMULATE},
-        {SS_FIELD("no_sync", ss_read_flag, train->no_sync), .fallback = "false"},
-        {SS_FIELD("optimizer", ss_read_choice, train->optimizer), .choices = optimizers,
+        {SS_FIELD("no_sync", ss_field_flag, train->no_sync), .fallback = "false"},
+        {SS_FIELD("optimizer", ss_field_choice, train->optimizer), .choices = optimizers,
          .fallback = "adamw"},
-        {SS_FIELD("clip_grad_norm", ss_read_flag, train->clip_grad_norm), .fallback = "false"},
-        {SS_FIELD("activation_checkpointing", ss_read_choice, train->checkpointing),
+        {SS_FIELD("clip_grad_norm", ss_field_flag, train->clip_grad_norm), .fallback = "false"},
+        {SS_FIELD("activation_checkpointing", ss_field_choice, train->checkpointing),
          .choices = recomputes, .fallback = "false"},
-        {SS_FIELD("autocast", ss_read_choice, train->autocast), .choices = autocasts,
+        {SS_FIELD("autocast", ss_field_choice, train->autocast), .choices = autocasts,
          .fallback = "none"},
-        {SS_FIELD("compile", ss_read_flag, train->compile), .fallback = "false"},
-        {SS_FIELD("kernels", ss_read_choice, train->tuned_kernels), .choices = kernels,
+        {SS_FIELD("compile", ss_field_flag, train->compile), .fallback = "false"},
+        {SS_FIELD("kernels", ss_field_choice, train->tuned_kernels), .choices = kernels,
          .fallback = "hf"},
-        {SS_FIELD("attention", ss_read_choice, train->eager_attention), .choices = attentions,
+        {SS_FIELD("attention", ss_field_choice, train->eager_attention), .choices = attentions,
          .fallback = "sdpa"},
-        {SS_FIELD("loss", ss_read_choice, train->fused_loss), .choices = losses,
+        {SS_FIELD("loss", ss_field_choice, train->fused_loss), .choices = losses,
          .fallback = "full"},
-        {SS_FIELD("seed", ss_read_count, train->seed), .fallback = "0", .max = INT64_MAX},
+        {SS_FIELD("seed", ss_field_count, train->seed), .fallback = "0", .max = INT64_MAX},
     };
 
-    SS_TRY(ss_read_fields(reader, "train", node, fields, SS_COUNT(fields)));
+    SS_TRY(ss_reader_fields(reader, "train", node, fields, SS_COUNT(fields)));
     if (train->target_len == 0)
         train->target_len = train->seq_len;
     uint64_t tokens = train->batch * ss_max(train->seq_len, train->target_len);

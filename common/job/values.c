@@ -27,12 +27,12 @@ static void store_integer(const ss_field *field, uint64_t value)
     }
 }
 
-ss_status ss_read_flag(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_flag(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     return ss_node_bool(node, field->to, reader->err);
 }
 
-ss_status ss_read_tristate(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_tristate(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     bool value = false;
 
@@ -41,7 +41,7 @@ ss_status ss_read_tristate(ss_reader *reader, const ss_field *field, const ss_no
     return SS_OK;
 }
 
-ss_status ss_read_count(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_count(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     uint64_t value = 0;
 
@@ -50,27 +50,24 @@ ss_status ss_read_count(ss_reader *reader, const ss_field *field, const ss_node 
     return SS_OK;
 }
 
-ss_status ss_read_real(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_real(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     return ss_node_real(node, (double)field->min, (double)field->max, field->to, reader->err);
 }
 
-ss_status ss_read_size(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_size(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     const char *text = "";
     uint64_t bytes = 0;
 
     SS_TRY(ss_node_string(node, &text, reader->err));
     if (!ss_parse_size(text, &bytes) || bytes < field->min || bytes > MAX_BYTES)
-        return ss_fail_at(reader->err, node->at,
-                          "%s cannot be \"%.80s\"; give a size %s 1,048,576 TiB, such as 80GiB or "
-                          "400Gbit",
-                          field->key, text, field->min > 0 ? "above 0 and up to" : "from 0 to");
+        return ss_node_refuse(node, reader->err,
+                              "give a size %s 1024 PiB, with a unit such as GiB, GB or Gbit",
+                              field->min > 0 ? "above 0 and up to" : "from 0 to");
     if (bytes > 0 && bytes < LEAST_BARE_SIZE && isdigit((unsigned char)text[strlen(text) - 1]))
-        return ss_fail_at(reader->err, node->at,
-                          "%s has no unit, and %.20s bytes is unlikely; add one, such as GiB, GB, "
-                          "Gbit or B",
-                          field->key, text);
+        return ss_node_refuse(node, reader->err,
+                              "so few bytes are unlikely: add a unit, such as GiB, GB, Gbit or B");
     store_integer(field, bytes);
     return SS_OK;
 }
@@ -86,30 +83,30 @@ static bool is_spelled(const char *spellings, const char *word)
     return false;
 }
 
-ss_status ss_read_choice(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_choice(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
-    const char *word = "";
-    ss_strings known = {0};
+    ss_strings names = {0};
+    size_t index = 0;
 
-    SS_TRY(ss_node_string(node, &word, reader->err));
-    for (size_t i = 0; field->choices[i]; i++)
-        if (is_spelled(field->choices[i], word)) {
-            store_integer(field, i);
-            return SS_OK;
-        }
-    for (const char *const *choice = field->choices; *choice; choice++)
-        if (**choice)
-            SS_PUSH(reader->arena, known,
-                    ss_copy_string(reader->arena, *choice, strcspn(*choice, "|")));
-    return ss_refuse_unknown(reader, node->at, field->key, word, &known);
+    for (; field->choices[index]; index++) {
+        const char *choice = field->choices[index];
+        if (node->kind == SS_NODE_SCALAR && is_spelled(choice, node->text))
+            break;
+        SS_PUSH(reader->arena, names,
+                *choice ? ss_copy_string(reader->arena, choice, strcspn(choice, "|")) : NULL);
+    }
+    if (!field->choices[index])
+        SS_TRY(ss_node_choice(node, names.at, names.count, &index, reader->err));
+    store_integer(field, index);
+    return SS_OK;
 }
 
-ss_status ss_read_string(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_string(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     return ss_node_string(node, field->to, reader->err);
 }
 
-ss_status ss_read_path(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_path(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     const char *scenario = reader->job->path;
     const char *slash = strrchr(scenario, '/');
@@ -125,12 +122,12 @@ ss_status ss_read_path(ss_reader *reader, const ss_field *field, const ss_node *
     return SS_OK;
 }
 
-ss_status ss_read_strings(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_strings(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     ss_strings *strings = field->to;
     ss_items items = {0};
 
-    SS_TRY(ss_read_items(reader, field->key, node, &items));
+    SS_TRY(ss_reader_items(reader, field->key, node, &items));
     SS_EACH (item, items) {
         if ((*item)->kind != SS_NODE_SCALAR)
             return ss_fail_at(
@@ -141,24 +138,23 @@ ss_status ss_read_strings(ss_reader *reader, const ss_field *field, const ss_nod
     return SS_OK;
 }
 
-ss_status ss_read_ranks(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_ranks(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     uint32_t world_size = reader->job->world_size;
     ss_ranks ranks = {0};
     ss_items items = {0};
 
-    SS_TRY(ss_read_items(reader, field->key, node, &items));
+    SS_TRY(ss_reader_items(reader, field->key, node, &items));
     SS_EACH (item, items) {
         const char *text = (*item)->kind == SS_NODE_SCALAR ? (*item)->text : "";
         ss_ranks part = {0};
         if (strcasecmp(text, "all") == 0)
             ss_ranks_add(reader->arena, &part, 0, world_size - 1);
         else if (!ss_ranks_parse(reader->arena, text, world_size, &part))
-            return ss_fail_at(
-                reader->err, (*item)->at,
-                "\"%.80s\" is not among this job's ranks, which go from 0 to %u; give "
-                "numbers, or ranges as FIRST-LAST",
-                text, world_size - 1);
+            return ss_fail_at(reader->err, (*item)->at,
+                              "'%.80s' is not among this job's ranks, which go from 0 to %u; give "
+                              "numbers, or ranges as FIRST-LAST",
+                              text, world_size - 1);
         SS_EACH (range, part)
             ss_ranks_add(reader->arena, &ranks, range->first, range->last);
         if (ranks.count > SS_MAX_RANK_RANGES)
@@ -170,20 +166,19 @@ ss_status ss_read_ranks(ss_reader *reader, const ss_field *field, const ss_node 
     return SS_OK;
 }
 
-ss_status ss_read_named(ss_reader *reader, const ss_field *field, const ss_node *node)
+ss_status ss_field_named(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
-    ss_read_value *read = field->choices ? ss_read_choice : ss_read_count;
+    ss_field_reader *read = field->choices ? ss_field_choice : ss_field_count;
     ss_named_list *list = field->to;
     ss_items entries = {0};
 
-    SS_TRY(ss_read_entries(reader, field->key, node, &entries));
+    SS_TRY(ss_reader_entries(reader, field->key, node, &entries));
     SS_EACH (entry, entries) {
         if ((*entry)->kind == SS_NODE_NULL)
             continue;
         ss_named named = {.name = (*entry)->key, .at = (*entry)->key_at};
-        ss_field value = {
-            SS_FIELD(ss_format(reader->arena, "%s value", field->key), read, named.value),
-            .max = field->max, .choices = field->choices};
+        ss_field value = {SS_FIELD(named.name, read, named.value), .max = field->max,
+                          .choices = field->choices};
         SS_TRY(read(reader, &value, *entry));
         SS_PUSH(reader->arena, *list, named);
     }

@@ -13,7 +13,7 @@ SS_TEST(defaults_are_taken_and_listed)
         "Defaults for cluster: nodes 1, gpus_per_node 1, host_memory unlimited, timeout 600.\n"
         "As is usual for the A100-80GB: 79.14 GiB of memory.\n"
         "Defaults for model: dtype fp32, init all_ranks, retie false.\n"
-        "Every parameter is trained.\n"
+        "All parameters train, or the LoRA adapters alone if there are any.\n"
         "Defaults for parallel: api fsdp1, strategy full_shard, mixed_precision none, cpu_offload "
         "false, use_orig_params false, sync_module_states false, forward_prefetch false, "
         "backward_prefetch pre, limit_all_gathers true.\n"
@@ -174,6 +174,7 @@ SS_TEST(tensor_keys)
 
     ck_assert_uint_eq(parallel->tensor.plan.at[0].value, SS_ROWWISE);
     ck_assert_int_eq(parallel->tensor.dtensor_output, SS_YES);
+    SS_ASSERT_CONTAINS(assumed_by(read_job(text, NULL)), "own collectives are not counted");
     ck_assert_uint_eq(read_job(text, "parallel.tensor.size=1")->parallel.tensor.plan.count, 0);
 }
 
