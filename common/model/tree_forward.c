@@ -1,0 +1,152 @@
+#include "common/model/tree_forward.h"
+
+#include "common/base/size.h"
+
+typedef struct chain {
+    ss_builder *builder;
+    uint64_t tokens;
+    int32_t value; /* what the last module gave: token ids, or `tokens` rows of some width */
+} chain;
+
+static bool holds_ids(const chain *c)
+{
+    return ss_value_of(c->builder, c->value).dtype == SS_INT64;
+}
+
+static ss_dtype activation_dtype(const chain *c)
+{
+    return holds_ids(c) ? ss_compute_dtype(c->builder, SS_NONE)
+                        : ss_value_of(c->builder, c->value).dtype;
+}
+
+/* Give the chain the width that a layer takes (0: any). The step stands for the code between two
+ * modules that print does not show, and keeps the earlier one's output for backward. */
+static void fit(chain *c, uint64_t width)
+{
+    uint64_t numel = ss_value_of(c->builder, c->value).numel;
+    uint64_t wanted = width ? ss_mul(c->tokens, width) : numel;
+    if (wanted == numel && !holds_ids(c))
+        return;
+    ss_step *step = ss_emit(c->builder, "aten.clone.default", SS_OPERANDS(c->value), wanted,
+                            activation_dtype(c));
+    ss_step_save(step, c->value, SS_ANY_OPERAND);
+    c->value = step->output;
+}
+
+static int32_t emit_ids(const chain *c)
+{
+    return ss_emit(c->builder, "aten.arange.default", SS_NO_OPERANDS, c->tokens, SS_INT64)->output;
+}
+
+/* An embedding after the first looks up ids of its own, and is added to the chain. */
+static void call_embedding(chain *c, int32_t module)
+{
+    ss_builder *builder = c->builder;
+    if (holds_ids(c)) {
+        c->value = ss_call(builder, module, c->value);
+        return;
+    }
+    int32_t rows = ss_call(builder, module, emit_ids(c));
+    ss_value looked_up = ss_value_of(builder, rows);
+    fit(c, looked_up.numel / c->tokens);
+    bool same_dtype = activation_dtype(c) == looked_up.dtype;
+    ss_step *sum = ss_emit(builder, "aten.add.Tensor", SS_OPERANDS(c->value, rows), looked_up.numel,
+                           looked_up.dtype);
+    sum->shares_gradient = same_dtype ? SS_INPUT_BIT(0) | SS_INPUT_BIT(1) : SS_INPUT_BIT(1);
+    c->value = sum->output;
+}
+
+static void call_layer(chain *c, const ss_tree_module *entry)
+{
+    ss_layer_kind kind = entry->leaf->kind;
+    if (kind == SS_LAYER_EMBEDDING) {
+        call_embedding(c, entry->module);
+        return;
+    }
+    bool any_width = kind == SS_LAYER_DROPOUT || kind == SS_LAYER_ACTIVATION;
+    fit(c, any_width ? 0 : c->builder->layers.at[entry->module].in);
+    c->value = ss_call(c->builder, entry->module, c->value);
+}
+
+/* `model.extra_parameters` may have made the weight too small for the printed product. */
+static bool is_product(const chain *c, const ss_leaf_op *op, int32_t weight)
+{
+    return op->product.batch &&
+           c->builder->model->parameters.at[weight].numel >= ss_mul(op->product.k, op->product.n);
+}
+
+static void emit_op(chain *c, int32_t module, const ss_leaf_op *op)
+{
+    ss_builder *builder = c->builder;
+    int32_t first = builder->layers.at[module].first;
+    int32_t weight = op->weight == SS_NONE ? SS_NONE : first + op->weight;
+    bool product = is_product(c, op, weight);
+    fit(c, op->in);
+    ss_dtype dtype = activation_dtype(c);
+    if (product)
+        dtype = builder->job->train.autocast ? builder->job->train.autocast
+                                             : ss_compute_dtype(builder, weight);
+    uint64_t numel = op->out ? ss_mul(c->tokens, op->out) : ss_value_of(builder, c->value).numel;
+    ss_step *step = ss_emit(builder, op->name, SS_OPERANDS(c->value), numel, dtype);
+    ss_step_use(step, weight);
+    ss_step_use(step, op->bias == SS_NONE ? SS_NONE : first + op->bias);
+    ss_step_save(step, c->value, product ? SS_WEIGHT_BIT(0) : SS_ANY_OPERAND);
+    if (product) {
+        ss_product sizes = {c->tokens, op->product.n, op->product.k, op->product.batch};
+        step->work = SS_WORK_PRODUCT;
+        step->product = sizes;
+        step->flops = 2 * (double)sizes.m * (double)sizes.n * (double)sizes.k * (double)sizes.batch;
+    }
+    c->value = step->output;
+}
+
+/* The batch is what the first layer with sizes takes. */
+static int32_t emit_batch(const chain *c, const ss_tree_modules *modules)
+{
+    uint64_t width = 0;
+    for (size_t i = 0; i < modules->count && !width; i++) {
+        const ss_leaf *leaf = modules->at[i].leaf;
+        if (leaf->kind == SS_LAYER_EMBEDDING)
+            return emit_ids(c);
+        width = leaf->ops.count ? leaf->ops.at[0].in : 0;
+    }
+    return ss_emit(c->builder, "aten.randn.default", SS_NO_OPERANDS,
+                   ss_mul(c->tokens, ss_max(width, 1)), ss_compute_dtype(c->builder, SS_NONE))
+        ->output;
+}
+
+static void emit_loss(chain *c)
+{
+    ss_step *loss = ss_emit(c->builder, "aten.mse_loss.default", SS_OPERANDS(c->value), 1, SS_FP32);
+    ss_step_save(loss, c->value, SS_ANY_OPERAND);
+    c->value = loss->output;
+}
+
+void ss_tree_emit_forward(ss_builder *builder, const ss_tree_modules *modules)
+{
+    chain c = {.builder = builder,
+               .tokens = ss_mul(builder->job->train.batch, builder->job->train.seq_len)};
+    uint32_t running[SS_TREE_MAX_DEPTH]; /* the depths of the modules entered */
+    size_t count = 0;
+    c.value = emit_batch(&c, modules);
+    SS_EACH (entry, *modules) {
+        for (; count && running[count - 1] >= entry->depth; count--)
+            c.value = ss_exit(builder, SS_OPERANDS(c.value));
+        if (builder->status != SS_OK)
+            return;
+        if (entry->leaf->kind != SS_LAYER_OTHER) {
+            call_layer(&c, entry);
+            continue;
+        }
+        if (!builder->model->modules.at[entry->module].is_container) {
+            c.value = ss_enter(builder, entry->module, SS_OPERANDS(c.value));
+            running[count++] = entry->depth;
+        }
+        SS_EACH (op, entry->leaf->ops)
+            emit_op(&c, entry->module, op);
+    }
+    for (; count > 1; count--)
+        c.value = ss_exit(builder, SS_OPERANDS(c.value));
+    emit_loss(&c);
+    ss_exit(builder, SS_OPERANDS(c.value));
+}
