@@ -24,7 +24,7 @@ check_LTLIBRARIES =
 EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = autogen.sh
+EXTRA_DIST = autogen.sh scripts .ci .clang-format .clang-tidy ruff.toml
 
 include common/base/Makefile.include
 include common/job/Makefile.include

@@ -108,17 +108,15 @@ ss_status ss_decode_text(ss_arena *arena, const char *name, const char *bytes, s
                  .encoding = guess_encoding((const uint8_t *)bytes, length),
                  .text = {.arena = arena},
                  .at = {name, 1, 1}};
-    const uint8_t *after_return = NULL;
+    uint32_t code = INVALID;
     while (d.next < d.end) {
-        bool follows_return = d.next == after_return;
-        uint32_t code = take_character(&d);
-        if (code == '\r')
-            after_return = d.next;
+        bool follows_return = code == '\r';
+        code = take_character(&d);
         /* Files that were joined may have a mark at the start of any line. */
         if ((code == '\n' && follows_return) || (code == BYTE_ORDER_MARK && d.at.column == 1))
             continue;
         SS_TRY(put_character(&d, code, err));
-        if (d.encoding == UTF8)
+        if (d.encoding == UTF8 && code != '\r')
             copy_ascii_run(&d);
     }
     *text_out = ss_text_string(&d.text);

@@ -28,6 +28,9 @@ SS_PRINTF(2, 0) static void word(ss_error *err, const char *format, va_list argu
         memcpy(end, ellipsis, sizeof ellipsis);
 }
 
+#undef ss_fail
+#undef ss_fail_at
+
 ss_status ss_fail(ss_error *err, ss_status status, const char *format, ...)
 {
     va_list arguments;

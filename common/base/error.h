@@ -33,6 +33,17 @@ ss_status ss_fail(ss_error *err, ss_status status, const char *format, ...) SS_P
 /* Word `err` as "FILE:LINE:COLUMN: what is wrong, and what would be right"; return SS_EINPUT. */
 ss_status ss_fail_at(ss_error *err, ss_position at, const char *format, ...) SS_PRINTF(3, 4);
 
+/* The static analyzer sees one file at a time, and would suppose that these may return SS_OK. */
+#ifdef __clang_analyzer__
+static inline ss_status ss_known_status(ss_status returned, ss_status known)
+{
+    (void)returned;
+    return known;
+}
+#define ss_fail(err, status, ...) ss_known_status(ss_fail(err, status, __VA_ARGS__), status)
+#define ss_fail_at(...) ss_known_status(ss_fail_at(__VA_ARGS__), SS_EINPUT)
+#endif
+
 /* Pass a failure up. Arenas own the memory, so most functions have nothing to undo. */
 #define SS_TRY(call)                                                                               \
     do {                                                                                           \

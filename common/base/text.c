@@ -11,7 +11,7 @@
 static char *extend(ss_text *text, size_t length)
 {
     size_t needed = ss_add(text->length + 1, length);
-    if (needed > text->capacity)
+    if (!text->bytes || needed > text->capacity)
         text->bytes = ss_arena_grow(text->arena, text->bytes, &text->capacity, needed, 1);
     text->length += length;
     text->bytes[text->length] = '\0';
