@@ -27,7 +27,7 @@ typedef struct gpu_row {
 #define PCIE(gb_per_s, nccl_mib)                                                                   \
     .link_bytes_per_s = (gb_per_s)*GB, .host_bytes_per_s = (gb_per_s)*GB,                          \
     .nccl_bytes = (nccl_mib)*SS_MIB
-#define BEFORE_AMPERE .cublas_bytes = 8 * SS_MIB
+#define BEFORE_AMPERE .cublas_bytes = 8 * SS_MIB, .has_bf16 = false
 #define AMPERE_OR_ADA .cublas_bytes = 8 * SS_MIB, .has_bf16 = true
 #define FROM_HOPPER .cublas_bytes = 32 * SS_MIB, .has_bf16 = true
 

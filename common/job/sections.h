@@ -7,12 +7,12 @@
 
 ss_status ss_job_read_api(ss_reader *reader,
                           const ss_node *parallel); /* decides which keys count */
-ss_status ss_job_read_cluster(ss_reader *reader, const ss_node *cluster);
-ss_status ss_job_read_model(ss_reader *reader, const ss_node *model);
-ss_status ss_job_read_parallel(ss_reader *reader, const ss_node *parallel);
-ss_status ss_job_read_train(ss_reader *reader, const ss_node *train);
-ss_status ss_job_read_env(ss_reader *reader, const ss_node *env);
-ss_status ss_job_read_program(ss_reader *reader, const ss_node *program);
+ss_status ss_job_read_cluster(ss_reader *reader, const ss_node *node);
+ss_status ss_job_read_model(ss_reader *reader, const ss_node *node);
+ss_status ss_job_read_parallel(ss_reader *reader, const ss_node *node);
+ss_status ss_job_read_train(ss_reader *reader, const ss_node *node);
+ss_status ss_job_read_env(ss_reader *reader, const ss_node *node);
+ss_status ss_job_read_program(ss_reader *reader, const ss_node *node);
 
 /* The file that the scalar `model.config` names. Needs only the job's path. */
 ss_status ss_job_read_config_file(ss_reader *reader, const ss_node *node, ss_node **config_out);
