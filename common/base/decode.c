@@ -12,8 +12,8 @@ typedef struct decoder {
     const uint8_t *next, *end;
     encoding encoding;
     ss_text text;
-    size_t line_start;       /* in `text` */
-    uint32_t commented_line; /* the last that is known to hold a `#` */
+    size_t line_start;    /* in `text` */
+    uint32_t marked_line; /* the last to get SS_UNDECODED; one mark does for a line */
     ss_position at;
 } decoder;
 
@@ -69,12 +69,13 @@ static ss_status mark_invalid(decoder *d, ss_error *err)
         return ss_fail_at(err, d->at,
                           "the file begins as UTF-16 but is broken or cut off here; save it as "
                           "UTF-8");
-    const char *line = ss_text_string(&d->text) + d->line_start;
-    if (d->commented_line != d->at.line && !strchr(line, '#'))
+    if (d->marked_line == d->at.line)
+        return SS_OK;
+    if (!strchr(ss_text_string(&d->text) + d->line_start, '#'))
         return ss_fail_at(
             err, d->at, "byte 0x%02X is not valid UTF-8; if this is a text file, save it as UTF-8",
             d->next[-1]);
-    d->commented_line = d->at.line;
+    d->marked_line = d->at.line;
     ss_text_put(&d->text, SS_UNDECODED);
     return SS_OK;
 }

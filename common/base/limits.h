@@ -1,5 +1,5 @@
-/* Every limit on input, each well above real use. Past one the refusal is quick and needs less than
- * 1 GiB. docs/limits.md states them. */
+/* Limits on input, each well above real use. Past one the refusal is quick and needs less than
+ * 1 GiB. docs/input-files.md states them. */
 #ifndef SS_BASE_LIMITS_H
 #define SS_BASE_LIMITS_H
 
@@ -7,7 +7,7 @@
 #define SS_MAX_FILE_MIB 64
 #define SS_MAX_NESTING 64
 #define SS_MAX_VALUES 2000000
-#define SS_MAX_ALIAS_VALUES 100000 /* that all aliases together stand for */
+#define SS_MAX_ALIAS_VALUES 100000 /* that all aliases and merges together repeat */
 #define SS_MAX_ALIAS_MIB 16        /* likewise, of text */
 
 #endif

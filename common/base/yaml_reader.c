@@ -122,16 +122,22 @@ static ss_status check_tag(const reader *r, const char *tag, ss_position at)
                       standard ? "!!" : "", name);
 }
 
-/* Give `copy` the value of an anchored node, at the expense of the aliases' budget. */
+/* Count a node that an alias or a merge repeats against their budget. */
+static ss_status charge_for(reader *r, const ss_node *node, ss_position at)
+{
+    r->alias_bytes += (node->text ? strlen(node->text) : 0) + (node->key ? strlen(node->key) : 0);
+    if (++r->alias_values > SS_MAX_ALIAS_VALUES || r->alias_bytes > SS_MAX_ALIAS_MIB * SS_MIB)
+        return ss_fail_at(
+            r->tree.err, at,
+            "aliases and merges expand past the limit of %s values or %d MiB; use fewer",
+            ss_format_count(r->tree.arena, SS_MAX_ALIAS_VALUES), SS_MAX_ALIAS_MIB);
+    return SS_OK;
+}
+
 static ss_status copy_value(reader *r, const ss_node *original, uint32_t depth,
                             ss_position alias_at, ss_node *copy)
 {
-    r->alias_bytes +=
-        (original->text ? strlen(original->text) : 0) + (original->key ? strlen(original->key) : 0);
-    if (++r->alias_values > SS_MAX_ALIAS_VALUES || r->alias_bytes > SS_MAX_ALIAS_MIB * SS_MIB)
-        return ss_fail_at(r->tree.err, alias_at,
-                          "aliases expand past the limit of %s values or %d MiB; use fewer",
-                          ss_format_count(r->tree.arena, SS_MAX_ALIAS_VALUES), SS_MAX_ALIAS_MIB);
+    SS_TRY(charge_for(r, original, alias_at));
     copy->kind = original->kind;
     copy->text = original->text;
     copy->quoted = original->quoted;
@@ -215,6 +221,7 @@ static ss_status merge_map(reader *r, const ss_node *source, ss_node *map)
         return ss_fail_at(r->tree.err, source->at,
                           "<< merges only maps; give an alias of a map, or a list of them");
     SS_EACH (entry, source->items) {
+        SS_TRY(charge_for(r, *entry, source->at));
         void **slot = ss_lookup_slot(&r->tree.keys, (*entry)->key);
         if (!*slot) {
             *slot = *entry;

@@ -9,9 +9,13 @@ programs = $(addprefix libfuzzer/,$(targets))
 
 all: $(programs)
 
-$(programs): libfuzzer/%: libfuzzer/objects/tests/fuzz/fuzz_%.o $(objects)
+$(programs): libfuzzer/%: libfuzzer/objects/tests/fuzz/fuzz_%.o libfuzzer/libcommon.a
 	@echo "  CCLD     $@"
 	@$(CC) $(flags) -o $@ $^ $(LDLIBS)
+
+libfuzzer/libcommon.a: $(objects)
+	@rm -f $@
+	@$(AR) qcs $@ $^
 
 libfuzzer/objects/%.o: $(srcdir)/%.c
 	@echo "  CC       $@"

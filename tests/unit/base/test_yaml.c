@@ -100,9 +100,19 @@ SS_TEST(aliases_are_limited)
     ss_text_put(&bomb, "- &a0 x\n");
     for (int i = 0; i < 40; i++)
         ss_text_printf(&bomb, "- &a%d [*a%d, *a%d]\n", i + 1, i, i);
-    assert_refused(ss_text_string(&bomb), "aliases expand past the limit");
+    assert_refused(ss_text_string(&bomb), "aliases and merges expand past the limit");
     assert_refused(ss_format(arena, "[&a %s%s]", repeated("x", 100000), repeated(", *a", 200)),
-                   "aliases expand past the limit");
+                   "aliases and merges expand past the limit");
+}
+
+SS_TEST(merges_are_limited)
+{
+    ss_text text = {.arena = arena};
+    ss_text_put(&text, repeated("<<: {", 50));
+    for (int i = 0; i < SS_MAX_ALIAS_VALUES / 40; i++)
+        ss_text_printf(&text, "k%d: x, ", i);
+    ss_text_put(&text, repeated("}", 50));
+    assert_refused(ss_text_string(&text), "aliases and merges expand past the limit");
 }
 
 SS_TEST(a_duplicate_is_found_in_a_large_map)
