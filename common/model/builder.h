@@ -31,12 +31,13 @@ typedef enum ss_layer_kind {
 /* What the builder knows of a module beyond ss_module. */
 typedef struct ss_layer {
     ss_layer_kind kind;
+    const char *local_name;
     int32_t weight, bias;  /* its own parameters of these names, or SS_NONE */
     int32_t first, extras; /* its own parameters are [first, end); the job added [extras, end) */
     int32_t end;
     uint64_t in, out; /* widths on one rank */
     double rate;      /* dropout's */
-    int variant;      /* an ss_activation or an ss_norm_style */
+    int variant;      /* an ss_activation or an ss_norm_style; an embedding's: whether it scales */
 } ss_layer;
 
 typedef struct ss_builder {
@@ -52,6 +53,7 @@ typedef struct ss_builder {
 
 /* Keep a failure, unless there is one already. */
 void ss_builder_fail(ss_builder *builder, ss_position at, const char *format, ...) SS_PRINTF(3, 4);
+ss_status ss_builder_status(const ss_builder *builder, ss_error *err); /* report that failure */
 
 /* Add a sentence to the model's assumptions, once. */
 void ss_assume(ss_builder *builder, const char *format, ...) SS_PRINTF(2, 3);
@@ -104,6 +106,8 @@ typedef enum ss_activation {
 int32_t ss_declare_linear(ss_builder *builder, const char *name, ss_linear linear);
 int32_t ss_declare_embedding(ss_builder *builder, const char *name, const char *class_name,
                              uint64_t rows, uint64_t width);
+int32_t ss_declare_scaled_embedding(ss_builder *builder, const char *name, const char *class_name,
+                                    uint64_t rows, uint64_t width); /* Gemma's */
 int32_t ss_declare_layer_norm(ss_builder *builder, const char *name, uint64_t width, bool weight,
                               bool bias);
 int32_t ss_declare_rms_norm(ss_builder *builder, const char *name, const char *class_name,
@@ -148,5 +152,15 @@ void ss_step_save(ss_step *step, int32_t value, unsigned needed_by);
 /* Enter a layer, emit its operators and leave it. A linear layer or a norm takes any whole number
  * of rows of its input width, an embedding any number of ids. */
 int32_t ss_call(ss_builder *builder, int32_t module, int32_t input);
+
+/* The module at a dotted path below the current one, or SS_NONE. */
+int32_t ss_child(const ss_builder *builder, const char *path);
+int32_t ss_call_child(ss_builder *builder, const char *path, int32_t input);
+int32_t ss_enter_child(ss_builder *builder, const char *path, ss_operands inputs);
+
+static inline bool ss_release_has(const ss_builder *builder, ss_rule rule)
+{
+    return ss_rule_holds(&builder->job->releases, rule);
+}
 
 #endif

@@ -27,9 +27,9 @@ typedef struct ss_value {
 
 typedef enum ss_step_kind {
     SS_STEP_ENTER, /* a module is called; inputs are its tensor arguments, the main one first */
-    SS_STEP_EXIT,  /* it returns; inputs are its results, the main one first. The root's: the loss */
-    SS_STEP_OP,    /* an operator; one with no inputs makes a constant, such as the token ids */
-    SS_STEP_HOLD,  /* a Python variable keeps the inputs alive until here */
+    SS_STEP_EXIT, /* it returns; inputs are its results, the main one first. The root's: the loss */
+    SS_STEP_OP,   /* an operator; one with no inputs makes a constant, such as the token ids */
+    SS_STEP_HOLD, /* a Python variable keeps the inputs alive until here */
 } ss_step_kind;
 
 typedef struct ss_saved {

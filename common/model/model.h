@@ -1,4 +1,5 @@
-/* A model as the script built it, before wrapping: its modules and tensors, and one forward pass. */
+/* A model as the script built it, before wrapping: its modules and tensors, and one forward pass.
+ */
 #ifndef SS_MODEL_MODEL_H
 #define SS_MODEL_MODEL_H
 

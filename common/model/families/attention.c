@@ -1,0 +1,220 @@
+#include "common/model/families/attention.h"
+
+#include "common/model/families/parts.h"
+
+#define MAX_GROUPED_HEAD_DIM 256
+#define EFFICIENT_ROW_ALIGNMENT 32
+
+bool ss_is_eager(const ss_net *net, bool has_sdpa)
+{
+    const ss_train *train = &net->builder->job->train;
+    if (train->eager_attention || train->tuned_kernels)
+        return train->eager_attention;
+    if (has_sdpa && ss_release_has(net->builder, SS_HF_HAS_SDPA))
+        return false;
+    ss_assume(net->builder,
+              "transformers %s has no SDPA for %s, so attention keeps its score matrix.",
+              net->builder->job->releases.transformers.text, net->family->model_type);
+    return true;
+}
+
+const char *ss_attention_class(const ss_net *net, bool eager, ss_rule rule, const char *suffix)
+{
+    bool named = !eager && ss_release_has(net->builder, SS_HF_HAS_SDPA) &&
+                 ss_release_has(net->builder, rule);
+    return ss_format(net->builder->arena, "%s%s%s", net->family->prefix, named ? "Sdpa" : "",
+                     suffix);
+}
+
+static ss_attention self_attention(const ss_net *net, uint32_t parts)
+{
+    return (ss_attention){.query_length = net->length,
+                          .key_length = net->length,
+                          .heads = net->size.heads / parts,
+                          .kv_heads = net->size.kv_heads / parts,
+                          .mask = SS_NONE,
+                          .bias = SS_NONE};
+}
+
+ss_attention ss_attention_of(ss_net *net, int32_t q, int32_t k, int32_t v)
+{
+    ss_builder *builder = net->builder;
+    uint32_t parts = ss_parts_of(builder, q);
+    /* A rank works on heads of its own only if all three are split, and between heads. */
+    if (ss_parts_of(builder, k) != parts || ss_parts_of(builder, v) != parts ||
+        net->size.kv_heads % parts != 0) {
+        q = ss_emit_whole(builder, q);
+        k = ss_emit_whole(builder, k);
+        v = ss_emit_whole(builder, v);
+        parts = 1;
+    }
+    ss_attention attention = self_attention(net, parts);
+    attention.q.view = ss_view_of(builder, q);
+    attention.k.view = ss_view_of(builder, k);
+    attention.v.view = ss_view_of(builder, v);
+    return attention;
+}
+
+ss_attention ss_attention_of_fused(ss_net *net, int32_t qkv)
+{
+    qkv = ss_emit_whole(net->builder, qkv);
+    ss_attention attention = self_attention(net, 1);
+    uint64_t per_head = ss_mul(ss_tokens(net), net->size.head_dim);
+    attention.q.view = (ss_view){qkv, ss_mul(per_head, attention.heads)};
+    attention.k.view = attention.v.view = (ss_view){qkv, ss_mul(per_head, attention.kv_heads)};
+    return attention;
+}
+
+int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype)
+{
+    /* Without padding, one mask serves the whole batch. */
+    return ss_emit_constant(net->builder, "aten.full.default", ss_mul(net->length, net->length),
+                            dtype);
+}
+
+static ss_heads copy_heads(ss_builder *builder, ss_heads x, uint64_t repeats)
+{
+    ss_view copies = {x.view.value, ss_mul(x.view.numel, repeats)};
+    ss_step *step = ss_emit(builder, "aten.clone.default", SS_OPERANDS(copies.value), copies.numel,
+                            ss_dtype_of(builder, copies.value));
+    return (ss_heads){ss_view_of(builder, step->output), true};
+}
+
+static ss_heads make_contiguous(ss_builder *builder, ss_heads x)
+{
+    return x.contiguous ? x : copy_heads(builder, x, 1);
+}
+
+static ss_heads cast_heads(ss_builder *builder, ss_heads x, ss_dtype dtype)
+{
+    if (ss_dtype_of(builder, x.view.value) != dtype)
+        x.view.value = ss_emit(builder, "aten._to_copy.default", SS_OPERANDS(x.view.value),
+                               x.view.numel, dtype)
+                           ->output;
+    return x;
+}
+
+static void repeat_groups(ss_builder *builder, ss_attention *attention)
+{
+    uint64_t repeats = attention->heads / attention->kv_heads;
+    if (repeats > 1) {
+        attention->k = copy_heads(builder, attention->k, repeats);
+        attention->v = copy_heads(builder, attention->v, repeats);
+    }
+}
+
+static ss_dtype product_dtype(const ss_builder *builder, ss_heads operand)
+{
+    ss_dtype autocast = builder->job->train.autocast;
+    return autocast ? autocast : ss_dtype_of(builder, operand.view.value);
+}
+
+/* Back from head by head to token by token. Its gradient is passed on as it is. */
+static int32_t merge_heads(ss_builder *builder, int32_t x)
+{
+    ss_step *step = ss_emit(builder, "aten.clone.default", SS_OPERANDS(x), ss_numel_of(builder, x),
+                            ss_dtype_of(builder, x));
+    step->shares_gradient = SS_INPUT_BIT(0);
+    return step->output;
+}
+
+/* A batched product takes strided heads as they are only when there is one sequence. */
+static int32_t product_operand(ss_net *net, ss_heads x, ss_dtype dtype)
+{
+    x = cast_heads(net->builder, x, dtype);
+    return (net->batch > 1 ? make_contiguous(net->builder, x) : x).view.value;
+}
+
+static int32_t emit_scores(ss_net *net, const ss_attention *a)
+{
+    ss_builder *builder = net->builder;
+    ss_dtype dtype = product_dtype(builder, a->v);
+    if (a->precision == SS_SCORES_FP32 && !builder->job->train.autocast)
+        dtype = SS_FP32;
+    int32_t q = product_operand(net, a->q, dtype);
+    int32_t k = product_operand(net, a->k, dtype);
+    int32_t scores = ss_emit_matmul(builder, q, k,
+                                    (ss_product){a->query_length, a->key_length, net->size.head_dim,
+                                                 ss_mul(net->batch, a->heads)});
+    if (!a->unscaled)
+        scores = ss_emit_scale(builder, scores);
+    if (a->caps_scores)
+        scores = ss_emit_soft_cap(builder, scores);
+    if (a->bias != SS_NONE)
+        scores = ss_emit_add_in_place(builder, scores, a->bias);
+    return a->mask == SS_NONE ? scores : ss_emit_add(builder, scores, a->mask);
+}
+
+static int32_t emit_eager(ss_net *net, ss_attention a)
+{
+    ss_builder *builder = net->builder;
+    repeat_groups(builder, &a);
+    int32_t scores = emit_scores(net, &a);
+    int32_t wide =
+        a.precision == SS_SOFTMAX_NARROW ? scores : ss_emit_cast(builder, scores, SS_FP32);
+    int32_t weights = ss_emit_softmax(builder, wide);
+    /* Llama-like code casts back to the queries' dtype, which under autocast is fp32. */
+    ss_heads like = a.precision == SS_SOFTMAX_FP32 ? a.q : a.v;
+    weights = ss_emit_cast(builder, weights, ss_dtype_of(builder, like.view.value));
+    ss_hold(builder, SS_OPERANDS(scores));
+    weights = a.dropout_module ? ss_call_child(builder, a.dropout_module, weights)
+                               : ss_emit_dropout(builder, weights, a.dropout);
+    int32_t v = product_operand(net, a.v, product_dtype(builder, a.v));
+    return merge_heads(builder,
+                       ss_emit_matmul(builder, weights, v,
+                                      (ss_product){a.query_length, net->size.head_dim, a.key_length,
+                                                   ss_mul(net->batch, a.heads)}));
+}
+
+static void prepare_fused_inputs(ss_net *net, ss_attention *a)
+{
+    ss_builder *builder = net->builder;
+    bool tuned = builder->job->train.tuned_kernels;
+    bool takes_groups = ss_release_has(builder, SS_HF_SDPA_TAKES_GROUPS) && a->mask == SS_NONE &&
+                        net->size.head_dim <= MAX_GROUPED_HEAD_DIM;
+    if (!tuned && !takes_groups)
+        repeat_groups(builder, a);
+    bool copies = !tuned && !a->keeps_strides && ss_release_has(builder, SS_HF_SDPA_COPIES_INPUTS);
+    ss_dtype dtype = product_dtype(builder, a->v);
+    ss_heads *inputs[] = {&a->q, &a->k, &a->v};
+    for (size_t i = 0; i < SS_COUNT(inputs); i++)
+        *inputs[i] =
+            cast_heads(builder, copies ? make_contiguous(builder, *inputs[i]) : *inputs[i], dtype);
+}
+
+/* CUDA takes the flash kernel for 16-bit inputs without a mask, else the memory-efficient one. */
+static int32_t emit_fused(ss_net *net, ss_attention a)
+{
+    ss_builder *builder = net->builder;
+    prepare_fused_inputs(net, &a);
+    int32_t q = a.q.view.value;
+    int32_t k = a.k.view.value == q ? SS_NONE : a.k.view.value;
+    int32_t v = a.v.view.value == q ? SS_NONE : a.v.view.value;
+    int32_t mask = ss_autocast_down(builder, a.bias == SS_NONE ? a.mask : a.bias);
+    ss_dtype dtype = ss_dtype_of(builder, q);
+    bool flash = dtype != SS_FP32 && mask == SS_NONE;
+    ss_step *step = ss_emit(builder,
+                            flash ? "aten._scaled_dot_product_flash_attention.default"
+                                  : "aten._scaled_dot_product_efficient_attention.default",
+                            SS_OPERANDS(q, k, v, mask), a.q.view.numel, dtype);
+    uint64_t rows = flash ? a.query_length : ss_round_up(a.query_length, EFFICIENT_ROW_ALIGNMENT);
+    step->extra = ss_new_value(builder, ss_mul(ss_mul(net->batch, a.heads), rows), SS_FP32);
+    for (uint32_t i = 0; i < step->input_count; i++)
+        ss_step_save(step, step->inputs[i], SS_ANY_OPERAND);
+    ss_step_save(step, step->output, SS_ANY_OPERAND);
+    ss_step_save(step, step->extra, SS_ANY_OPERAND);
+    step->work = SS_WORK_ATTENTION;
+    step->kept_by_selective = true;
+    step->flops =
+        (a.causal && mask == SS_NONE ? 2 : 4) * (double)a.q.view.numel * (double)a.key_length;
+    /* Flash lays its output out like the queries; the other kernel always token by token. */
+    return flash && a.q.contiguous ? merge_heads(builder, step->output) : step->output;
+}
+
+int32_t ss_emit_attention(ss_net *net, const ss_attention *attention)
+{
+    int32_t output = attention->eager ? emit_eager(net, *attention) : emit_fused(net, *attention);
+    ss_hold(net->builder,
+            SS_OPERANDS(attention->q.view.value, attention->k.view.value, attention->v.view.value));
+    return output;
+}

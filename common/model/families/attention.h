@@ -1,0 +1,63 @@
+/* Attention between its projections: rotary embedding, masks, and the fused or eager kernel. */
+#ifndef SS_MODEL_ATTENTION_H
+#define SS_MODEL_ATTENTION_H
+
+#include "common/model/families/family.h"
+
+/* Queries, keys or values. A projection leaves them token by token, so that seeing them head by
+ * head is a view with strides; some operators then copy them. */
+typedef struct ss_heads {
+    ss_view view;
+    bool contiguous; /* stored head by head */
+} ss_heads;
+
+typedef enum ss_precision {
+    SS_SOFTMAX_FP32,   /* the scores are cast to fp32 for the softmax */
+    SS_SOFTMAX_NARROW, /* they are not */
+    SS_SCORES_FP32,    /* queries and keys are cast before their product */
+} ss_precision;
+
+typedef struct ss_attention {
+    ss_heads q, k, v;
+    uint64_t query_length, key_length;
+    uint64_t heads, kv_heads; /* on this rank */
+    bool eager, causal;
+    bool keeps_strides; /* the family never makes SDPA's inputs contiguous */
+    int32_t mask, bias; /* values or SS_NONE; the bias is added in place */
+    double dropout;
+    /* Eager only. */
+    const char *dropout_module; /* the child that applies the dropout, or NULL */
+    ss_precision precision;
+    bool unscaled, caps_scores;
+} ss_attention;
+
+/* Whether attention keeps the score matrix, given whether the release has SDPA for the family. */
+bool ss_is_eager(const ss_net *net, bool has_sdpa);
+
+/* "LlamaAttention", or "LlamaSdpaAttention" in releases that name the kernel in the class. */
+const char *ss_attention_class(const ss_net *net, bool eager, ss_rule rule, const char *suffix);
+
+/* Self-attention without a mask over separate projections, or over one that is fused. */
+ss_attention ss_attention_of(ss_net *net, int32_t q, int32_t k, int32_t v);
+ss_attention ss_attention_of_fused(ss_net *net, int32_t qkv);
+
+int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype);
+int32_t ss_emit_attention(ss_net *net, const ss_attention *attention);
+
+typedef struct ss_rotary {
+    int32_t cos, sin;
+} ss_rotary;
+
+/* `tables` is the dtype of the cosine and sine buffers in releases that have them. */
+void ss_add_rotary(ss_net *net, const char *name, uint64_t width, ss_dtype tables);
+void ss_add_frequencies(ss_net *net, const char *prefix, uint64_t width);
+void ss_add_mask_buffers(ss_net *net);
+
+ss_rotary ss_emit_angles(ss_net *net, uint64_t width, ss_dtype dtype);
+ss_rotary ss_call_rotary(ss_net *net, const char *name, int32_t x, uint64_t width);
+
+/* Turn the first `width` elements of each head. `rejoins`: the rest is concatenated again. */
+void ss_emit_rotation(ss_net *net, ss_attention *attention, ss_rotary rotary, uint64_t width,
+                      bool rejoins);
+
+#endif

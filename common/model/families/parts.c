@@ -1,0 +1,210 @@
+#include "common/model/families/parts.h"
+
+#include <inttypes.h>
+
+#include "common/model/families/config.h"
+
+const char *ss_class_name(const ss_net *net, const char *suffix)
+{
+    return ss_format(net->builder->arena, "%s%s", net->family->prefix, suffix);
+}
+
+int32_t ss_add_linear(ss_net *net, const char *name, uint64_t in, uint64_t out, bool bias)
+{
+    return ss_declare_linear(net->builder, name, (ss_linear){.in = in, .out = out, .bias = bias});
+}
+
+void ss_add_layer_norm(ss_net *net, const char *name)
+{
+    ss_declare_layer_norm(net->builder, name, net->size.width, true, true);
+}
+
+void ss_add_activation(ss_net *net, const char *name)
+{
+    ss_declare_activation(net->builder, name, net->activation_class, net->activation);
+}
+
+void ss_open_list(ss_net *net, const char *name)
+{
+    int32_t list = ss_open_module(net->builder, name, "ModuleList");
+    net->builder->model->modules.at[list].is_container = true;
+}
+
+void ss_add_blocks(ss_net *net, const char *name, const char *class_name, uint64_t count,
+                   void (*declare)(ss_net *net, uint64_t index))
+{
+    ss_builder *builder = net->builder;
+    ss_open_list(net, name);
+    for (uint64_t i = 0; i < count && builder->status == SS_OK; i++) {
+        int32_t block =
+            ss_open_module(builder, ss_format(builder->arena, "%" PRIu64, i), class_name);
+        builder->model->modules.at[block].is_block = true;
+        declare(net, i);
+        ss_close_module(builder);
+    }
+    ss_close_module(builder);
+}
+
+int32_t ss_call_chain(ss_builder *builder, int32_t x, const char *const *paths)
+{
+    for (; *paths; paths++)
+        x = ss_call_child(builder, *paths, x);
+    return x;
+}
+
+int32_t ss_call_sequence(ss_builder *builder, const char *path, int32_t x, const char *const *paths)
+{
+    x = ss_enter_child(builder, path, SS_OPERANDS(x));
+    return ss_exit(builder, SS_OPERANDS(ss_call_chain(builder, x, paths)));
+}
+
+int32_t ss_enter_root(ss_net *net)
+{
+    int32_t ids = ss_emit_constant(net->builder, "input_ids", ss_tokens(net), SS_INT64);
+    return ss_enter(net->builder, 0, SS_OPERANDS(ids));
+}
+
+int32_t ss_emit_positions(ss_net *net)
+{
+    return ss_emit_constant(net->builder, "aten.arange.default", net->length, SS_INT64);
+}
+
+int32_t ss_emit_pick_token(ss_net *net, int32_t x, uint64_t width)
+{
+    x = ss_emit_whole(net->builder, x);
+    return ss_emit_unary(net->builder, "aten.select.int", (ss_view){x, ss_mul(net->batch, width)});
+}
+
+int32_t ss_emit_logits(ss_net *net, int32_t head, int32_t x)
+{
+    ss_builder *builder = net->builder;
+    if (!builder->job->train.fused_loss)
+        return ss_emit_whole(builder, ss_call(builder, head, x));
+    const ss_layer *layer = &builder->layers.at[head];
+    if (layer->kind == SS_LAYER_ADAPTED)
+        ss_builder_fail(builder, ss_job_position(builder->job, "train.loss"),
+                        "a fused loss would bypass the adapter on '%s'; use train.loss: full, or "
+                        "take it out of model.lora.targets",
+                        builder->model->modules.at[head].name);
+    /* As many chunks as make one's logits no larger than the hidden states. */
+    return ss_emit_linear(builder, head, x, ss_div_up(layer->out, layer->in));
+}
+
+static int32_t emit_cross_entropy(ss_builder *builder, int32_t logits, uint64_t rows)
+{
+    int32_t labels = ss_emit_constant(builder, "labels", rows, SS_INT64);
+    logits = ss_autocast_up(builder, logits);
+    int32_t scores =
+        ss_emit_saving_output(builder, "aten._log_softmax.default", ss_view_of(builder, logits));
+    ss_step *step = ss_emit(builder, "aten.nll_loss_forward.default", SS_OPERANDS(scores, labels),
+                            1, ss_dtype_of(builder, scores));
+    ss_step_save(step, scores, SS_ANY_OPERAND);
+    ss_step_save(step, labels, SS_ANY_OPERAND);
+    int32_t loss = step->output;
+    ss_hold(builder, SS_OPERANDS(logits));
+    return loss;
+}
+
+int32_t ss_emit_token_loss(ss_net *net, int32_t logits, uint64_t tokens)
+{
+    ss_builder *builder = net->builder;
+    if (builder->job->train.fused_loss)
+        return ss_emit(builder, "fused.cross_entropy", SS_OPERANDS(logits), 1, SS_FP32)->output;
+    return emit_cross_entropy(builder, logits, tokens);
+}
+
+int32_t ss_emit_class_loss(ss_net *net, int32_t logits)
+{
+    return emit_cross_entropy(net->builder, logits, net->batch);
+}
+
+static int32_t emit_causal_loss(ss_net *net, const ss_decoder *decoder, int32_t logits)
+{
+    ss_builder *builder = net->builder;
+    if (builder->job->train.fused_loss)
+        return ss_emit_token_loss(net, logits, ss_tokens(net));
+    if (decoder->caps_logits)
+        logits = ss_emit_soft_cap(builder, logits);
+    bool shifts = ss_release_has(builder, SS_HF_LOSS_SHIFTS_LOGITS);
+    int32_t wide =
+        shifts && decoder->old_loss_is_narrow ? logits : ss_emit_cast(builder, logits, SS_FP32);
+    int32_t shifted = wide;
+    uint64_t tokens = ss_tokens(net);
+    if (shifts && net->length > 1) {
+        tokens -= net->batch;
+        logits = wide;
+        shifted = ss_emit_unary(builder, "aten.clone.default",
+                                (ss_view){wide, ss_mul(tokens, net->size.vocab)});
+    }
+    int32_t loss = ss_emit_token_loss(net, shifted, tokens);
+    ss_hold(builder, SS_OPERANDS(logits));
+    return loss;
+}
+
+/* Returns the head's module. */
+static int32_t declare_decoder_head(ss_net *net, const ss_decoder *decoder, int32_t embedding)
+{
+    uint64_t width = decoder->out_width ? decoder->out_width : net->size.width;
+    if (net->head == SS_HEAD_CLASSIFIER)
+        return ss_add_linear(net, "score", width, net->labels, false);
+    int32_t head = ss_add_linear(net, decoder->head_name ? decoder->head_name : "lm_head", width,
+                                 net->size.vocab, decoder->head_bias);
+    const ss_layer *layers = net->builder->layers.at;
+    if (net->tied)
+        ss_declare_tie(net->builder, layers[head].weight, layers[embedding].weight);
+    return head;
+}
+
+static int32_t run_bare_decoder(ss_net *net, const ss_decoder *decoder, int32_t ids)
+{
+    if (!decoder->inner)
+        return decoder->run(net, ids);
+    ss_enter_child(net->builder, decoder->inner, SS_OPERANDS(ids));
+    return ss_exit(net->builder, SS_OPERANDS(decoder->run(net, ids)));
+}
+
+static int32_t run_decoder_with_head(ss_net *net, const ss_decoder *decoder, int32_t head,
+                                     int32_t ids)
+{
+    ss_builder *builder = net->builder;
+    int32_t x;
+    if (decoder->inner && net->head == SS_HEAD_DEFAULT) { /* it goes past the bare model */
+        ss_enter_child(builder, ss_format(builder->arena, "%s.%s", decoder->name, decoder->inner),
+                       SS_OPERANDS(ids));
+        x = ss_exit(builder, SS_OPERANDS(decoder->run(net, ids)));
+    } else {
+        ss_enter_child(builder, decoder->name, SS_OPERANDS(ids));
+        x = ss_exit(builder, SS_OPERANDS(run_bare_decoder(net, decoder, ids)));
+    }
+    int32_t loss = net->head == SS_HEAD_CLASSIFIER
+                       ? ss_emit_class_loss(
+                             net, ss_emit_pick_token(net, ss_call(builder, head, x), net->labels))
+                       : emit_causal_loss(net, decoder, ss_emit_logits(net, head, x));
+    ss_hold(builder, SS_OPERANDS(x));
+    return loss;
+}
+
+ss_status ss_build_decoder(ss_net *net, const ss_decoder *decoder, ss_error *err)
+{
+    ss_builder *builder = net->builder;
+    SS_TRY(ss_config_finish(net, err));
+    int32_t head = SS_NONE;
+    ss_open_module(builder, "", net->class_name);
+    if (net->head == SS_HEAD_NONE) {
+        decoder->declare(net);
+    } else {
+        ss_open_module(builder, decoder->name, net->model_class);
+        decoder->declare(net);
+        int32_t embedding = ss_child(builder, decoder->embedding);
+        ss_close_module(builder);
+        head = declare_decoder_head(net, decoder, embedding);
+    }
+    ss_close_module(builder);
+    SS_TRY(ss_end_declarations(builder, err));
+
+    int32_t ids = ss_enter_root(net);
+    int32_t result = head == SS_NONE ? run_bare_decoder(net, decoder, ids)
+                                     : run_decoder_with_head(net, decoder, head, ids);
+    ss_exit(builder, SS_OPERANDS(result));
+    return SS_OK;
+}

@@ -1,0 +1,70 @@
+/* Pieces that several families are made of: lists of blocks, heads and losses. */
+#ifndef SS_MODEL_PARTS_H
+#define SS_MODEL_PARTS_H
+
+#include "common/base/size.h"
+#include "common/model/families/family.h"
+
+/* Loop with `child` as each child of a module. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `child` is a declarator */
+#define SS_EACH_CHILD(child, builder, module)                                                      \
+    for (int32_t child = (module) + 1; child < (builder)->model->modules.at[module].end;           \
+         child = (builder)->model->modules.at[child].end)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline uint64_t ss_tokens(const ss_net *net)
+{
+    return ss_mul(net->batch, net->length);
+}
+
+const char *ss_class_name(const ss_net *net, const char *suffix); /* "Llama" + "MLP" */
+
+int32_t ss_add_linear(ss_net *net, const char *name, uint64_t in, uint64_t out, bool bias);
+void ss_add_layer_norm(ss_net *net, const char *name); /* of the model's width */
+void ss_add_activation(ss_net *net, const char *name); /* the config's */
+void ss_open_list(ss_net *net, const char *name);
+
+/* A ModuleList of `count` blocks, whose contents `declare` gives. */
+void ss_add_blocks(ss_net *net, const char *name, const char *class_name, uint64_t count,
+                   void (*declare)(ss_net *net, uint64_t index));
+
+/* Call children one after another; the list ends with NULL. */
+int32_t ss_call_chain(ss_builder *builder, int32_t x, const char *const *paths);
+#define SS_CHAIN(builder, x, ...)                                                                  \
+    ss_call_chain(builder, x, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Enter a child whose forward is such a chain. */
+int32_t ss_call_sequence(ss_builder *builder, const char *path, int32_t x,
+                         const char *const *paths);
+#define SS_SEQUENCE(builder, path, x, ...)                                                         \
+    ss_call_sequence(builder, path, x, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Make the token ids and enter the root with them. */
+int32_t ss_enter_root(ss_net *net);
+int32_t ss_emit_positions(ss_net *net);
+
+/* One token of each sequence. */
+int32_t ss_emit_pick_token(ss_net *net, int32_t x, uint64_t width);
+
+/* Logits for every token. With a fused loss, `head` is not entered and they exist only in chunks.
+ */
+int32_t ss_emit_logits(ss_net *net, int32_t head, int32_t x);
+int32_t ss_emit_token_loss(ss_net *net, int32_t logits, uint64_t tokens);
+int32_t ss_emit_class_loss(ss_net *net, int32_t logits);
+
+/* A decoder-only family: a bare model, perhaps under a language-model or classification head. */
+typedef struct ss_decoder {
+    const char *name; /* of the bare model under a head */
+    const char *embedding;
+    void (*declare)(ss_net *net);
+    int32_t (*run)(ss_net *net, int32_t ids);
+    const char *head_name; /* NULL: "lm_head" */
+    const char *inner;     /* a child of the bare model that `run` belongs to, or NULL */
+    uint64_t out_width;    /* 0: the model's */
+    bool head_bias, caps_logits;
+    bool old_loss_is_narrow; /* it did not take fp32 logits while it shifted them */
+} ss_decoder;
+
+ss_status ss_build_decoder(ss_net *net, const ss_decoder *decoder, ss_error *err);
+
+#endif

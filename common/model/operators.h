@@ -1,0 +1,77 @@
+/* PyTorch's operators as steps: each with its result's size and dtype, what autograd saves for it,
+ * and what autocast does to it. Each returns its output. */
+#ifndef SS_MODEL_OPERATORS_H
+#define SS_MODEL_OPERATORS_H
+
+#include "common/model/builder.h"
+
+static inline bool ss_is_real(ss_dtype dtype)
+{
+    return dtype == SS_FP32 || dtype == SS_BF16 || dtype == SS_FP16;
+}
+
+static inline uint64_t ss_numel_of(const ss_builder *builder, int32_t value)
+{
+    return ss_value_of(builder, value).numel;
+}
+
+static inline ss_dtype ss_dtype_of(const ss_builder *builder, int32_t value)
+{
+    return ss_value_of(builder, value).dtype;
+}
+
+/* A value, or a view of part of it, such as the queries in a fused projection's output. */
+typedef struct ss_view {
+    int32_t value;
+    uint64_t numel;
+} ss_view;
+
+static inline ss_view ss_view_of(const ss_builder *builder, int32_t value)
+{
+    return (ss_view){value, ss_numel_of(builder, value)};
+}
+
+int32_t ss_emit_constant(ss_builder *builder, const char *name, uint64_t numel, ss_dtype dtype);
+
+/* An operator of one input that saves nothing: a copy, a selection, a product with a number. */
+int32_t ss_emit_unary(ss_builder *builder, const char *name, ss_view x);
+int32_t ss_emit_scale(ss_builder *builder, int32_t x);
+
+/* These return `x` itself if there is nothing to do. */
+int32_t ss_emit_cast(ss_builder *builder, int32_t x, ss_dtype dtype);
+int32_t ss_autocast_down(ss_builder *builder, int32_t x);
+int32_t ss_autocast_up(ss_builder *builder, int32_t x);
+int32_t ss_emit_dropout(ss_builder *builder, int32_t x, double rate);
+
+/* Tensor parallelism: how many ranks share `x`, and all of `x` on this one. */
+uint32_t ss_parts_of(const ss_builder *builder, int32_t x);
+int32_t ss_emit_whole(ss_builder *builder, int32_t x);
+
+/* The smaller operand is broadcast. */
+int32_t ss_emit_add(ss_builder *builder, int32_t a, int32_t b);
+int32_t ss_emit_add_in_place(ss_builder *builder, int32_t a, int32_t b);
+int32_t ss_emit_mul(ss_builder *builder, ss_view a, ss_view b);
+
+int32_t ss_emit_power(ss_builder *builder, int32_t x);
+int32_t ss_emit_saving_output(ss_builder *builder, const char *name, ss_view x);
+int32_t ss_emit_softmax(ss_builder *builder, int32_t x);
+int32_t ss_emit_soft_cap(ss_builder *builder, int32_t x);
+int32_t ss_emit_activation(ss_builder *builder, ss_activation activation, ss_view x);
+
+/* activation(gate) * up as one tuned kernel. */
+int32_t ss_emit_fused_gate(ss_builder *builder, ss_view gate, ss_view up);
+
+int32_t ss_emit_matmul(ss_builder *builder, int32_t a, int32_t b, ss_product product);
+
+/* `x` times a parameter, plus a bias or SS_NONE, giving `numel` elements. */
+ss_step *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,
+                            ss_product product, uint64_t numel);
+
+/* A linear layer's product, without entering it. The output holds one of `chunks` groups of rows.
+ */
+int32_t ss_emit_linear(ss_builder *builder, int32_t module, int32_t x, uint64_t chunks);
+
+/* Enter an activation module with a view as its input. */
+int32_t ss_call_activation(ss_builder *builder, int32_t module, ss_view x);
+
+#endif
