@@ -26,8 +26,6 @@ static void assume_list(ss_builder *builder, const char *sentence, const ss_stri
         ss_assume(builder, "%s: %s.", sentence, ss_join(builder->arena, list, ", "));
 }
 
-/* NOLINTBEGIN(misc-no-recursion): the parser limits the depth */
-
 /* Describe a subtree from its printed sizes, and add its modules and tensors, `copies` times over,
  * to *entries. A module's width is that of the first layer in it that shows one. */
 static ss_status describe(const tree *t, ss_printed *node, uint64_t copies, uint64_t *entries)
@@ -167,8 +165,6 @@ static void declare(tree *t, const ss_printed *node, place at)
     }
     ss_close_module(builder);
 }
-
-/* NOLINTEND(misc-no-recursion) */
 
 /* peft freezes all but its adapters, which print does not show. */
 static void freeze_base_of_printed_adapters(ss_builder *builder)
