@@ -256,15 +256,8 @@ ss_status ss_tree_build(ss_builder *builder, ss_error *err)
 
     declare(&t, printout.root, (place){.name = ""});
     SS_TRY(ss_end_declarations(builder, err));
-    if (!builder->model->parameters.count)
-        return ss_fail_at(err, printout.root->at,
-                          "this %s shows no parameters; give the whole text of print(model), or "
-                          "list what it hides under model.extra_parameters",
-                          printout.root->class_name);
     freeze_base_of_printed_adapters(builder);
     list_assumptions(&t, &printout);
     ss_tree_emit_forward(builder, &t.modules);
-    if (builder->status != SS_OK)
-        *err = builder->error;
-    return builder->status;
+    return ss_builder_status(builder, err);
 }

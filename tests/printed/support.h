@@ -1,0 +1,98 @@
+/* What the unit tests and the fuzzer of printed models share. */
+#ifndef SS_TESTS_PRINTED_SUPPORT_H
+#define SS_TESTS_PRINTED_SUPPORT_H
+
+#include "common/base/document.h"
+#include "common/base/size.h"
+#include "common/base/text.h"
+#include "common/model/model.h"
+
+#define PRINTED_TOKENS 6 /* batch x seq_len */
+
+static inline uint64_t numel_of(const ss_model *model, int32_t value)
+{
+    SS_INVARIANT(value >= 0 && (size_t)value < model->graph.values.count);
+    return model->graph.values.at[value].numel;
+}
+
+static inline void check_product(const ss_model *model, const ss_step *step)
+{
+    const ss_product *product = &step->product;
+    uint64_t matrix = step->weight_count ? model->parameters.at[step->weights[0]].numel
+                                         : numel_of(model, step->inputs[1]);
+    SS_INVARIANT(numel_of(model, step->inputs[0]) >= ss_mul(product->m, product->k));
+    SS_INVARIANT(matrix >= ss_mul(product->k, product->n));
+    SS_INVARIANT(numel_of(model, step->output) >= ss_mul(product->m, product->n));
+}
+
+/* Each module but the containers is entered once, in tree order, and left in turn. */
+static inline void check_calls(ss_arena *arena, const ss_model *model)
+{
+    ss_indices running = {0};
+    size_t next = 0;
+    SS_EACH (step, model->graph.steps) {
+        if (step->kind == SS_STEP_ENTER) {
+            while (model->modules.at[next].is_container)
+                next++;
+            SS_INVARIANT((size_t)step->module == next);
+            SS_PUSH(arena, running, step->module);
+            next++;
+        } else if (step->kind == SS_STEP_EXIT) {
+            SS_INVARIANT(running.count && running.at[running.count - 1] == step->module);
+            running.count--;
+        }
+    }
+    SS_INVARIANT(running.count == 0);
+    for (; next < model->modules.count; next++)
+        SS_INVARIANT(model->modules.at[next].is_container);
+}
+
+/* Backward from the scalar loss reaches every parameter. */
+static inline void check_gradients(ss_arena *arena, const ss_model *model)
+{
+    const ss_graph *graph = &model->graph;
+    bool *feeds_loss = SS_NEW(arena, bool, graph->values.count);
+    bool *reached = SS_NEW(arena, bool, model->parameters.count);
+    const ss_step *last = &graph->steps.at[graph->steps.count - 1];
+    SS_INVARIANT(last->kind == SS_STEP_EXIT && numel_of(model, last->inputs[0]) == 1);
+    feeds_loss[last->inputs[0]] = true;
+    for (size_t index = graph->steps.count; index-- > 0;) {
+        const ss_step *step = &graph->steps.at[index];
+        if (step->kind != SS_STEP_OP || !feeds_loss[step->output])
+            continue;
+        for (size_t i = 0; i < step->input_count; i++)
+            feeds_loss[step->inputs[i]] = true;
+        for (size_t i = 0; i < step->weight_count; i++)
+            reached[step->weights[i]] = true;
+        if (step->work == SS_WORK_PRODUCT)
+            check_product(model, step);
+    }
+    for (size_t i = 0; i < model->parameters.count; i++)
+        SS_INVARIANT(reached[i]);
+}
+
+/* Build `text` as the file "tree.txt". `settings` are further YAML entries of `model`, or "". A
+ * model whose graph is no sound chain is a panic. */
+static inline ss_status build_printed(ss_arena *arena, const char *text, const char *settings,
+                                      ss_model **model_out, ss_error *err)
+{
+    /* The text goes in after the job is read, so that it needs no file and no quoting. */
+    const char *yaml = ss_format(arena,
+                                 "model: {tree: \"Net(\\n)\", %s}\n"
+                                 "cluster: {gpu: H100, nodes: 1, gpus_per_node: 2}\n"
+                                 "train: {batch: 2, seq_len: 3}\n",
+                                 settings);
+    ss_node *scenario = NULL;
+    ss_job *job = NULL;
+    SS_TRY(ss_parse_yaml(arena, "job.yaml", yaml, &scenario, err));
+    SS_TRY(ss_job_read(arena, scenario, "job.yaml", &job, err));
+    job->model.tree_path = "tree.txt";
+    job->model.tree_text = text;
+    SS_TRY(ss_model_build(arena, job, model_out, err));
+    if (!job->model.lora.r)
+        check_calls(arena, *model_out);
+    check_gradients(arena, *model_out);
+    return SS_OK;
+}
+
+#endif
