@@ -47,6 +47,16 @@ static ss_status describe(const tree *t, ss_printed *node, uint64_t copies, uint
     return SS_OK;
 }
 
+/* In a list of layers, the width that the next one takes; otherwise 0. */
+static uint64_t next_input_width(const ss_printed *parent, size_t index)
+{
+    if (index + 1 == parent->children.count ||
+        !(ss_equal(parent->class_name, "Sequential") || ss_equal(parent->class_name, "ModuleList")))
+        return 0;
+    const ss_leaf *next = parent->children.at[index + 1]->leaf;
+    return next->ops.count && next->ops.at[0].product.batch ? next->ops.at[0].in : 0;
+}
+
 /* Give each layer that printed no size the width of the nearest module around it that has one. */
 static ss_status infer_sizes(tree *t, const ss_printed *node, const ss_printed *before,
                              uint64_t width)
@@ -68,8 +78,11 @@ static ss_status infer_sizes(tree *t, const ss_printed *node, const ss_printed *
         add_to_list(arena, &t->alike, ss_format(arena, "%s as %s", node->class_name, leaf->like));
     if (leaf->guess)
         ss_assume(t->builder, "%s", leaf->guess);
-    for (size_t i = 0; i < node->children.count; i++)
-        SS_TRY(infer_sizes(t, node->children.at[i], i ? node->children.at[i - 1] : NULL, width));
+    for (size_t i = 0; i < node->children.count; i++) {
+        uint64_t next = next_input_width(node, i);
+        SS_TRY(infer_sizes(t, node->children.at[i], i ? node->children.at[i - 1] : NULL,
+                           next ? next : width));
+    }
     return SS_OK;
 }
 

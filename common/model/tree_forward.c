@@ -1,6 +1,7 @@
 #include "common/model/tree_forward.h"
 
 #include "common/base/size.h"
+#include "common/model/operators.h"
 
 typedef struct chain {
     ss_builder *builder;
@@ -10,20 +11,21 @@ typedef struct chain {
 
 static bool holds_ids(const chain *c)
 {
-    return ss_value_of(c->builder, c->value).dtype == SS_INT64;
+    return ss_dtype_of(c->builder, c->value) == SS_INT64;
 }
 
 static ss_dtype activation_dtype(const chain *c)
 {
-    return holds_ids(c) ? ss_compute_dtype(c->builder, SS_NONE)
-                        : ss_value_of(c->builder, c->value).dtype;
+    return holds_ids(c) ? ss_compute_dtype(c->builder, SS_NONE) : ss_dtype_of(c->builder, c->value);
 }
 
 /* Give the chain the width that a layer takes (0: any). The step stands for the code between two
  * modules that print does not show, and keeps the earlier one's output for backward. */
 static void fit(chain *c, uint64_t width)
 {
-    uint64_t numel = ss_value_of(c->builder, c->value).numel;
+    if (width)
+        c->value = ss_emit_whole(c->builder, c->value);
+    uint64_t numel = ss_numel_of(c->builder, c->value);
     uint64_t wanted = width ? ss_mul(c->tokens, width) : numel;
     if (wanted == numel && !holds_ids(c))
         return;
@@ -35,7 +37,7 @@ static void fit(chain *c, uint64_t width)
 
 static int32_t emit_ids(const chain *c)
 {
-    return ss_emit(c->builder, "aten.arange.default", SS_NO_OPERANDS, c->tokens, SS_INT64)->output;
+    return ss_emit_constant(c->builder, "input_ids", c->tokens, SS_INT64);
 }
 
 /* An embedding after the first looks up ids of its own, and is added to the chain. */
@@ -47,13 +49,19 @@ static void call_embedding(chain *c, int32_t module)
         return;
     }
     int32_t rows = ss_call(builder, module, emit_ids(c));
-    ss_value looked_up = ss_value_of(builder, rows);
-    fit(c, looked_up.numel / c->tokens);
-    bool same_dtype = activation_dtype(c) == looked_up.dtype;
-    ss_step *sum = ss_emit(builder, "aten.add.Tensor", SS_OPERANDS(c->value, rows), looked_up.numel,
-                           looked_up.dtype);
-    sum->shares_gradient = same_dtype ? SS_INPUT_BIT(0) | SS_INPUT_BIT(1) : SS_INPUT_BIT(1);
-    c->value = sum->output;
+    fit(c, ss_numel_of(builder, rows) / c->tokens);
+    c->value = ss_emit_add(builder, c->value, rows);
+}
+
+/* A linear layer takes a tensor-parallel slice of its input as well as the whole. */
+static void fit_linear(chain *c, int32_t module)
+{
+    const ss_builder *builder = c->builder;
+    uint64_t width = builder->layers.at[module].in;
+    if (builder->model->modules.at[module].split == SS_ROWWISE)
+        width = ss_mul(width, builder->job->parallel.tensor.size);
+    uint64_t whole = ss_mul(ss_numel_of(builder, c->value), ss_parts_of(builder, c->value));
+    fit(c, whole == ss_mul(c->tokens, width) ? 0 : width);
 }
 
 static void call_layer(chain *c, const ss_tree_module *entry)
@@ -63,8 +71,12 @@ static void call_layer(chain *c, const ss_tree_module *entry)
         call_embedding(c, entry->module);
         return;
     }
-    bool any_width = kind == SS_LAYER_DROPOUT || kind == SS_LAYER_ACTIVATION;
-    fit(c, any_width ? 0 : c->builder->layers.at[entry->module].in);
+    if (kind == SS_LAYER_LINEAR)
+        fit_linear(c, entry->module);
+    else if (kind == SS_LAYER_DROPOUT || kind == SS_LAYER_ACTIVATION)
+        fit(c, 0);
+    else
+        fit(c, c->builder->layers.at[entry->module].in);
     c->value = ss_call(c->builder, entry->module, c->value);
 }
 
@@ -80,23 +92,18 @@ static void emit_op(chain *c, int32_t module, const ss_leaf_op *op)
     ss_builder *builder = c->builder;
     int32_t first = builder->layers.at[module].first;
     int32_t weight = op->weight == SS_NONE ? SS_NONE : first + op->weight;
-    bool product = is_product(c, op, weight);
+    int32_t bias = op->bias == SS_NONE ? SS_NONE : first + op->bias;
     fit(c, op->in);
-    ss_dtype dtype = activation_dtype(c);
-    if (product)
-        dtype = builder->job->train.autocast ? builder->job->train.autocast
-                                             : ss_compute_dtype(builder, weight);
-    uint64_t numel = op->out ? ss_mul(c->tokens, op->out) : ss_value_of(builder, c->value).numel;
-    ss_step *step = ss_emit(builder, op->name, SS_OPERANDS(c->value), numel, dtype);
-    ss_step_use(step, weight);
-    ss_step_use(step, op->bias == SS_NONE ? SS_NONE : first + op->bias);
-    ss_step_save(step, c->value, product ? SS_WEIGHT_BIT(0) : SS_ANY_OPERAND);
-    if (product) {
-        ss_product sizes = {c->tokens, op->product.n, op->product.k, op->product.batch};
-        step->work = SS_WORK_PRODUCT;
-        step->product = sizes;
-        step->flops = 2 * (double)sizes.m * (double)sizes.n * (double)sizes.k * (double)sizes.batch;
+    uint64_t numel = op->out ? ss_mul(c->tokens, op->out) : ss_numel_of(builder, c->value);
+    if (is_product(c, op, weight)) {
+        ss_product product = {c->tokens, op->product.n, op->product.k, op->product.batch};
+        c->value = ss_emit_projection(builder, c->value, weight, bias, product, numel)->output;
+        return;
     }
+    ss_step *step = ss_emit(builder, op->name, SS_OPERANDS(c->value), numel, activation_dtype(c));
+    ss_step_use(step, weight);
+    ss_step_use(step, bias);
+    ss_step_save(step, c->value, SS_ANY_OPERAND);
     c->value = step->output;
 }
 
@@ -110,9 +117,8 @@ static int32_t emit_batch(const chain *c, const ss_tree_modules *modules)
             return emit_ids(c);
         width = leaf->ops.count ? leaf->ops.at[0].in : 0;
     }
-    return ss_emit(c->builder, "aten.randn.default", SS_NO_OPERANDS,
-                   ss_mul(c->tokens, ss_max(width, 1)), ss_compute_dtype(c->builder, SS_NONE))
-        ->output;
+    return ss_emit_constant(c->builder, "inputs", ss_mul(c->tokens, ss_max(width, 1)),
+                            ss_compute_dtype(c->builder, SS_NONE));
 }
 
 static void emit_loss(chain *c)

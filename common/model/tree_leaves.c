@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/size.h"
+#include "common/model/private.h"
 #include "common/model/tree_arguments.h"
 
 #define MAX_RECURRENT_LAYERS 1024
@@ -36,9 +37,8 @@ static void add_elementwise(reader *r, const char *name, uint64_t width, int32_t
 static void add_product(reader *r, uint64_t in, uint64_t out, uint64_t repeats, int32_t weight,
                         int32_t bias)
 {
-    const char *name = bias == SS_NONE ? "aten.mm.default" : "aten.addmm.default";
     SS_PUSH(r->arena, r->leaf.ops,
-            (ss_leaf_op){name, in, out, weight, bias, {0, out, in, repeats}});
+            (ss_leaf_op){"aten.mm.default", in, out, weight, bias, {0, out, in, repeats}});
 }
 
 static bool flag(reader *r, const char *key, bool fallback)
@@ -54,14 +54,6 @@ static uint64_t size_at(reader *r, size_t position, const char *key)
 static uint64_t size_or(reader *r, const char *key, uint64_t fallback)
 {
     return ss_argument_size(&r->arguments, SS_BY_KEY_ONLY, key, fallback);
-}
-
-static uint64_t product_of(const ss_shape *shape)
-{
-    uint64_t product = 1;
-    for (uint32_t i = 0; i < shape->rank; i++)
-        product = ss_mul(product, shape->dims[i]);
-    return product;
 }
 
 static void set_linear(reader *r, uint64_t in, uint64_t out, bool bias, bool transposed)
@@ -137,7 +129,7 @@ static void read_convolution(reader *r)
         shape.dims[shape.rank++] = kernel.dims[i];
     int32_t weight = add_parameter(r, true, "weight", shape);
     int32_t bias = add_parameter(r, flag(r, "bias", true), "bias", SS_SHAPE(out));
-    ss_product product = {0, out / groups, in / groups, ss_mul(groups, product_of(&kernel))};
+    ss_product product = {0, out / groups, in / groups, ss_mul(groups, ss_shape_numel(&kernel))};
     SS_PUSH(r->arena, r->leaf.ops,
             (ss_leaf_op){"aten.convolution.default", in, out, weight, bias, product});
     r->leaf.width = out;
@@ -147,7 +139,7 @@ static void set_norm(reader *r, const char *op, ss_shape shape, bool has_weight,
 {
     int32_t weight = add_parameter(r, has_weight, "weight", shape);
     int32_t bias = add_parameter(r, has_weight && has_bias, "bias", shape);
-    r->leaf.width = product_of(&shape);
+    r->leaf.width = ss_shape_numel(&shape);
     add_elementwise(r, op, r->leaf.width, weight, bias);
 }
 

@@ -71,16 +71,17 @@ static inline void check_gradients(ss_arena *arena, const ss_model *model)
         SS_INVARIANT(reached[i]);
 }
 
-/* Build `text` as the file "tree.txt". `settings` are further YAML entries of `model`, or "". A
+/* Build `text` as the file "tree.txt". `settings` is YAML that follows the entries of `model`. A
  * model whose graph is no sound chain is a panic. */
 static inline ss_status build_printed(ss_arena *arena, const char *text, const char *settings,
                                       ss_model **model_out, ss_error *err)
 {
     /* The text goes in after the job is read, so that it needs no file and no quoting. */
     const char *yaml = ss_format(arena,
-                                 "model: {tree: \"Net(\\n)\", %s}\n"
+
                                  "cluster: {gpu: H100, nodes: 1, gpus_per_node: 2}\n"
-                                 "train: {batch: 2, seq_len: 3}\n",
+                                 "train: {batch: 2, seq_len: 3}\n"
+                                 "model:\n  tree: Net()\n%s\n",
                                  settings);
     ss_node *scenario = NULL;
     ss_job *job = NULL;

@@ -91,7 +91,7 @@ SS_TEST_LOOP(tree_counts_the_scenarios_models, SS_COUNT(scenario_models))
 {
     const ss_model *model =
         build(read_source(scenario_models[row].file),
-              ss_format(arena, "extra_parameters: {%s}", scenario_models[row].extras));
+              ss_format(arena, "  extra_parameters: {%s}", scenario_models[row].extras));
     ck_assert_uint_eq(model->parameter_count, scenario_models[row].parameters);
     SS_ASSERT_CONTAINS(blocks_of(model), scenario_models[row].blocks);
 }
@@ -111,7 +111,7 @@ SS_TEST(tree_lists_its_guesses)
 SS_TEST(tree_takes_ties_from_the_scenario)
 {
     const char *text = read_source("tests/printed/llama-torch2.7.txt");
-    const ss_model *tied = build(text, "ties: [[lm_head.weight, model.embed_tokens.weight]]");
+    const ss_model *tied = build(text, "  ties: [[lm_head.weight, model.embed_tokens.weight]]");
     ck_assert_uint_eq(build(text, "")->parameter_count - tied->parameter_count, 3200);
     ck_assert_ptr_null(strstr(assumptions(tied), "not to be tied"));
 }
@@ -132,12 +132,14 @@ SS_TEST(tree_infers_a_size_from_the_nearest_module)
     const char *tensors = tensors_of(build(two_towers, ""));
     SS_ASSERT_CONTAINS(tensors, "text.norm.weight [8]\n");
     SS_ASSERT_CONTAINS(tensors, "image.norm.weight [20]\nparameter image.norm.bias [20]\n");
+    tensors = tensors_of(build("Sequential(\n(0): MyRMSNorm()\n(1): Conv1d(8, 16, 2)\n)", ""));
+    SS_ASSERT_CONTAINS(tensors, "parameter 0.weight [8]\n");
 }
 
 SS_TEST(tree_lets_the_scenario_replace_a_shape)
 {
     const char *tensors = tensors_of(
-        build(two_towers, "extra_parameters: {text.norm.weight: [5], image.patch.weight: [2]}"));
+        build(two_towers, "  extra_parameters: {text.norm.weight: [5], image.patch.weight: [2]}"));
     SS_ASSERT_CONTAINS(tensors, "text.norm.weight [5]\nparameter image.");
     SS_ASSERT_CONTAINS(tensors, "image.patch.weight [2]\n");
 }
@@ -215,13 +217,29 @@ SS_TEST(tree_trains_only_printed_adapters)
     ck_assert_uint_eq(model->parameter_count, 16 * 12 + 16 * 2 + 2 * 12 + 12 * 3 + 3);
     ck_assert_str_eq(ss_join(arena, &trained, " "), "base_model.model.q.lora_A.default.weight "
                                                     "base_model.model.q.lora_B.default.weight");
-    ck_assert(build(text, "trainable: ['*']")->parameters.at[0].trainable);
+    ck_assert(build(text, "  trainable: ['*']")->parameters.at[0].trainable);
 }
 
 SS_TEST(tree_takes_adapters_from_the_scenario)
 {
     const char *text = read_source("tests/printed/llama-torch2.7.txt");
-    const ss_model *model = build(text, "lora: {r: 4, targets: [k_proj]}");
+    const ss_model *model = build(text, "  lora: {r: 4, targets: [k_proj]}");
     ck_assert_uint_eq(model->parameter_count - build(text, "")->parameter_count,
                       UINT64_C(2) * 4 * (32 + 16));
+}
+
+SS_TEST(tree_keeps_its_rows_under_tensor_parallelism)
+{
+    const ss_model *model =
+        build(read_source("tests/printed/llama-torch2.7.txt"),
+              "parallel: {api: fsdp2, tensor: {size: 2, plan: {'*.[qkv]_proj': colwise, "
+              "'*.o_proj': rowwise, '*.up_proj': colwise, '*.down_proj': rowwise}}}");
+    size_t products = 0;
+    SS_EACH (step, model->graph.steps) {
+        if (step->work == SS_WORK_PRODUCT) {
+            ck_assert_uint_eq(step->product.m * step->product.batch, PRINTED_TOKENS);
+            products++;
+        }
+    }
+    ck_assert_uint_eq(products, 2 * 7 + 1);
 }
