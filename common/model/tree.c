@@ -191,7 +191,7 @@ static void freeze_base_of_printed_adapters(ss_builder *builder)
     SS_EACH (parameter, builder->model->parameters)
         parameter->trainable = ss_glob_matches("*.lora_*", parameter->name) ||
                                ss_glob_matches("*.modules_to_save.*", parameter->name);
-    ss_assume(builder, "Only the printed LoRA adapters train; model.trainable says otherwise.");
+    ss_assume(builder, "Only the printed LoRA adapters train; set model.trainable to change that.");
 }
 
 /* Unknown classes with no parameter anywhere inside are where print is most likely to hide some. */
@@ -228,7 +228,8 @@ static void assume_head_is_untied(const tree *t)
     }
     if (table && head && table->same_as != head->same_as && table->numel == head->numel &&
         table->shape.dims[0] == head->shape.dims[0])
-        ss_assume(t->builder, "%s is taken not to be tied to %s; model.ties says otherwise.",
+        ss_assume(t->builder,
+                  "%s is taken not to be tied to %s; if it is, add the pair to model.ties.",
                   head->name, table->name);
 }
 

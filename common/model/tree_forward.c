@@ -100,7 +100,8 @@ static void emit_op(chain *c, int32_t module, const ss_leaf_op *op)
         c->value = ss_emit_projection(builder, c->value, weight, bias, product, numel)->output;
         return;
     }
-    ss_step *step = ss_emit(builder, op->name, SS_OPERANDS(c->value), numel, activation_dtype(c));
+    ss_step *step = ss_emit(builder, op->name ? op->name : "aten.mul.Tensor", SS_OPERANDS(c->value),
+                            numel, activation_dtype(c));
     ss_step_use(step, weight);
     ss_step_use(step, bias);
     ss_step_save(step, c->value, SS_ANY_OPERAND);

@@ -38,7 +38,7 @@ static void add_product(reader *r, uint64_t in, uint64_t out, uint64_t repeats, 
                         int32_t bias)
 {
     SS_PUSH(r->arena, r->leaf.ops,
-            (ss_leaf_op){"aten.mm.default", in, out, weight, bias, {0, out, in, repeats}});
+            (ss_leaf_op){NULL, in, out, weight, bias, {0, out, in, repeats}});
 }
 
 static bool flag(reader *r, const char *key, bool fallback)
@@ -130,8 +130,7 @@ static void read_convolution(reader *r)
     int32_t weight = add_parameter(r, true, "weight", shape);
     int32_t bias = add_parameter(r, flag(r, "bias", true), "bias", SS_SHAPE(out));
     ss_product product = {0, out / groups, in / groups, ss_mul(groups, ss_shape_numel(&kernel))};
-    SS_PUSH(r->arena, r->leaf.ops,
-            (ss_leaf_op){"aten.convolution.default", in, out, weight, bias, product});
+    SS_PUSH(r->arena, r->leaf.ops, (ss_leaf_op){NULL, in, out, weight, bias, product});
     r->leaf.width = out;
 }
 

@@ -13,7 +13,7 @@ typedef struct ss_leaf_tensor {
 
 /* An operator over all tokens. Widths of 0 mean that it takes any width and keeps it. */
 typedef struct ss_leaf_op {
-    const char *name;
+    const char *name; /* an elementwise one's */
     uint64_t in, out;
     int32_t weight, bias; /* among the leaf's parameters, or SS_NONE */
     ss_product product;   /* without m; all 0 for an elementwise operator */

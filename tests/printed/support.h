@@ -96,4 +96,14 @@ static inline ss_status build_printed(ss_arena *arena, const char *text, const c
     return SS_OK;
 }
 
+/* build_printed() of a text that must be accepted. */
+static inline const ss_model *printed_model(ss_arena *arena, const char *text, const char *settings)
+{
+    ss_model *model = NULL;
+    ss_error err;
+    if (build_printed(arena, text, settings, &model, &err) != SS_OK)
+        ss_panic("%s", err.message);
+    return model;
+}
+
 #endif

@@ -4,14 +4,6 @@
 #include "tests/printed/support.h"
 #include "tests/unit/harness.h"
 
-static const ss_model *build(const char *text, const char *settings)
-{
-    ss_model *model = NULL;
-    ss_error err;
-    SS_ASSERT_OK(build_printed(ss_test_arena(), text, settings, &model, &err), err);
-    return model;
-}
-
 static const char *read_source(const char *relative)
 {
     ss_arena *arena = ss_test_arena();
@@ -59,7 +51,7 @@ SS_TEST(tree_tensors_are_those_of_pytorch)
         int stem = (int)(strlen(*path) - strlen("txt"));
         ss_text printed = ss_test_read_file(arena, *path);
         ss_text recorded = ss_test_read_file(arena, ss_format(arena, "%.*stensors", stem, *path));
-        const char *got = tensors_of(build(ss_text_string(&printed), ""));
+        const char *got = tensors_of(printed_model(arena, ss_text_string(&printed), ""));
         const char *expected = ss_text_string(&recorded);
         size_t same = 0;
         while (got[same] && got[same] == expected[same])
@@ -90,29 +82,32 @@ static const struct {
 SS_TEST_LOOP(tree_counts_the_scenarios_models, SS_COUNT(scenario_models))
 {
     const ss_model *model =
-        build(read_source(scenario_models[row].file),
-              ss_format(arena, "  extra_parameters: {%s}", scenario_models[row].extras));
+        printed_model(arena, read_source(scenario_models[row].file),
+                      ss_format(arena, "  extra_parameters: {%s}", scenario_models[row].extras));
     ck_assert_uint_eq(model->parameter_count, scenario_models[row].parameters);
     SS_ASSERT_CONTAINS(blocks_of(model), scenario_models[row].blocks);
 }
 
 SS_TEST(tree_lists_its_guesses)
 {
-    const char *text = assumptions(build(read_source("scenarios/models/multimodal-llama.txt"), ""));
+    const char *text =
+        assumptions(printed_model(arena, read_source("scenarios/models/multimodal-llama.txt"), ""));
     SS_ASSERT_CONTAINS(text, "in the order printed");
     SS_ASSERT_CONTAINS(text, "no parameters: LlamaRotaryEmbedding.");
     SS_ASSERT_CONTAINS(text, ": LlamaRMSNorm 3072.");
     SS_ASSERT_CONTAINS(text, "lm_head.weight is taken not to be tied to model.embed_tokens.weight");
     SS_ASSERT_CONTAINS(text, "Wrappers in the printed text are taken off");
-    text = assumptions(build(read_source("tests/printed/falcon-torch2.7.txt"), ""));
+    text = assumptions(printed_model(arena, read_source("tests/printed/falcon-torch2.7.txt"), ""));
     SS_ASSERT_CONTAINS(text, ": FalconLinear as Linear.");
 }
 
 SS_TEST(tree_takes_ties_from_the_scenario)
 {
     const char *text = read_source("tests/printed/llama-torch2.7.txt");
-    const ss_model *tied = build(text, "  ties: [[lm_head.weight, model.embed_tokens.weight]]");
-    ck_assert_uint_eq(build(text, "")->parameter_count - tied->parameter_count, 3200);
+    const ss_model *tied =
+        printed_model(arena, text, "  ties: [[lm_head.weight, model.embed_tokens.weight]]");
+    ck_assert_uint_eq(printed_model(arena, text, "")->parameter_count - tied->parameter_count,
+                      3200);
     ck_assert_ptr_null(strstr(assumptions(tied), "not to be tied"));
 }
 
@@ -129,49 +124,57 @@ static const char two_towers[] = "Towers(\n"
 
 SS_TEST(tree_infers_a_size_from_the_nearest_module)
 {
-    const char *tensors = tensors_of(build(two_towers, ""));
+    const char *tensors = tensors_of(printed_model(arena, two_towers, ""));
     SS_ASSERT_CONTAINS(tensors, "text.norm.weight [8]\n");
     SS_ASSERT_CONTAINS(tensors, "image.norm.weight [20]\nparameter image.norm.bias [20]\n");
-    tensors = tensors_of(build("Sequential(\n(0): MyRMSNorm()\n(1): Conv1d(8, 16, 2)\n)", ""));
+    tensors = tensors_of(
+        printed_model(arena, "Sequential(\n(0): MyRMSNorm()\n(1): Conv1d(8, 16, 2)\n)", ""));
     SS_ASSERT_CONTAINS(tensors, "parameter 0.weight [8]\n");
 }
 
 SS_TEST(tree_lets_the_scenario_replace_a_shape)
 {
-    const char *tensors = tensors_of(
-        build(two_towers, "  extra_parameters: {text.norm.weight: [5], image.patch.weight: [2]}"));
+    const char *tensors = tensors_of(printed_model(
+        arena, two_towers, "  extra_parameters: {text.norm.weight: [5], image.patch.weight: [2]}"));
     SS_ASSERT_CONTAINS(tensors, "text.norm.weight [5]\nparameter image.");
     SS_ASSERT_CONTAINS(tensors, "image.patch.weight [2]\n");
 }
 
 SS_TEST(tree_reads_a_namesake_as_a_module_of_the_users)
 {
-    const ss_model *model = build("Net(\n(a): Embedding(\n(table): Embedding(5, 4)\n)\n"
-                                  "(b): LSTM()\n(c): RMSNorm(\n(d): ReLU()\n)\n(e): Odd\n)\n",
-                                  "");
+    const ss_model *model =
+        printed_model(arena,
+                      "Net(\n(a): Embedding(\n(table): Embedding(5, 4)\n)\n"
+                      "(b): LSTM()\n(c): RMSNorm(\n(d): ReLU()\n)\n(e): Odd\n)\n",
+                      "");
     ck_assert_str_eq(tensors_of(model), "parameter a.table.weight [5, 4]\n");
     SS_ASSERT_CONTAINS(assumptions(model), "no parameters: LSTM, RMSNorm, Odd.");
 }
 
 SS_TEST(tree_marks_only_the_outermost_repeated_layers)
 {
-    ck_assert_str_eq(blocks_of(build(read_source("tests/printed/t5-torch2.7.txt"), "")),
-                     "encoder.block.0 encoder.block.1 encoder.block.2 "
-                     "decoder.block.0 decoder.block.1 decoder.block.2");
-    ck_assert_str_eq(blocks_of(build("Sequential(\n(0): Stem(\n(a): Linear(2, 2)\n)\n"
-                                     "(1): Block(\n(a): ReLU()\n)\n(2): Block(\n(a): ReLU()\n)\n)",
-                                     "")),
-                     "1 2");
+    ck_assert_str_eq(
+        blocks_of(printed_model(arena, read_source("tests/printed/t5-torch2.7.txt"), "")),
+        "encoder.block.0 encoder.block.1 encoder.block.2 "
+        "decoder.block.0 decoder.block.1 decoder.block.2");
+    ck_assert_str_eq(
+        blocks_of(printed_model(arena,
+                                "Sequential(\n(0): Stem(\n(a): Linear(2, 2)\n)\n"
+                                "(1): Block(\n(a): ReLU()\n)\n(2): Block(\n(a): ReLU()\n)\n)",
+                                "")),
+        "1 2");
 }
 
 SS_TEST(tree_products_have_their_true_sizes)
 {
-    const ss_model *model = build("Net(\n"
-                                  "(a): Linear(in_features=4, out_features=10, bias=True)\n"
-                                  "(b): Linear(in_features=300, out_features=7, bias=False)\n"
-                                  "(c): Conv2d(8, 12, kernel_size=(3, 5), groups=4)\n"
-                                  ")",
-                                  "");
+    const ss_model *model =
+        printed_model(arena,
+                      "Net(\n"
+                      "(a): Linear(in_features=4, out_features=10, bias=True)\n"
+                      "(b): Linear(in_features=300, out_features=7, bias=False)\n"
+                      "(c): Conv2d(8, 12, kernel_size=(3, 5), groups=4)\n"
+                      ")",
+                      "");
     ss_text products = {.arena = arena};
     double flops = 0;
     SS_EACH (step, model->graph.steps) {
@@ -189,9 +192,10 @@ SS_TEST(tree_products_have_their_true_sizes)
 SS_TEST(tree_saves_the_output_of_every_layer)
 {
     const ss_model *model =
-        build("Net(\n(a): Linear(4, 10)\n(b): Linear(10, 7)\n(c): Linear(3, 9)\n"
-              "(d): Odd()\n)",
-              "");
+        printed_model(arena,
+                      "Net(\n(a): Linear(4, 10)\n(b): Linear(10, 7)\n(c): Linear(3, 9)\n"
+                      "(d): Odd()\n)",
+                      "");
     bool *saved = SS_NEW(arena, bool, model->graph.values.count);
     SS_EACH (step, model->graph.steps) {
         for (size_t i = 0; i < step->saved_count; i++)
@@ -208,7 +212,7 @@ SS_TEST(tree_saves_the_output_of_every_layer)
 SS_TEST(tree_trains_only_printed_adapters)
 {
     const char *text = read_source("tests/fuzz/corpus/tree/peft.txt");
-    const ss_model *model = build(text, "");
+    const ss_model *model = printed_model(arena, text, "");
     ss_strings trained = {0};
     SS_EACH (parameter, model->parameters) {
         if (parameter->trainable)
@@ -217,23 +221,23 @@ SS_TEST(tree_trains_only_printed_adapters)
     ck_assert_uint_eq(model->parameter_count, 16 * 12 + 16 * 2 + 2 * 12 + 12 * 3 + 3);
     ck_assert_str_eq(ss_join(arena, &trained, " "), "base_model.model.q.lora_A.default.weight "
                                                     "base_model.model.q.lora_B.default.weight");
-    ck_assert(build(text, "  trainable: ['*']")->parameters.at[0].trainable);
+    ck_assert(printed_model(arena, text, "  trainable: ['*']")->parameters.at[0].trainable);
 }
 
 SS_TEST(tree_takes_adapters_from_the_scenario)
 {
     const char *text = read_source("tests/printed/llama-torch2.7.txt");
-    const ss_model *model = build(text, "  lora: {r: 4, targets: [k_proj]}");
-    ck_assert_uint_eq(model->parameter_count - build(text, "")->parameter_count,
+    const ss_model *model = printed_model(arena, text, "  lora: {r: 4, targets: [k_proj]}");
+    ck_assert_uint_eq(model->parameter_count - printed_model(arena, text, "")->parameter_count,
                       UINT64_C(2) * 4 * (32 + 16));
 }
 
 SS_TEST(tree_keeps_its_rows_under_tensor_parallelism)
 {
     const ss_model *model =
-        build(read_source("tests/printed/llama-torch2.7.txt"),
-              "parallel: {api: fsdp2, tensor: {size: 2, plan: {'*.[qkv]_proj': colwise, "
-              "'*.o_proj': rowwise, '*.up_proj': colwise, '*.down_proj': rowwise}}}");
+        printed_model(arena, read_source("tests/printed/llama-torch2.7.txt"),
+                      "parallel: {api: fsdp2, tensor: {size: 2, plan: {'*.[qkv]_proj': colwise, "
+                      "'*.o_proj': rowwise, '*.up_proj': colwise, '*.down_proj': rowwise}}}");
     size_t products = 0;
     SS_EACH (step, model->graph.steps) {
         if (step->work == SS_WORK_PRODUCT) {

@@ -46,30 +46,22 @@ static const char *const forms[] = {
 
 SS_TEST_LOOP(tree_reads_every_form_alike, SS_COUNT(forms))
 {
-    ss_model *model = NULL;
-    ss_error err;
-    SS_ASSERT_OK(build_printed(arena, forms[row], "", &model, &err), err);
+    const ss_model *model = printed_model(arena, forms[row], "");
     ck_assert_str_eq(outline(model), ":Net a:Block a.fc:Linear b:ReLU ");
     ck_assert_uint_eq(model->parameter_count, 10);
 }
 
 SS_TEST(tree_reads_a_lone_layer)
 {
-    ss_model *model = NULL;
-    ss_error err;
-    SS_ASSERT_OK(build_printed(arena, "the model:\n" FC "\n", "", &model, &err), err);
+    const ss_model *model = printed_model(arena, "the model:\n" FC "\n", "");
     ck_assert_str_eq(outline(model), ":Linear ");
     ck_assert_uint_eq(model->parameter_count, 10);
 }
 
 SS_TEST(tree_says_when_brackets_and_indentation_disagree)
 {
-    ss_model *model = NULL;
-    ss_error err;
-    SS_ASSERT_OK(build_printed(arena,
-                               "Net(\n  (a): Block(\n    (fc): " FC "\n  (b): ReLU()\n  )\n)", "",
-                               &model, &err),
-                 err);
+    const ss_model *model =
+        printed_model(arena, "Net(\n  (a): Block(\n    (fc): " FC "\n  (b): ReLU()\n  )\n)", "");
     ck_assert_str_eq(outline(model), ":Net a:Block a.fc:Linear a.b:ReLU ");
     SS_ASSERT_CONTAINS(ss_join(arena, &model->assumptions, " "), "disagrees with them on line 4");
 }
