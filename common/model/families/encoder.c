@@ -47,7 +47,7 @@ void ss_add_pooler(ss_net *net, uint64_t width)
 int32_t ss_call_pooler(ss_net *net, int32_t x)
 {
     ss_builder *builder = net->builder;
-    x = ss_emit_pick_token(net, ss_enter_child(builder, "pooler", SS_OPERANDS(x)), net->size.width);
+    x = ss_emit_first_token(net, ss_enter_child(builder, "pooler", SS_OPERANDS(x)));
     return ss_exit(builder, SS_OPERANDS(SS_CHAIN(builder, x, "dense", "activation")));
 }
 

@@ -7,6 +7,7 @@
 
 typedef struct gpt {
     bool eager;
+    bool calls_dropout; /* eager attention calls its dropout module, not the function */
     double embedding_dropout, attention_dropout, branch_dropout;
     uint64_t rotary_width; /* GPT-J */
 } gpt;
@@ -76,7 +77,8 @@ static int32_t attend(ss_net *net, ss_attention attention, int32_t mask, ss_prec
     attention.eager = own->eager;
     attention.causal = true;
     attention.mask = mask;
-    attention.dropout_module = "attn_dropout";
+    attention.dropout = own->attention_dropout;
+    attention.dropout_module = own->calls_dropout ? "attn_dropout" : NULL;
     attention.precision = precision;
     return ss_emit_attention(net, &attention);
 }
@@ -144,6 +146,7 @@ ss_status ss_build_gpt2(ss_net *net, ss_error *err)
 {
     gpt *own = read_options(net, 0.1);
     own->eager = ss_is_eager(net, true);
+    own->calls_dropout = ss_release_has(net->builder, SS_HF_GPT2_CALLS_DROPOUT);
     if (own->eager)
         ss_config_refuse(net, "reorder_and_upcast_attn");
     ss_decoder decoder = {.name = "transformer",
@@ -213,6 +216,7 @@ ss_status ss_build_gptj(ss_net *net, ss_error *err)
 {
     gpt *own = read_options(net, 0);
     own->eager = ss_is_eager(net, false);
+    own->calls_dropout = true;
     own->rotary_width = ss_config_size(net, "rotary_dim", 64);
     if (own->rotary_width > net->size.head_dim)
         ss_builder_fail(net->builder, ss_config_position(net, "rotary_dim"),

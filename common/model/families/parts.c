@@ -69,10 +69,19 @@ int32_t ss_emit_positions(ss_net *net)
     return ss_emit_constant(net->builder, "aten.arange.default", net->length, SS_INT64);
 }
 
-int32_t ss_emit_pick_token(ss_net *net, int32_t x, uint64_t width)
+int32_t ss_emit_last_token(ss_net *net, int32_t x, uint64_t width)
 {
     x = ss_emit_whole(net->builder, x);
-    return ss_emit_unary(net->builder, "aten.select.int", (ss_view){x, ss_mul(net->batch, width)});
+    return ss_emit_unary(net->builder, "aten.index.Tensor",
+                         (ss_view){x, ss_mul(net->batch, width)});
+}
+
+int32_t ss_emit_first_token(ss_net *net, int32_t x)
+{
+    ss_step *step = ss_emit(net->builder, "aten.select.int", SS_OPERANDS(x),
+                            ss_mul(net->batch, net->size.width), ss_dtype_of(net->builder, x));
+    ss_step_save(step, x, SS_ANY_OPERAND); /* whoever saves the view keeps all of `x` */
+    return step->output;
 }
 
 int32_t ss_emit_logits(ss_net *net, int32_t head, int32_t x)
@@ -178,7 +187,7 @@ static int32_t run_decoder_with_head(ss_net *net, const ss_decoder *decoder, int
     }
     int32_t loss = net->head == SS_HEAD_CLASSIFIER
                        ? ss_emit_class_loss(
-                             net, ss_emit_pick_token(net, ss_call(builder, head, x), net->labels))
+                             net, ss_emit_last_token(net, ss_call(builder, head, x), net->labels))
                        : emit_causal_loss(net, decoder, ss_emit_logits(net, head, x));
     ss_hold(builder, SS_OPERANDS(x));
     return loss;

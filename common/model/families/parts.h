@@ -43,8 +43,9 @@ int32_t ss_call_sequence(ss_builder *builder, const char *path, int32_t x,
 int32_t ss_enter_root(ss_net *net);
 int32_t ss_emit_positions(ss_net *net);
 
-/* One token of each sequence. */
-int32_t ss_emit_pick_token(ss_net *net, int32_t x, uint64_t width);
+/* One token of each sequence: a copy of the last, or a view of the first. */
+int32_t ss_emit_last_token(ss_net *net, int32_t x, uint64_t width);
+int32_t ss_emit_first_token(ss_net *net, int32_t x);
 
 /* Logits for every token. With a fused loss, `head` is not entered and they exist only in chunks.
  */

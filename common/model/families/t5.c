@@ -163,6 +163,8 @@ static int32_t call_attention(ss_net *net, int32_t x, stack *state, bool cross)
     attention.key_length = cross ? net->length : state->length;
     attention.eager = own->eager;
     attention.unscaled = true;
+    if (ss_release_has(builder, SS_HF_T5_HAS_SDPA))
+        attention.precision = SS_SOFTMAX_NARROW;
     attention.dropout = own->dropout;
     if (*bias == SS_NONE)
         *bias = emit_position_bias(net, &attention, cross);
@@ -239,7 +241,7 @@ static int32_t run_classifier(ss_net *net, int32_t ids)
     ss_enter_child(builder, "transformer", SS_OPERANDS(ids));
     int32_t x = ss_exit(builder, SS_OPERANDS(run_stacks(net, ids, net->length)));
     x = ss_enter_child(builder, "classification_head",
-                       SS_OPERANDS(ss_emit_pick_token(net, x, net->size.width)));
+                       SS_OPERANDS(ss_emit_last_token(net, x, net->size.width)));
     x = ss_emit_activation(builder, SS_ACT_TANH,
                            ss_view_of(builder, SS_CHAIN(builder, x, "dropout", "dense")));
     return ss_emit_class_loss(

@@ -235,7 +235,7 @@ static void run(ss_net *net)
     }
     x = ss_exit(builder,
                 SS_OPERANDS(run_bare(net, ss_enter_child(builder, "vit", SS_OPERANDS(x)))));
-    x = ss_call_child(builder, "classifier", ss_emit_pick_token(net, x, net->size.width));
+    x = ss_call_child(builder, "classifier", ss_emit_first_token(net, x));
     ss_exit(builder, SS_OPERANDS(ss_emit_class_loss(net, x)));
 }
 

@@ -1,0 +1,134 @@
+#include "tests/unit/model/built.h"
+
+#include "tests/unit/job/scenario.h"
+
+static uint64_t numel_of(const ss_model *model, int32_t value)
+{
+    return model->graph.values.at[value].numel;
+}
+
+static void check_product(const ss_model *model, const ss_step *step)
+{
+    const ss_product *product = &step->product;
+    uint64_t matrix = step->weight_count > 0 ? model->parameters.at[step->weights[0]].numel
+                                             : numel_of(model, step->inputs[1]);
+    if (numel_of(model, step->inputs[0]) < product->m * product->k ||
+        matrix < product->k * product->n || numel_of(model, step->output) < product->m * product->n)
+        ck_abort_msg("a product in '%s' overruns an operand", model->modules.at[step->module].name);
+}
+
+static void check_operator(const ss_model *model, const ss_step *step, bool *made)
+{
+    if (made[step->output] || numel_of(model, step->output) == 0)
+        ck_abort_msg("%s has no output of its own", step->name);
+    made[step->output] = true;
+    if (step->extra != SS_NONE)
+        made[step->extra] = true;
+    if (step->work == SS_WORK_PRODUCT)
+        check_product(model, step);
+}
+
+/* Calls nest, and each value is made once, before it is used. */
+static void check_graph(const ss_model *model)
+{
+    ss_arena *arena = ss_test_arena();
+    bool *made = SS_NEW(arena, bool, model->graph.values.count);
+    ss_indices running = {0};
+    SS_EACH (step, model->graph.steps) {
+        for (size_t i = 0; i < step->input_count; i++)
+            if (!made[step->inputs[i]])
+                ck_abort_msg("an input in '%s' was never made",
+                             model->modules.at[step->module].name);
+        if (step->kind == SS_STEP_ENTER)
+            SS_PUSH(arena, running, step->module);
+        if (step->module != (running.count > 0 ? running.at[running.count - 1] : 0))
+            ck_abort_msg("'%s' is not running", model->modules.at[step->module].name);
+        if (step->kind == SS_STEP_EXIT)
+            running.count--;
+        if (step->kind == SS_STEP_OP)
+            check_operator(model, step, made);
+    }
+    ck_assert_uint_eq(running.count, 0);
+}
+
+const ss_model *built_model(const char *scenario, const char *settings)
+{
+    ss_model *model = NULL;
+    ss_error err;
+    SS_ASSERT_OK(ss_model_build(ss_test_arena(), read_job(scenario, settings), &model, &err), err);
+    check_graph(model);
+    return model;
+}
+
+const char *model_refusal(const char *scenario, const char *settings)
+{
+    ss_model *model = NULL;
+    ss_error err;
+    SS_ASSERT_FAILS(ss_model_build(ss_test_arena(), read_job(scenario, settings), &model, &err),
+                    SS_EINPUT, err, ": ");
+    return ss_format(ss_test_arena(), "%s", err.message);
+}
+
+const ss_tensor *parameter_named(const ss_model *model, const char *name)
+{
+    int32_t index = ss_model_find_parameter(model, name);
+    ck_assert_msg(index != SS_NONE, "no parameter '%s'", name);
+    return &model->parameters.at[index];
+}
+
+const ss_module *module_named(const ss_model *model, const char *name)
+{
+    int32_t index = ss_model_find_module(model, name);
+    ck_assert_msg(index != SS_NONE, "no module '%s'", name);
+    return &model->modules.at[index];
+}
+
+const ss_step *operator_in(const ss_model *model, const char *module, const char *name)
+{
+    int32_t index = (int32_t)(module_named(model, module) - model->modules.at);
+    SS_EACH (step, model->graph.steps)
+        if (step->kind == SS_STEP_OP && step->module == index && ss_equal(step->name, name))
+            return step;
+    return NULL;
+}
+
+static unsigned operands_with_gradient(const ss_model *model, const ss_step *step,
+                                       const bool *needs)
+{
+    unsigned operands = 0;
+    for (size_t i = 0; i < step->input_count; i++)
+        operands |= needs[step->inputs[i]] ? SS_INPUT_BIT(i) : 0;
+    for (size_t i = 0; i < step->weight_count; i++)
+        operands |= model->parameters.at[step->weights[i]].trainable ? SS_WEIGHT_BIT(i) : 0;
+    return operands;
+}
+
+uint64_t saved_bytes(const ss_model *model)
+{
+    const ss_graph *graph = &model->graph;
+    bool *needs = SS_NEW(ss_test_arena(), bool, graph->values.count);
+    bool *kept = SS_NEW(ss_test_arena(), bool, graph->values.count);
+    uint64_t bytes = 0;
+    SS_EACH (step, graph->steps) {
+        if (step->kind != SS_STEP_OP)
+            continue;
+        unsigned operands = operands_with_gradient(model, step, needs);
+        needs[step->output] = operands != 0;
+        for (size_t i = 0; i < step->saved_count; i++) {
+            int32_t value = step->saved[i].value;
+            if ((step->saved[i].needed_by & operands) == 0 || kept[value])
+                continue;
+            kept[value] = true;
+            bytes += numel_of(model, value) * ss_dtype_bytes(graph->values.at[value].dtype);
+        }
+    }
+    return bytes;
+}
+
+double forward_flops(const ss_model *model)
+{
+    double flops = 0;
+    SS_EACH (step, model->graph.steps)
+        flops += step->flops;
+    return flops;
+}
