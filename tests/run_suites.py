@@ -10,8 +10,10 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
-from multiprocessing import Pool
+from multiprocessing import get_context
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 SOURCE_DIR = Path(__file__).resolve().parent.parent
@@ -69,7 +71,14 @@ def run_python_file(name):
 
 
 def run_suite(name):
-    return name, run_python_file(name) if name.endswith(".py") else run_check_program(name)
+    if not name.endswith(".py"):
+        return name, run_check_program(name)
+    # A process for each file, so that neither its state nor its crash affects the others.
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        try:
+            return name, process.submit(run_python_file, name).result()
+        except BrokenExecutor:
+            return name, Tally(failed=1, details="the Python process died\n")
 
 
 def expand_folders(names):
@@ -82,8 +91,7 @@ def expand_folders(names):
 
 def main():
     total = Tally()
-    # A fresh process for each suite, so that Python files cannot affect each other.
-    with Pool(min(len(os.sched_getaffinity(0)), 8), maxtasksperchild=1) as pool:
+    with ThreadPool(min(len(os.sched_getaffinity(0)), 8)) as pool:
         for name, tally in pool.imap_unordered(run_suite, expand_folders(sys.argv[1:])):
             print(f"{'FAIL' if tally.failed else 'ok  '}  {name} ({tally})")
             print(tally.details, end="", flush=True)

@@ -43,6 +43,8 @@ ss_node *ss_node_clone(ss_arena *arena, const ss_node *node)
     return copy;
 }
 
+#undef ss_node_refuse
+
 ss_status ss_node_refuse(const ss_node *node, ss_error *err, const char *format, ...)
 {
     static const char *const kinds[] = {

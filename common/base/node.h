@@ -40,5 +40,8 @@ ss_status ss_node_choice(const ss_node *node, const char *const *choices, size_t
 /* Word `err` as "FILE:LINE:COLUMN: KEY is 'VALUE'; REMEDY" and return SS_EINPUT. */
 ss_status ss_node_refuse(const ss_node *node, ss_error *err, const char *format, ...)
     SS_PRINTF(3, 4);
+#ifdef __clang_analyzer__
+#define ss_node_refuse(...) ss_known_status(ss_node_refuse(__VA_ARGS__), SS_EINPUT)
+#endif
 
 #endif

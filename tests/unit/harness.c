@@ -52,15 +52,6 @@ void ss_test_contains(const char *text, const char *fragment, const char *file, 
                   fragment, text ? text : "(null)");
 }
 
-void ss_test_expect(ss_status got, ss_status expected, const ss_error *err, const char *fragment,
-                    const char *file, int line)
-{
-    ck_assert_msg(got == expected, "%s:%d: status %d, not %d: %s", file, line, got, expected,
-                  got == SS_OK ? "no failure" : err->message);
-    if (fragment)
-        ss_test_contains(err->message, fragment, file, line);
-}
-
 const char *ss_test_source_path(ss_arena *arena, const char *relative)
 {
     return ss_format(arena, "%s/%s", SS_SOURCE_DIR, relative);

@@ -57,8 +57,16 @@ uint64_t ss_test_random(uint64_t *state, uint64_t bound);
 
 /* For the macros above. */
 void ss_test_register(const TTest *test, size_t rows);
-void ss_test_expect(ss_status got, ss_status expected, const ss_error *err, const char *fragment,
-                    const char *file, int line);
 void ss_test_contains(const char *text, const char *fragment, const char *file, int line);
+
+/* Inline, so that the static analyzer knows the status afterwards. */
+static inline void ss_test_expect(ss_status got, ss_status expected, const ss_error *err,
+                                  const char *fragment, const char *file, int line)
+{
+    ck_assert_msg(got == expected, "%s:%d: status %d, not %d: %s", file, line, got, expected,
+                  got == SS_OK ? "no failure" : err->message);
+    if (fragment)
+        ss_test_contains(err->message, fragment, file, line);
+}
 
 #endif
