@@ -227,6 +227,7 @@ ss_status ss_build_gptj(ss_net *net, ss_error *err)
                           .embedding = "wte",
                           .declare = declare_gptj,
                           .run = run_gptj,
-                          .head_bias = true};
+                          .head_bias = true,
+                          .widens_logits = true};
     return ss_build_decoder(net, &decoder, err);
 }

@@ -134,6 +134,8 @@ static int32_t emit_causal_loss(ss_net *net, const ss_decoder *decoder, int32_t 
         return ss_emit_token_loss(net, logits, ss_tokens(net));
     if (decoder->caps_logits)
         logits = ss_emit_soft_cap(builder, logits);
+    if (decoder->widens_logits)
+        logits = ss_emit_cast(builder, logits, SS_FP32);
     bool shifts = ss_release_has(builder, SS_HF_LOSS_SHIFTS_LOGITS);
     int32_t wide =
         shifts && decoder->old_loss_is_narrow ? logits : ss_emit_cast(builder, logits, SS_FP32);

@@ -63,6 +63,7 @@ typedef struct ss_decoder {
     const char *inner;     /* a child of the bare model that `run` belongs to, or NULL */
     uint64_t out_width;    /* 0: the model's */
     bool head_bias, caps_logits;
+    bool widens_logits;      /* only their fp32 copy is returned */
     bool old_loss_is_narrow; /* it did not take fp32 logits while it shifted them */
 } ss_decoder;
 

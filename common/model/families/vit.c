@@ -183,12 +183,14 @@ static int32_t call_nested_attention(ss_net *net, int32_t x)
 static int32_t run_nested_block(ss_net *net, int32_t x)
 {
     ss_builder *builder = net->builder;
-    x = ss_emit_add(builder,
-                    call_nested_attention(net, ss_call_child(builder, "layernorm_before", x)), x);
+    int32_t attended = call_nested_attention(net, ss_call_child(builder, "layernorm_before", x));
+    x = ss_emit_add(builder, attended, x);
     int32_t y = ss_call_intermediate(net, ss_call_child(builder, "layernorm_after", x));
     y = ss_enter_child(builder, "output", SS_OPERANDS(y, x));
-    return ss_exit(builder,
-                   SS_OPERANDS(ss_emit_add(builder, SS_CHAIN(builder, y, "dense", "dropout"), x)));
+    y = ss_exit(builder,
+                SS_OPERANDS(ss_emit_add(builder, SS_CHAIN(builder, y, "dense", "dropout"), x)));
+    ss_hold(builder, SS_OPERANDS(attended));
+    return y;
 }
 
 static int32_t run_flat_block(ss_net *net, int32_t x)

@@ -33,22 +33,23 @@ static void check_graph(const ss_model *model)
 {
     ss_arena *arena = ss_test_arena();
     bool *made = SS_NEW(arena, bool, model->graph.values.count);
-    ss_indices running = {0};
+    int32_t *running = SS_NEW(arena, int32_t, model->graph.steps.count + 1);
+    size_t depth = 0;
     SS_EACH (step, model->graph.steps) {
         for (size_t i = 0; i < step->input_count; i++)
             if (!made[step->inputs[i]])
                 ck_abort_msg("an input in '%s' was never made",
                              model->modules.at[step->module].name);
         if (step->kind == SS_STEP_ENTER)
-            SS_PUSH(arena, running, step->module);
-        if (step->module != (running.count > 0 ? running.at[running.count - 1] : 0))
+            running[++depth] = step->module;
+        if (step->module != running[depth])
             ck_abort_msg("'%s' is not running", model->modules.at[step->module].name);
-        if (step->kind == SS_STEP_EXIT)
-            running.count--;
+        if (step->kind == SS_STEP_EXIT && depth-- == 0)
+            ck_abort_msg("the root returns twice");
         if (step->kind == SS_STEP_OP)
             check_operator(model, step, made);
     }
-    ck_assert_uint_eq(running.count, 0);
+    ck_assert_uint_eq(depth, 0);
 }
 
 const ss_model *built_model(const char *scenario, const char *settings)
