@@ -155,5 +155,9 @@ ss_status ss_family_build(ss_builder *builder, ss_error *err)
     SS_TRY(choose_head(&net, err));
     ss_config_read_sizes(&net);
     SS_TRY(ss_builder_status(builder, err));
+    if (net.family->defaults.vocab)
+        ss_assume(
+            builder,
+            "Batches are full, with no padding mask, and the model keeps no key-value cache.");
     return net.family->build(&net, err);
 }

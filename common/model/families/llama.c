@@ -318,6 +318,9 @@ static void read_options(ss_net *net, llama *own)
     }
     ss_config_read_activation(net);
     ss_config_refuse(net, "use_bidirectional_attention");
+    if (ss_release_has(net->builder, SS_HF_PRETRAINING_TP) &&
+        ss_node_get(net->config, "pretraining_tp") && ss_config_size(net, "pretraining_tp", 1) > 1)
+        ss_config_refuse(net, "pretraining_tp");
 }
 
 ss_status ss_build_llama(ss_net *net, ss_error *err)

@@ -45,6 +45,8 @@ ss_experts ss_read_experts(ss_net *net)
                         "the layers have more than %d experts in all; lower %s", MAX_EXPERTS_IN_ALL,
                         key);
     ss_assume(net->builder, "Tokens spread evenly over the experts, and every expert runs.");
+    if (ss_config_flag(net, "output_router_logits", false))
+        ss_assume(net->builder, "The router's auxiliary loss is left out; its tensors are small.");
     return experts;
 }
 

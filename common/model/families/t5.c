@@ -283,6 +283,8 @@ ss_status ss_build_t5(ss_net *net, ss_error *err)
     /* A split model is followed through the eager form, whose operators the tags go through. */
     own->eager = job->parallel.tensor.size > 1 ||
                  ss_is_eager(net, ss_release_has(builder, SS_HF_T5_HAS_SDPA));
+    if (job->parallel.tensor.size > 1 && ss_release_has(builder, SS_HF_T5_HAS_SDPA))
+        ss_assume(builder, "Under tensor parallelism, T5's attention is taken to be eager.");
     own->decoder_layers = ss_config_layers(net, "num_decoder_layers", net->size.layers);
     own->buckets = ss_config_size(net, "relative_attention_num_buckets", 32);
     own->dropout = ss_config_rate(net, "dropout_rate", 0.1);

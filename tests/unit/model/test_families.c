@@ -72,6 +72,7 @@ static const struct {
     {"{model_type: mixtral, num_local_experts: 1}", NULL, ":1:", "2 of 1 experts"},
     {"{model_type: mixtral, num_local_experts: 100000}", NULL, ":1:58:", "experts in all"},
     {"{model_type: gpt2, add_cross_attention: true}", NULL, ":1:36:", "add_cross_attention"},
+    {"{model_type: llama, pretraining_tp: 2}", "transformers=4.43.1", ":1:37:", "pretraining_tp"},
     {"{model_type: gpt2}", "train.seq_len=1025", "", "only 1024 positions"},
     {"{model_type: gptj, rotary_dim: 512}", NULL, ":1:48:", "rotary_dim"},
     {"{model_type: gpt_neox, rotary_pct: 0}", NULL, ":1:52:", "rotary_pct"},
