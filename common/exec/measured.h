@@ -24,11 +24,27 @@ typedef struct ss_traffic {
     double seconds;
 } ss_traffic;
 
+/* Every rank takes the same tests before the job. */
+typedef enum ss_trial {
+    SS_TRIAL_FP32,       /* FLOP/s */
+    SS_TRIAL_HALF,       /* FLOP/s */
+    SS_TRIAL_MEMORY,     /* bytes a second, like those that follow */
+    SS_TRIAL_HOST_LINK,  /* from pinned host memory */
+    SS_TRIAL_NODE_LINKS, /* an all-gather's bus bandwidth; only with `wants_profile` */
+    SS_TRIALS
+} ss_trial;
+
+/* Plain data, so that it can be sent to another process. */
+typedef struct ss_rank_health {
+    char host[64], bus_id[32];
+    char cpus[64];            /* that it was bound to, as "0-7,16-23"; empty if it was not */
+    double speeds[SS_TRIALS]; /* 0: not measured */
+} ss_rank_health;
+
 typedef struct ss_slow_rank {
     uint32_t rank;
-    const char *host, *bus_id;
-    const char *what; /* the test that it was slow in: "16-bit matrix products" */
-    double share;     /* its speed over the median rank's */
+    ss_trial trial;
+    double share; /* its speed over the median rank's */
 } ss_slow_rank;
 
 struct ss_measured {
@@ -39,6 +55,7 @@ struct ss_measured {
     int cuda_version, nccl_version;         /* as those libraries number them: 13000, 22809 */
     bool shared_device;
     SS_VEC(ss_traffic) traffic;
+    SS_VEC(ss_rank_health) ranks;
     SS_VEC(ss_slow_rank) slow_ranks;
     ss_profile profile; /* its links only with `wants_profile` */
 };

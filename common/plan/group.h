@@ -15,6 +15,12 @@ typedef struct ss_group {
     uint32_t size, stride;
 } ss_group;
 
+static inline const char *ss_group_name(ss_group_kind kind)
+{
+    static const char *const names[SS_GROUP_KINDS] = {"world", "shard", "replica"};
+    return names[kind];
+}
+
 static inline uint32_t ss_group_index(ss_group group, uint32_t rank)
 {
     return rank / group.stride % group.size;
