@@ -1,0 +1,132 @@
+#include "backend/lifetime.h"
+
+#include "backend/comms.h"
+#include "backend/launch.h"
+#include "backend/ledger.h"
+#include "backend/memory.h"
+#include "backend/trials.h"
+#include "backend/watch.h"
+
+/* Connecting a large cluster takes minutes, however short the job's own timeout is. */
+#define LEAST_OPENING_SECONDS 300.0
+#define CLOSING_SECONDS 60.0
+#define TOKEN_CELLS 2 /* apart, so that each token is aligned for NCCL's vector loads */
+
+static ss_status refuse_unsupported(const ss_job *job, uint32_t processes, ss_error *err)
+{
+    if (job->env.expandable_segments)
+        return ss_fail_at(err, ss_job_position(job, "env.alloc_conf"),
+                          "--backend nccl has no expandable_segments; leave that setting out, or "
+                          "use --backend sim");
+    if (job->cluster.gpus_per_rank > 1)
+        return ss_fail_at(err, ss_job_position(job, "cluster.gpus_per_rank"),
+                          "--backend nccl takes one GPU a rank, not a gpus_per_rank of %u; use "
+                          "--backend sim",
+                          job->cluster.gpus_per_rank);
+    if (processes != job->world_size)
+        return ss_fail(err, SS_EINPUT,
+                       "--backend nccl takes a process for each rank, but the job has %u ranks and "
+                       "the launch %u; use mpirun -np %u",
+                       job->world_size, processes, job->world_size);
+    return SS_OK;
+}
+
+/* Communication comes first, as on FSDP's own streams. */
+static ss_status create_streams(ss_backend *backend, ss_error *err)
+{
+    int lowest = 0;
+    int highest = 0;
+    SS_TRY(SS_CUDA(cudaDeviceGetStreamPriorityRange, &lowest, &highest));
+    for (size_t i = 0; i < SS_STREAM_COUNT; i++)
+        SS_TRY(SS_CUDA(cudaStreamCreateWithPriority, &backend->streams[i], cudaStreamNonBlocking,
+                       i == SS_STREAM_COMPUTE ? lowest : highest));
+    return SS_OK;
+}
+
+static ss_status start(ss_backend *backend, ss_error *err)
+{
+    SS_TRY(ss_watch_start(backend, err));
+    SS_TRY(SS_CUDA(cudaSetDevice, ss_here()->device));
+    SS_TRY(ss_launch_preload(err));
+    SS_TRY(create_streams(backend, err));
+    cublasHandle_t cublas = NULL;
+    SS_TRY(SS_CUBLAS(cublasCreate, &cublas));
+    backend->cublas = cublas;
+    for (size_t kind = 0; kind < SS_GROUP_KINDS; kind++)
+        SS_TRY(ss_memory_cells(backend, TOKEN_CELLS, &backend->tokens[kind], err));
+    SS_TRY(ss_memory_cells(backend, 1, &backend->sweep_cell, err));
+    SS_TRY(ss_comms_open_world(backend, err));
+    SS_TRY(ss_trials_run(backend, err));
+    SS_TRY(ss_stamp(backend, &backend->ledger.origin, SS_STREAM_COMPUTE, err));
+    return ss_await_event(backend, backend->ledger.origin, err);
+}
+
+ss_status ss_lifetime_open(const ss_backend_setup *setup, ss_backend **backend_out, ss_error *err)
+{
+    const ss_job *job = setup->plan->job;
+    const ss_gpu_options *options = setup->options;
+    SS_TRY(refuse_unsupported(job, setup->peers->count, err));
+    double timeout =
+        options->timeout_seconds > 0 ? options->timeout_seconds : job->cluster.timeout_seconds;
+
+    ss_backend *backend = SS_NEW(setup->arena, ss_backend, 1);
+    backend->setup = *setup;
+    backend->wants_profile = options->wants_profile;
+    backend->events = SS_NEW(setup->arena, cudaEvent_t, setup->event_count);
+    backend->cublas_stream = SS_STREAM_COUNT;
+    backend->health = ss_here()->health;
+    pthread_mutex_init(&backend->lock, NULL);
+    backend->watch.patience = fmax(timeout, LEAST_OPENING_SECONDS);
+    backend->watch.in_lockstep = true;
+    ss_status status = ss_lockstep_end(backend, SS_WATCHED(backend, start(backend, err), err), err);
+    if (status != SS_OK) {
+        ss_lifetime_close(backend, true);
+        return status;
+    }
+    backend->watch.patience = timeout;
+    *backend_out = backend;
+    return SS_OK;
+}
+
+static ss_status finish_comms(ss_backend *backend, ss_error *err)
+{
+    SS_TRY(ss_await_streams(backend, err));
+    for (uint32_t comm = SS_COMMS; comm-- > 0;)
+        SS_TRY(ss_comms_finish(backend, comm, err));
+    return SS_OK;
+}
+
+static ss_status free_all(ss_backend *backend, ss_error *err)
+{
+    ss_comms_abort(backend);
+    ss_watch_forgive(backend);
+    if (ss_await_streams(backend, err) == SS_ETIMEOUT)
+        return SS_ETIMEOUT; /* freeing would block; the end of the process will do it */
+    if (backend->cublas)
+        cublasDestroy(backend->cublas);
+    ss_memory_close(backend);
+    ss_ledger_close(backend);
+    for (uint32_t i = 0; i < backend->setup.event_count; i++)
+        ss_event_destroy(backend->events[i]);
+    for (size_t i = 0; i < SS_STREAM_COUNT && backend->streams[i]; i++)
+        cudaStreamDestroy(backend->streams[i]);
+    return SS_OK;
+}
+
+/* The ranks of a node must all finish or all abort, and at one time. A failure here changes no
+ * result, so it is not reported. */
+void ss_lifetime_close(ss_backend *backend, bool failed)
+{
+    ss_error ignored;
+    uint64_t any_failed = failed || backend->watch.expired;
+    backend->setup.peers->max(&any_failed, 1);
+    backend->setup.spans.add = NULL;
+    backend->watch.patience = CLOSING_SECONDS;
+    if (!any_failed) {
+        backend->watch.in_lockstep = true;
+        ss_status status = SS_WATCHED(backend, finish_comms(backend, &ignored), &ignored);
+        ss_lockstep_end(backend, status, &ignored);
+    }
+    SS_WATCHED(backend, free_all(backend, &ignored), &ignored);
+    ss_watch_stop(backend);
+}

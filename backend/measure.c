@@ -1,0 +1,180 @@
+#include "backend/measure.h"
+
+#include <stdlib.h>
+
+#include "backend/ledger.h"
+#include "backend/memory.h"
+#include "backend/watch.h"
+#include "common/base/size.h"
+
+/* A rank is slow below this share of the median. Links vary more, as GPUs share them; one that
+ * lost half its lanes is still caught. */
+static const double SLOW_SHARE[SS_TRIALS] = {[SS_TRIAL_FP32] = 0.8,
+                                             [SS_TRIAL_HALF] = 0.8,
+                                             [SS_TRIAL_MEMORY] = 0.8,
+                                             [SS_TRIAL_HOST_LINK] = 0.6,
+                                             [SS_TRIAL_NODE_LINKS] = 0.6};
+
+typedef struct rank_report {
+    ss_rank_health health;
+    ss_link_profile inside_node, between_nodes;
+    double step_seconds;
+    uint64_t capacity, outside_allocator;
+} rank_report;
+
+static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error *err)
+{
+    const ss_ledger *ledger = &backend->ledger;
+    SS_TRY(ss_ledger_end(backend, err));
+    SS_TRY(ss_await_streams(backend, err));
+    SS_TRY(ss_ledger_retire(backend, err));
+    size_t unused = 0;
+    size_t total = 0;
+    SS_TRY(SS_CUDA(cudaMemGetInfo, &unused, &total));
+    uint64_t used = total - unused;
+    *report = (rank_report){.health = backend->health,
+                            .inside_node = backend->inside_node,
+                            .between_nodes = backend->between_nodes,
+                            .step_seconds = NAN,
+                            .capacity = total,
+                            .outside_allocator = used - ss_min(ss_memory_held(backend), used)};
+    if (!ledger->last_step_end)
+        return SS_OK;
+    return ss_seconds_between(ledger->last_step_begin, ledger->last_step_end, &report->step_seconds,
+                              err);
+}
+
+static void keep_slowest(double *speed, double other)
+{
+    if (other > 0 && (*speed == 0 || other < *speed))
+        *speed = other;
+}
+
+static void keep_slowest_link(ss_link_speed *link, ss_link_speed other)
+{
+    link->latency_seconds = fmax(link->latency_seconds, other.latency_seconds);
+    keep_slowest(&link->bus_bytes_per_s, other.bus_bytes_per_s);
+}
+
+static void keep_slowest_links(ss_link_profile *links, const ss_link_profile *other)
+{
+    links->ranks = (uint32_t)ss_max(links->ranks, other->ranks);
+    keep_slowest_link(&links->all_gather, other->all_gather);
+    keep_slowest_link(&links->reduce_scatter, other->reduce_scatter);
+    keep_slowest_link(&links->all_reduce, other->all_reduce);
+}
+
+static void add_rank(ss_arena *arena, ss_measured *measured, const rank_report *report)
+{
+    SS_PUSH(arena, measured->ranks, report->health);
+    measured->step_seconds = fmax(measured->step_seconds, report->step_seconds);
+    measured->capacity = ss_min(measured->capacity, report->capacity);
+    measured->outside_allocator = ss_max(measured->outside_allocator, report->outside_allocator);
+    ss_profile *profile = &measured->profile;
+    const double *speeds = report->health.speeds;
+    keep_slowest(&profile->fp32_flops, speeds[SS_TRIAL_FP32]);
+    keep_slowest(&profile->half_flops, speeds[SS_TRIAL_HALF]);
+    keep_slowest(&profile->memory_bytes_per_s, speeds[SS_TRIAL_MEMORY]);
+    keep_slowest(&profile->host_bytes_per_s, speeds[SS_TRIAL_HOST_LINK]);
+    keep_slowest_links(&profile->inside_node, &report->inside_node);
+    keep_slowest_links(&profile->between_nodes, &report->between_nodes);
+}
+
+static int compare_speeds(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Of two middle speeds the median is the higher, so the slower of two ranks can be named. */
+static void find_slow_ranks(ss_arena *arena, ss_measured *measured, ss_trial trial)
+{
+    size_t count = measured->ranks.count;
+    double *sorted = SS_NEW(arena, double, count);
+    for (size_t rank = 0; rank < count; rank++)
+        sorted[rank] = measured->ranks.at[rank].speeds[trial];
+    qsort(sorted, count, sizeof *sorted, compare_speeds);
+    double median = sorted[count / 2];
+    for (uint32_t rank = 0; rank < count; rank++) {
+        double speed = measured->ranks.at[rank].speeds[trial];
+        if (speed > 0 && speed < SLOW_SHARE[trial] * median)
+            SS_PUSH(arena, measured->slow_ranks, (ss_slow_rank){rank, trial, speed / median});
+    }
+}
+
+/* For each of the first `calls` calls: the least time that a member spent in it, in the group where
+ * that is longest. */
+static double *time_calls(ss_backend *backend, ss_group_kind kind, uint64_t calls)
+{
+    ss_arena *arena = backend->setup.arena;
+    const ss_peers *peers = backend->setup.peers;
+    ss_group group = backend->setup.plan->groups[kind];
+    uint64_t groups = peers->count / group.size;
+    uint64_t mine =
+        peers->index % group.stride + peers->index / (group.stride * group.size) * group.stride;
+    /* Complemented nanoseconds: their maximum is the minimum, and 0 is no call. */
+    uint64_t *times = SS_NEW(arena, uint64_t, calls * groups);
+    for (uint64_t i = 0; i < ss_min(calls, backend->ledger.calls[kind].count); i++)
+        times[i * groups + mine] = ~(uint64_t)(backend->ledger.calls[kind].at[i].seconds * 1e9);
+    peers->max(times, calls * groups);
+    double *seconds = SS_NEW(arena, double, calls);
+    for (uint64_t i = 0; i < calls * groups; i++)
+        if (times[i] != 0)
+            seconds[i / groups] = fmax(seconds[i / groups], (double)~times[i] / 1e9);
+    return seconds;
+}
+
+/* The calls are those of the first rank's group. */
+static void add_traffic(ss_backend *backend, ss_group_kind kind, ss_measured *measured)
+{
+    const ss_peers *peers = backend->setup.peers;
+    uint32_t ranks = backend->setup.plan->groups[kind].size;
+    uint64_t calls = backend->ledger.calls[kind].count;
+    peers->broadcast(&calls, sizeof calls, 0);
+    if (calls == 0 || ranks == 1)
+        return;
+    const double *seconds = time_calls(backend, kind, calls);
+    ss_traffic totals[SS_BROADCAST + 1] = {0};
+    for (uint64_t i = 0; i < calls && peers->index == 0; i++) {
+        const ss_timed_call *call = &backend->ledger.calls[kind].at[i];
+        if (call->bytes == 0)
+            continue;
+        ss_traffic *total = &totals[call->type];
+        *total = (ss_traffic){.type = call->type,
+                              .group = kind,
+                              .ranks = ranks,
+                              .calls = total->calls + 1,
+                              .bytes = total->bytes + call->bytes,
+                              .seconds = total->seconds + seconds[i]};
+    }
+    peers->broadcast(totals, sizeof totals, 0);
+    for (size_t type = 0; type < SS_COUNT(totals); type++)
+        if (totals[type].calls > 0)
+            SS_PUSH(backend->setup.arena, measured->traffic, totals[type]);
+}
+
+ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *err)
+{
+    ss_arena *arena = backend->setup.arena;
+    const ss_peers *peers = backend->setup.peers;
+    const ss_place *here = ss_here();
+    rank_report mine = {0};
+    SS_TRY(ss_peers_agree(peers, SS_WATCHED(backend, report_rank(backend, &mine, err), err), err));
+    rank_report *reports = SS_NEW(arena, rank_report, peers->count);
+    peers->gather(&mine, reports, sizeof mine);
+
+    ss_measured *measured = SS_NEW(arena, ss_measured, 1);
+    *measured = (ss_measured){.step_seconds = NAN,
+                              .capacity = UINT64_MAX,
+                              .cuda_version = here->cuda_version,
+                              .nccl_version = here->nccl_version,
+                              .shared_device = here->shares_device,
+                              .profile = {.gpu = here->gpu}};
+    for (uint32_t rank = 0; rank < peers->count; rank++)
+        add_rank(arena, measured, &reports[rank]);
+    for (ss_trial trial = 0; trial < SS_TRIALS && !here->shares_device; trial++)
+        find_slow_ranks(arena, measured, trial);
+    for (ss_group_kind kind = 0; kind < SS_GROUP_KINDS; kind++)
+        add_traffic(backend, kind, measured);
+    *measured_out = measured;
+    return SS_OK;
+}

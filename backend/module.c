@@ -1,0 +1,196 @@
+/* The GPU backend's table. A process has one actor and one GPU, so neither number is looked at. */
+#include <errno.h>
+#include <time.h>
+
+#include "backend/comms.h"
+#include "backend/launch.h"
+#include "backend/ledger.h"
+#include "backend/lifetime.h"
+#include "backend/measure.h"
+#include "backend/memory.h"
+#include "backend/watch.h"
+
+#define UNUSED __attribute__((unused))
+
+static void *pointer_to(uint64_t address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
+}
+
+static ss_status gpu_reserve(ss_backend *backend, UNUSED uint32_t actor, UNUSED uint8_t device,
+                             uint64_t bytes, uint64_t *address_out, ss_error *err)
+{
+    void *data = NULL;
+    SS_TRY(SS_WATCHED(backend, ss_memory_try(backend, bytes, &data, err), err));
+    *address_out = (uintptr_t)data;
+    return SS_OK;
+}
+
+static ss_status gpu_release(ss_backend *backend, UNUSED uint32_t actor, UNUSED uint8_t device,
+                             uint64_t address, UNUSED uint64_t bytes, ss_error *err)
+{
+    return SS_WATCHED(backend, ss_memory_free(backend, pointer_to(address), err), err);
+}
+
+static ss_status gpu_map(ss_backend *backend, UNUSED uint32_t actor, uint8_t device,
+                         uint64_t address, uint64_t bytes, void **data_out, ss_error *err)
+{
+    if (device == SS_HOST)
+        return SS_WATCHED(backend, ss_memory_pin(backend, bytes, data_out, err), err);
+    *data_out = pointer_to(address);
+    return SS_OK;
+}
+
+static ss_status gpu_unmap(ss_backend *backend, UNUSED uint32_t actor, uint8_t device, void *data,
+                           UNUSED ss_error *err)
+{
+    if (device == SS_HOST)
+        ss_memory_unpin(backend, data);
+    return SS_OK;
+}
+
+static ss_status gpu_cells(ss_backend *backend, UNUSED uint32_t actor, uint64_t count,
+                           uint64_t **cells_out, ss_error *err)
+{
+    return SS_WATCHED(backend, ss_memory_cells(backend, count, cells_out, err), err);
+}
+
+static ss_status drain(ss_backend *backend, ss_error *err)
+{
+    SS_TRY(ss_ledger_end(backend, err));
+    SS_TRY(ss_memory_settle(backend, err));
+    return ss_ledger_retire(backend, err);
+}
+
+static ss_status gpu_synchronize(ss_backend *backend, UNUSED uint32_t actor, ss_error *err)
+{
+    return SS_WATCHED(backend, drain(backend, err), err);
+}
+
+static ss_status gpu_copy_now(ss_backend *backend, uint32_t actor, void *target, const void *source,
+                              uint64_t bytes, ss_error *err)
+{
+    SS_TRY(gpu_synchronize(backend, actor, err));
+    SS_TRY(SS_WATCHED(backend,
+                      ss_launch_copy(backend, SS_STREAM_COMPUTE, target, source, bytes, err), err));
+    return gpu_synchronize(backend, actor, err);
+}
+
+static void sleep_for(double seconds)
+{
+    struct timespec left = {(time_t)seconds, (long)(fmod(seconds, 1) * 1e9)};
+    while (nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+/* The entry stays open for the kernels that follow. */
+static ss_status begin_work(ss_backend *backend, const ss_op *op, const ss_operand *operands,
+                            ss_error *err)
+{
+    SS_TRY(ss_ledger_end(backend, err));
+    if (op->kind == SS_OP_BEGIN_STEP || op->kind == SS_OP_END_STEP)
+        return ss_ledger_mark_step(backend, op->kind, err);
+    if (backend->setup.spans.add && op->kind != SS_OP_END_MICRO_BATCH)
+        SS_TRY(ss_ledger_begin(backend, op, 0, 0, err));
+    if (op->kind == SS_OP_COMPUTE && op->device != SS_HOST)
+        return ss_launch_compute(backend, op, operands, err);
+    return SS_OK;
+}
+
+static ss_status gpu_work(ss_backend *backend, UNUSED uint32_t actor, const ss_op *op,
+                          const ss_operand *operands, ss_error *err)
+{
+    SS_TRY(SS_WATCHED(backend, begin_work(backend, op, operands, err), err));
+    if (op->kind == SS_OP_SLEEP)
+        sleep_for(op->seconds);
+    return SS_OK;
+}
+
+static ss_status gpu_launch(ss_backend *backend, UNUSED uint32_t actor, uint8_t stream,
+                            const ss_kernel *kernel, ss_error *err)
+{
+    return SS_WATCHED(backend, ss_launch_kernel(backend, stream, kernel, err), err);
+}
+
+static ss_status communicate(ss_backend *backend, const ss_transfer *transfer, ss_error *err)
+{
+    const ss_member *member = &transfer->members[0];
+    const ss_op *op = member->op;
+    ss_group group = backend->setup.plan->groups[op->call.group];
+    ss_call call = {.type = op->call.type,
+                    .comm = op->call.group,
+                    .ranks = group.size,
+                    .index = ss_group_index(group, ss_here()->rank),
+                    .stream = op->stream,
+                    .dtype = transfer->dtype,
+                    .count = op->call.type <= SS_BROADCAST ? transfer->count : 0,
+                    .offsets = transfer->offsets,
+                    .output = member->output,
+                    .input = member->input};
+    SS_TRY(
+        ss_ledger_begin(backend, op, transfer->seq, call.count * ss_dtype_bytes(call.dtype), err));
+    if (call.count == 0) { /* the members still wait for each other */
+        uint64_t *token = backend->tokens[call.comm];
+        call = (ss_call){SS_ALL_REDUCE, call.comm, call.ranks, call.index, call.stream,
+                         SS_INT64,      1,         NULL,       token,      token};
+    }
+    SS_TRY(ss_comms_call(backend, &call, err));
+    return ss_ledger_end(backend, err);
+}
+
+static ss_status gpu_collective(ss_backend *backend, const ss_transfer *transfer, ss_error *err)
+{
+    return SS_WATCHED(backend, communicate(backend, transfer, err), err);
+}
+
+static ss_status record(ss_backend *backend, uint8_t stream, cudaEvent_t *event, ss_error *err)
+{
+    SS_TRY(ss_ledger_end(backend, err));
+    if (!*event)
+        SS_TRY(SS_CUDA(cudaEventCreateWithFlags, event, cudaEventDisableTiming));
+    return SS_CUDA(cudaEventRecord, *event, backend->streams[stream]);
+}
+
+static ss_status gpu_record(ss_backend *backend, UNUSED uint32_t actor, uint8_t stream,
+                            uint32_t event, ss_error *err)
+{
+    return SS_WATCHED(backend, record(backend, stream, &backend->events[event], err), err);
+}
+
+static ss_status wait_for(ss_backend *backend, uint8_t stream, cudaEvent_t event, ss_error *err)
+{
+    SS_TRY(ss_ledger_end(backend, err));
+    if (!event)
+        return SS_OK;
+    if (stream == SS_HOST_CLOCK)
+        return ss_await_event(backend, event, err);
+    return SS_CUDA(cudaStreamWaitEvent, backend->streams[stream], event, cudaEventWaitDefault);
+}
+
+static ss_status gpu_wait(ss_backend *backend, UNUSED uint32_t actor, uint8_t stream,
+                          uint32_t event, ss_error *err)
+{
+    return SS_WATCHED(backend, wait_for(backend, stream, backend->events[event], err), err);
+}
+
+const ss_gpu_module ss_backend_module = {
+    .ops = {.abi = SS_BACKEND_ABI,
+            .name = "nccl",
+            .is_hardware = true,
+            .open = ss_lifetime_open,
+            .close = ss_lifetime_close,
+            .reserve = gpu_reserve,
+            .release = gpu_release,
+            .map = gpu_map,
+            .unmap = gpu_unmap,
+            .cells = gpu_cells,
+            .copy_now = gpu_copy_now,
+            .work = gpu_work,
+            .launch = gpu_launch,
+            .collective = gpu_collective,
+            .record = gpu_record,
+            .wait = gpu_wait,
+            .synchronize = gpu_synchronize,
+            .measure = ss_measure},
+    .probe = ss_place_settle,
+};

@@ -1,0 +1,26 @@
+/* Which GPU and which cores this process has. It is settled once, for every job of the launch. */
+#ifndef SS_BACKEND_PLACE_H
+#define SS_BACKEND_PLACE_H
+
+#include "common/exec/measured.h"
+
+typedef struct ss_place {
+    uint32_t rank;
+    uint32_t node_leader; /* the lowest rank on this host */
+    uint32_t node_ranks;
+    bool shares_device; /* some two ranks of the launch do */
+    int device, multiprocessors;
+    bool has_bf16;
+    uint64_t capacity;
+    int cuda_version, nccl_version;
+    ss_rank_health health; /* without speeds */
+    char gpu[256];         /* the name of the first process's */
+} ss_place;
+
+const ss_place *ss_here(void);
+
+/* The module's `probe`. */
+ss_status ss_place_settle(const ss_peers *peers, const ss_gpu_options *options,
+                          const char **device_name_out, ss_error *err);
+
+#endif

@@ -1,0 +1,89 @@
+/* The GPU backend's state. A process plays one rank on one GPU. */
+#ifndef SS_BACKEND_STATE_H
+#define SS_BACKEND_STATE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "backend/calls.h"
+#include "backend/place.h"
+
+#define SS_TRIAL_COMM SS_GROUP_KINDS /* exists only while links are timed */
+#define SS_COMMS (SS_GROUP_KINDS + 1)
+#define SS_LEDGER_ENTRIES 512
+
+/* watch.c */
+typedef struct ss_watch {
+    pthread_t thread, rescuer;
+    bool has_thread, has_rescuer;
+    pthread_mutex_t mutex;
+    pthread_cond_t stopped;
+    bool stopping;
+    double patience;         /* seconds that a call may go without progress */
+    _Atomic double deadline; /* 0 between calls */
+    atomic_bool expired;     /* once set, `stall` is final */
+    ss_error stall;
+    /* While the backend opens, every process makes the same waits, and each poll is shared. */
+    bool in_lockstep, peer_failed;
+} ss_watch;
+
+/* ledger.c */
+typedef struct ss_timed_work {
+    const ss_op *op;
+    uint64_t seq, bytes; /* a collective's */
+    cudaEvent_t begin, end;
+} ss_timed_work;
+
+typedef struct ss_timed_call {
+    ss_collective type;
+    uint64_t bytes; /* 0: it carried no data */
+    double seconds;
+} ss_timed_call;
+
+typedef struct ss_ledger {
+    ss_timed_work ring[SS_LEDGER_ENTRIES];
+    uint64_t retired, ended, begun; /* counts of entries; at most one has begun and not ended */
+    cudaEvent_t origin, step_begin, last_step_begin, last_step_end;
+    SS_VEC(ss_timed_call) calls[SS_GROUP_KINDS];
+} ss_ledger;
+
+/* memory.c */
+typedef enum ss_pinned_state { SS_PINNED_USED, SS_PINNED_RETIRED, SS_PINNED_IDLE } ss_pinned_state;
+
+typedef struct ss_allocation {
+    void *data;
+    uint64_t bytes;
+    ss_pinned_state state; /* of pinned memory */
+} ss_allocation;
+
+typedef struct ss_memory {
+    SS_VEC(ss_allocation) device, pinned;
+    uint64_t spare_pinned_bytes; /* retired or idle */
+    uint64_t *cells;             /* the rest of the latest slab */
+    uint64_t cell_count;
+} ss_memory;
+
+struct ss_backend {
+    ss_backend_setup setup;
+    bool wants_profile;
+
+    cudaStream_t streams[SS_STREAM_COUNT];
+    cudaEvent_t *events; /* the plan's; NULL until first recorded */
+    cublasHandle_t cublas;
+    uint8_t cublas_stream;
+    uint64_t *sweep_cell;
+    uint64_t *tokens[SS_GROUP_KINDS]; /* what a collective without data reduces */
+
+    /* The rescuer's thread shares the communicators and the ledger's ring. The lock is held over
+     * no call that can block, but for an abort. */
+    pthread_mutex_t lock;
+    ncclComm_t comms[SS_COMMS];
+    ss_ledger ledger;
+
+    ss_watch watch;
+    ss_memory memory;
+    ss_rank_health health;
+    ss_link_profile inside_node, between_nodes;
+};
+
+#endif

@@ -1,0 +1,66 @@
+#include "cli/gpu.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+
+#define MODULE_FILE "nccl.so"
+
+/* Next to the program first, in its build tree or under its prefix, so a copied prefix works. */
+static const char *find_module(ss_arena *arena)
+{
+    char folder[PATH_MAX] = "";
+    char *slash =
+        readlink("/proc/self/exe", folder, sizeof folder - 1) > 0 ? strrchr(folder, '/') : NULL;
+    if (slash)
+        *slash = '\0';
+    const char *paths[] = {ss_format(arena, "%s/.libs/" MODULE_FILE, folder),
+                           ss_format(arena, "%s/../lib/shardsim/" MODULE_FILE, folder),
+                           SS_MODULE_DIR "/" MODULE_FILE};
+    for (size_t i = 0; i < SS_COUNT(paths); i++)
+        if (access(paths[i], F_OK) == 0)
+            return paths[i];
+    return NULL;
+}
+
+/* It is never unloaded: CUDA's libraries leave threads and exit handlers behind. */
+static ss_status open_module(ss_arena *arena, const ss_gpu_module **module_out, ss_error *err)
+{
+    const char *path = getenv("SHARDSIM_GPU_MODULE");
+    if (path && access(path, F_OK) != 0)
+        return ss_fail(err, SS_EUNAVAILABLE, "no GPU module at %s, which SHARDSIM_GPU_MODULE names",
+                       path);
+    if (!path)
+        path = find_module(arena);
+    if (!path)
+        return ss_fail(err, SS_EUNAVAILABLE,
+                       "no GPU module in " SS_MODULE_DIR "; build shardsim with --with-cuda");
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return ss_fail(err, SS_EUNAVAILABLE,
+                       "the GPU module cannot load its libraries (LD_LIBRARY_PATH may name their "
+                       "folder): %s",
+                       dlerror());
+    const ss_gpu_module *module = dlsym(library, SS_GPU_MODULE_SYMBOL);
+    if (!module || module->ops.abi != SS_BACKEND_ABI)
+        return ss_fail(err, SS_EUNAVAILABLE, "%s is not the GPU module of this shardsim", path);
+    *module_out = module;
+    return SS_OK;
+}
+
+ss_status ss_gpu_load(const ss_peers *peers, const ss_gpu_options *options,
+                      const ss_backend_ops **ops_out, const char **device_name_out, ss_error *err)
+{
+    const ss_gpu_module *module = NULL;
+    ss_arena *arena = ss_arena_create();
+    ss_status status = open_module(arena, &module, err);
+    ss_arena_free(arena);
+    SS_TRY(ss_peers_agree(peers, status, err));
+    SS_INVARIANT(module);
+    SS_TRY(module->probe(peers, options, device_name_out, err));
+    *ops_out = &module->ops;
+    return SS_OK;
+}

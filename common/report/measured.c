@@ -1,0 +1,163 @@
+#include "common/report/measured.h"
+
+#include <inttypes.h>
+
+#include "common/base/output.h"
+#include "common/base/size.h"
+
+static const struct {
+    const char *key, *words, *unit;
+    double scale;
+} TRIALS[SS_TRIALS] = {
+    [SS_TRIAL_FP32] = {"fp32_flops", "fp32 products", "TFLOP/s", 1e12},
+    [SS_TRIAL_HALF] = {"half_flops", "16-bit products", "TFLOP/s", 1e12},
+    [SS_TRIAL_MEMORY] = {"memory_bytes_per_s", "copies in its memory", "GB/s", 1e9},
+    [SS_TRIAL_HOST_LINK] = {"host_bytes_per_s", "copies from the host", "GB/s", 1e9},
+    [SS_TRIAL_NODE_LINKS] = {"node_bytes_per_s", "all-gathers inside its node", "GB/s", 1e9},
+};
+
+static const char *cuda_release(ss_arena *arena, int version)
+{
+    return ss_format(arena, "%d.%d", version / 1000, version % 1000 / 10);
+}
+
+static const char *nccl_release(ss_arena *arena, int version)
+{
+    return ss_format(arena, "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
+}
+
+static double algorithm_bandwidth(const ss_traffic *traffic)
+{
+    return traffic->seconds > 0 ? (double)traffic->bytes / traffic->seconds : NAN;
+}
+
+static double bus_bandwidth(const ss_traffic *traffic)
+{
+    return algorithm_bandwidth(traffic) * ss_bus_factor(traffic->type, traffic->ranks);
+}
+
+static void write_traffic_json(ss_json *json, const ss_traffic *traffic)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_string(json, "op", ss_collective_name(traffic->type));
+    ss_json_string(json, "group", ss_group_name(traffic->group));
+    ss_json_count(json, "group_size", traffic->ranks);
+    ss_json_count(json, "calls", traffic->calls);
+    ss_json_count(json, "bytes", traffic->bytes);
+    ss_json_real(json, "seconds", traffic->seconds);
+    ss_json_real(json, "algorithm_bytes_per_s", algorithm_bandwidth(traffic));
+    ss_json_real(json, "bus_bytes_per_s", bus_bandwidth(traffic));
+    ss_json_end_object(json);
+}
+
+static void write_rank_json(ss_json *json, const ss_rank_health *rank)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_string(json, "host", rank->host);
+    ss_json_string(json, "bus_id", rank->bus_id);
+    ss_json_string(json, "cpus", rank->cpus[0] ? rank->cpus : NULL);
+    for (size_t trial = 0; trial < SS_TRIALS; trial++)
+        ss_json_real(json, TRIALS[trial].key, rank->speeds[trial] > 0 ? rank->speeds[trial] : NAN);
+    ss_json_end_object(json);
+}
+
+static void write_slow_rank_json(ss_json *json, const ss_slow_rank *slow)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_count(json, "rank", slow->rank);
+    ss_json_string(json, "in", TRIALS[slow->trial].key);
+    ss_json_real(json, "share_of_median", slow->share);
+    ss_json_end_object(json);
+}
+
+void ss_measured_write_json(ss_json *json, const char *key, const ss_measured *measured)
+{
+    ss_arena *arena = json->text->arena;
+    ss_json_begin_object(json, key);
+    ss_json_string(json, "gpu", measured->profile.gpu);
+    ss_json_string(json, "cuda", cuda_release(arena, measured->cuda_version));
+    ss_json_string(json, "nccl", nccl_release(arena, measured->nccl_version));
+    ss_json_bool(json, "shared_device", measured->shared_device);
+    ss_json_begin_object(json, "memory");
+    ss_json_count(json, "peak_allocated", measured->peak_allocated);
+    ss_json_count(json, "peak_reserved", measured->peak_reserved);
+    ss_json_count(json, "capacity", measured->capacity);
+    ss_json_count(json, "outside_allocator", measured->outside_allocator);
+    ss_json_end_object(json);
+    ss_json_real(json, "step_seconds", measured->step_seconds);
+    ss_json_begin_array(json, "collectives");
+    SS_EACH (traffic, measured->traffic)
+        write_traffic_json(json, traffic);
+    ss_json_end_array(json);
+    ss_json_begin_array(json, "ranks");
+    SS_EACH (rank, measured->ranks)
+        write_rank_json(json, rank);
+    ss_json_end_array(json);
+    ss_json_begin_array(json, "slow_ranks");
+    SS_EACH (slow, measured->slow_ranks)
+        write_slow_rank_json(json, slow);
+    ss_json_end_array(json);
+    ss_json_end_object(json);
+}
+
+static void write_traffic_text(ss_text *text, const ss_measured *measured)
+{
+    if (measured->traffic.count > 0)
+        ss_text_printf(text, "  %-15s %-8s %7s %12s %11s %11s\n", "collective", "group", "calls",
+                       "mean size", "algbw GB/s", "busbw GB/s");
+    SS_EACH (traffic, measured->traffic)
+        ss_text_printf(text, "  %-15s %-8s %7" PRIu64 " %12s %11.2f %11.2f\n",
+                       ss_collective_name(traffic->type), ss_group_name(traffic->group),
+                       traffic->calls,
+                       ss_format_bytes(text->arena, traffic->bytes / traffic->calls),
+                       algorithm_bandwidth(traffic) / 1e9, bus_bandwidth(traffic) / 1e9);
+}
+
+static void write_health_text(ss_text *text, const ss_measured *measured)
+{
+    if (measured->shared_device)
+        ss_text_printf(text, "  Ranks shared a GPU, so these times say nothing of a real job.\n");
+    else if (measured->slow_ranks.count == 0 && measured->ranks.count > 1)
+        ss_text_printf(text, "  No rank is slower than the others.\n");
+    SS_EACH (slow, measured->slow_ranks) {
+        const ss_rank_health *rank = &measured->ranks.at[slow->rank];
+        ss_text_printf(text,
+                       "  Rank %u (%s, GPU %s) is slow in %s: %.1f %s, %.0f%% of the median.\n",
+                       slow->rank, ss_printable(text->arena, rank->host),
+                       ss_printable(text->arena, rank->bus_id), TRIALS[slow->trial].words,
+                       rank->speeds[slow->trial] / TRIALS[slow->trial].scale,
+                       TRIALS[slow->trial].unit, 100 * slow->share);
+    }
+}
+
+void ss_measured_write_text(ss_text *text, const ss_measured *measured)
+{
+    ss_arena *arena = text->arena;
+    ss_text_printf(text, "Measured on %zu x %s (CUDA %s, NCCL %s)\n", measured->ranks.count,
+                   ss_printable(arena, measured->profile.gpu),
+                   cuda_release(arena, measured->cuda_version),
+                   nccl_release(arena, measured->nccl_version));
+    ss_text_printf(text,
+                   "  GPU memory: %s allocated, %s reserved, %s outside the allocator, of %s\n",
+                   ss_format_bytes(arena, measured->peak_allocated),
+                   ss_format_bytes(arena, measured->peak_reserved),
+                   ss_format_bytes(arena, measured->outside_allocator),
+                   ss_format_bytes(arena, measured->capacity));
+    if (!isnan(measured->step_seconds))
+        ss_text_printf(text, "  Last step: %.4g s\n", measured->step_seconds);
+    write_traffic_text(text, measured);
+    write_health_text(text, measured);
+}
+
+ss_status ss_profile_save(ss_arena *arena, const ss_measured *measured, const char *path,
+                          ss_error *err)
+{
+    if (measured->shared_device)
+        return ss_fail(err, SS_EINPUT,
+                       "ranks shared a GPU, so no profile is saved; give each rank its own");
+    ss_text text = {.arena = arena};
+    ss_json json = {.text = &text};
+    ss_profile_write_json(&json, NULL, &measured->profile);
+    ss_text_append(&text, "\n", 1);
+    return ss_write_file(path, text.bytes, text.length, err);
+}
