@@ -1,10 +1,10 @@
 #include "backend/calls.h"
 
-#include "backend/place.h"
+#include "backend/site.h"
 
 static ss_status fail(const char *what, const char *reason, const char *detail, ss_error *err)
 {
-    const ss_place *here = ss_here();
+    const ss_site *here = ss_here();
     return ss_fail(err, SS_ESYSTEM, "rank %u on %s: %s failed: %s%s%s", here->rank,
                    here->health.host, what, reason, *detail ? "; " : "", detail);
 }

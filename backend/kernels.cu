@@ -38,9 +38,10 @@ static __device__ __forceinline__ void add_to_cell(uint64_t *cell, unsigned long
     }
 SS_PASSES(DEFINE_PASS)
 
-extern "C" __global__ void __launch_bounds__(SS_BLOCK_THREADS) ss_pass_sweep(const ss_sweep sweep)
+extern "C" __global__ void __launch_bounds__(SS_BLOCK_THREADS)
+    ss_pass_stand_in(const ss_stand_in sweep)
 {
-    add_to_cell(sweep.cell, ss_sweep_thread(&sweep, this_thread(), all_threads()));
+    add_to_cell(sweep.cell, ss_stand_in_thread(&sweep, this_thread(), all_threads()));
 }
 
 const void *ss_pass_entry(ss_kernel_kind wanted)
@@ -52,7 +53,7 @@ const void *ss_pass_entry(ss_kernel_kind wanted)
     return NULL;
 }
 
-const void *ss_sweep_entry(void)
+const void *ss_stand_in_entry(void)
 {
-    return (const void *)ss_pass_sweep;
+    return (const void *)ss_pass_stand_in;
 }

@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 const void *ss_pass_entry(ss_kernel_kind kind); /* takes an ss_kernel; NULL for SS_KERNEL_ZERO */
-const void *ss_sweep_entry(void);               /* takes an ss_sweep */
+const void *ss_stand_in_entry(void);            /* takes an ss_stand_in */
 
 #ifdef __cplusplus
 }

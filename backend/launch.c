@@ -15,7 +15,7 @@ ss_status ss_launch_preload(ss_error *err)
     struct cudaFuncAttributes attributes;
     for (ss_kernel_kind kind = SS_KERNEL_FILL; kind < SS_KERNEL_KINDS; kind++)
         SS_TRY(SS_CUDA(cudaFuncGetAttributes, &attributes, ss_pass_entry(kind)));
-    return SS_CUDA(cudaFuncGetAttributes, &attributes, ss_sweep_entry());
+    return SS_CUDA(cudaFuncGetAttributes, &attributes, ss_stand_in_entry());
 }
 
 static ss_status launch(cudaStream_t stream, const void *entry, void *argument,
@@ -67,7 +67,7 @@ static ss_status launch_sweeps(ss_backend *backend, const ss_op *op, const ss_op
         held += operands[i].data ? (double)operands[i].bytes : 0;
     double wanted = held > 0 ? fmin((double)op->work.bytes / held, MOST_SWEEPS) : 0;
     for (int done = 0; done < wanted; done++) {
-        ss_sweep sweep = {.cell = backend->sweep_cell};
+        ss_stand_in sweep = {.cell = backend->stand_in_cell};
         uint64_t longest = 0;
         for (size_t i = 0; i < OPERANDS; i++) {
             double bytes = operands[i].data ? (double)operands[i].bytes : 0;
@@ -76,7 +76,7 @@ static ss_status launch_sweeps(ss_backend *backend, const ss_op *op, const ss_op
             longest = ss_max(longest, sweep.counts[i]);
         }
         if (longest > 0)
-            SS_TRY(launch(backend->streams[op->stream], ss_sweep_entry(), &sweep, longest, err));
+            SS_TRY(launch(backend->streams[op->stream], ss_stand_in_entry(), &sweep, longest, err));
     }
     return SS_OK;
 }

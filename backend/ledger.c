@@ -120,7 +120,7 @@ static const ss_timed_work *oldest_unfinished_collective(const ss_ledger *ledger
 
 void ss_ledger_word_stall(const ss_backend *backend, ss_error *stall_out)
 {
-    const ss_place *here = ss_here();
+    const ss_site *here = ss_here();
     const ss_timed_work *entry = oldest_unfinished_collective(&backend->ledger);
     if (!entry) {
         ss_fail(stall_out, SS_ETIMEOUT, "rank %u on %s waited %g s %s", here->rank,

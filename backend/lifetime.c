@@ -3,7 +3,7 @@
 #include "backend/comms.h"
 #include "backend/launch.h"
 #include "backend/ledger.h"
-#include "backend/memory.h"
+#include "backend/storage.h"
 #include "backend/trials.h"
 #include "backend/watch.h"
 
@@ -53,8 +53,8 @@ static ss_status start(ss_backend *backend, ss_error *err)
     SS_TRY(SS_CUBLAS(cublasCreate, &cublas));
     backend->cublas = cublas;
     for (size_t kind = 0; kind < SS_GROUP_KINDS; kind++)
-        SS_TRY(ss_memory_cells(backend, TOKEN_CELLS, &backend->tokens[kind], err));
-    SS_TRY(ss_memory_cells(backend, 1, &backend->sweep_cell, err));
+        SS_TRY(ss_storage_cells(backend, TOKEN_CELLS, &backend->tokens[kind], err));
+    SS_TRY(ss_storage_cells(backend, 1, &backend->stand_in_cell, err));
     SS_TRY(ss_comms_open_world(backend, err));
     SS_TRY(ss_trials_run(backend, err));
     SS_TRY(ss_stamp(backend, &backend->ledger.origin, SS_STREAM_COMPUTE, err));
@@ -104,7 +104,7 @@ static ss_status free_all(ss_backend *backend, ss_error *err)
         return SS_ETIMEOUT; /* freeing would block; the end of the process will do it */
     if (backend->cublas)
         cublasDestroy(backend->cublas);
-    ss_memory_close(backend);
+    ss_storage_close(backend);
     ss_ledger_close(backend);
     for (uint32_t i = 0; i < backend->setup.event_count; i++)
         ss_event_destroy(backend->events[i]);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "backend/ledger.h"
-#include "backend/memory.h"
+#include "backend/storage.h"
 #include "backend/watch.h"
 #include "common/base/size.h"
 
@@ -37,7 +37,7 @@ static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error 
                             .between_nodes = backend->between_nodes,
                             .step_seconds = NAN,
                             .capacity = total,
-                            .outside_allocator = used - ss_min(ss_memory_held(backend), used)};
+                            .outside_allocator = used - ss_min(ss_storage_held(backend), used)};
     if (!ledger->last_step_end)
         return SS_OK;
     return ss_seconds_between(ledger->last_step_begin, ledger->last_step_end, &report->step_seconds,
@@ -156,7 +156,7 @@ ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *
 {
     ss_arena *arena = backend->setup.arena;
     const ss_peers *peers = backend->setup.peers;
-    const ss_place *here = ss_here();
+    const ss_site *here = ss_here();
     rank_report mine = {0};
     SS_TRY(ss_peers_agree(peers, SS_WATCHED(backend, report_rank(backend, &mine, err), err), err));
     rank_report *reports = SS_NEW(arena, rank_report, peers->count);

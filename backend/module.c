@@ -7,7 +7,7 @@
 #include "backend/ledger.h"
 #include "backend/lifetime.h"
 #include "backend/measure.h"
-#include "backend/memory.h"
+#include "backend/storage.h"
 #include "backend/watch.h"
 
 #define UNUSED __attribute__((unused))
@@ -21,7 +21,7 @@ static ss_status gpu_reserve(ss_backend *backend, UNUSED uint32_t actor, UNUSED 
                              uint64_t bytes, uint64_t *address_out, ss_error *err)
 {
     void *data = NULL;
-    SS_TRY(SS_WATCHED(backend, ss_memory_try(backend, bytes, &data, err), err));
+    SS_TRY(SS_WATCHED(backend, ss_storage_try(backend, bytes, &data, err), err));
     *address_out = (uintptr_t)data;
     return SS_OK;
 }
@@ -29,14 +29,14 @@ static ss_status gpu_reserve(ss_backend *backend, UNUSED uint32_t actor, UNUSED 
 static ss_status gpu_release(ss_backend *backend, UNUSED uint32_t actor, UNUSED uint8_t device,
                              uint64_t address, UNUSED uint64_t bytes, ss_error *err)
 {
-    return SS_WATCHED(backend, ss_memory_free(backend, pointer_to(address), err), err);
+    return SS_WATCHED(backend, ss_storage_free(backend, pointer_to(address), err), err);
 }
 
 static ss_status gpu_map(ss_backend *backend, UNUSED uint32_t actor, uint8_t device,
                          uint64_t address, uint64_t bytes, void **data_out, ss_error *err)
 {
     if (device == SS_HOST)
-        return SS_WATCHED(backend, ss_memory_pin(backend, bytes, data_out, err), err);
+        return SS_WATCHED(backend, ss_storage_pin(backend, bytes, data_out, err), err);
     *data_out = pointer_to(address);
     return SS_OK;
 }
@@ -45,20 +45,20 @@ static ss_status gpu_unmap(ss_backend *backend, UNUSED uint32_t actor, uint8_t d
                            UNUSED ss_error *err)
 {
     if (device == SS_HOST)
-        ss_memory_unpin(backend, data);
+        ss_storage_unpin(backend, data);
     return SS_OK;
 }
 
 static ss_status gpu_cells(ss_backend *backend, UNUSED uint32_t actor, uint64_t count,
                            uint64_t **cells_out, ss_error *err)
 {
-    return SS_WATCHED(backend, ss_memory_cells(backend, count, cells_out, err), err);
+    return SS_WATCHED(backend, ss_storage_cells(backend, count, cells_out, err), err);
 }
 
 static ss_status drain(ss_backend *backend, ss_error *err)
 {
     SS_TRY(ss_ledger_end(backend, err));
-    SS_TRY(ss_memory_settle(backend, err));
+    SS_TRY(ss_storage_settle(backend, err));
     return ss_ledger_retire(backend, err);
 }
 
@@ -192,5 +192,5 @@ const ss_gpu_module ss_backend_module = {
             .wait = gpu_wait,
             .synchronize = gpu_synchronize,
             .measure = ss_measure},
-    .probe = ss_place_settle,
+    .probe = ss_site_settle,
 };

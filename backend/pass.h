@@ -309,13 +309,13 @@ SS_ELEMENT uint64_t ss_pass_thread(ss_kernel_kind kind, const ss_kernel *k, uint
 }
 
 /* The stand-in for an operator that is bound by memory: it reads its inputs and writes noise. */
-typedef struct ss_sweep {
+typedef struct ss_stand_in {
     ss_words4 *operands[3]; /* the output, then the inputs */
     uint64_t counts[3];
     uint64_t *cell; /* takes a sum of what was read, so that no load is optimised away */
-} ss_sweep;
+} ss_stand_in;
 
-SS_ELEMENT uint64_t ss_sweep_thread(const ss_sweep *sweep, uint64_t thread, uint64_t threads)
+SS_ELEMENT uint64_t ss_stand_in_thread(const ss_stand_in *sweep, uint64_t thread, uint64_t threads)
 {
     const ss_words4 none = {{0, 0, 0, 0}};
     uint32_t seen = 0;

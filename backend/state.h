@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "backend/calls.h"
-#include "backend/place.h"
+#include "backend/site.h"
 
 #define SS_TRIAL_COMM SS_GROUP_KINDS /* exists only while links are timed */
 #define SS_COMMS (SS_GROUP_KINDS + 1)
@@ -47,7 +47,7 @@ typedef struct ss_ledger {
     SS_VEC(ss_timed_call) calls[SS_GROUP_KINDS];
 } ss_ledger;
 
-/* memory.c */
+/* storage.c */
 typedef enum ss_pinned_state { SS_PINNED_USED, SS_PINNED_RETIRED, SS_PINNED_IDLE } ss_pinned_state;
 
 typedef struct ss_allocation {
@@ -56,12 +56,12 @@ typedef struct ss_allocation {
     ss_pinned_state state; /* of pinned memory */
 } ss_allocation;
 
-typedef struct ss_memory {
+typedef struct ss_storage {
     SS_VEC(ss_allocation) device, pinned;
     uint64_t spare_pinned_bytes; /* retired or idle */
     uint64_t *cells;             /* the rest of the latest slab */
     uint64_t cell_count;
-} ss_memory;
+} ss_storage;
 
 struct ss_backend {
     ss_backend_setup setup;
@@ -71,7 +71,7 @@ struct ss_backend {
     cudaEvent_t *events; /* the plan's; NULL until first recorded */
     cublasHandle_t cublas;
     uint8_t cublas_stream;
-    uint64_t *sweep_cell;
+    uint64_t *stand_in_cell;
     uint64_t *tokens[SS_GROUP_KINDS]; /* what a collective without data reduces */
 
     /* The rescuer's thread shares the communicators and the ledger's ring. The lock is held over
@@ -81,7 +81,7 @@ struct ss_backend {
     ss_ledger ledger;
 
     ss_watch watch;
-    ss_memory memory;
+    ss_storage storage;
     ss_rank_health health;
     ss_link_profile inside_node, between_nodes;
 };

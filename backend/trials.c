@@ -3,7 +3,7 @@
 #include "backend/comms.h"
 #include "backend/launch.h"
 #include "backend/ledger.h"
-#include "backend/memory.h"
+#include "backend/storage.h"
 #include "backend/watch.h"
 #include "common/base/size.h"
 
@@ -147,7 +147,7 @@ static ss_status time_links(trial *t, uint32_t colour, uint32_t ranks, ss_link_p
 static ss_status time_all_links(trial *t, ss_error *err)
 {
     ss_backend *backend = t->backend;
-    const ss_place *here = ss_here();
+    const ss_site *here = ss_here();
     uint32_t world = backend->setup.peers->count;
     SS_TRY(time_links(t, here->node_leader, here->node_ranks, &backend->inside_node, err));
     backend->health.speeds[SS_TRIAL_NODE_LINKS] = backend->inside_node.all_gather.bus_bytes_per_s;
@@ -211,14 +211,14 @@ ss_status ss_trials_run(ss_backend *backend, ss_error *err)
     trial t = {.backend = backend, .stamps = stamps};
     void *device = NULL;
     SS_TRY(agree_on_quarter(backend, &t.quarter, err));
-    SS_TRY(ss_memory_take(backend, 4 * t.quarter, &device, err));
-    SS_TRY(ss_memory_pin(backend, t.quarter, &t.pinned, err));
+    SS_TRY(ss_storage_take(backend, 4 * t.quarter, &device, err));
+    SS_TRY(ss_storage_pin(backend, t.quarter, &t.pinned, err));
     t.device = device;
     ss_status status = run_trials(&t, err);
     ss_event_destroy(stamps[0]);
     ss_event_destroy(stamps[1]);
     SS_TRY(status);
-    ss_memory_unpin(backend, t.pinned);
-    SS_TRY(ss_memory_free_spare(backend, err));
-    return ss_memory_free(backend, device, err);
+    ss_storage_unpin(backend, t.pinned);
+    SS_TRY(ss_storage_free_spare(backend, err));
+    return ss_storage_free(backend, device, err);
 }

@@ -1,10 +1,10 @@
 /* Which GPU and which cores this process has. It is settled once, for every job of the launch. */
-#ifndef SS_BACKEND_PLACE_H
-#define SS_BACKEND_PLACE_H
+#ifndef SS_BACKEND_SITE_H
+#define SS_BACKEND_SITE_H
 
 #include "common/exec/measured.h"
 
-typedef struct ss_place {
+typedef struct ss_site {
     uint32_t rank;
     uint32_t node_leader; /* the lowest rank on this host */
     uint32_t node_ranks;
@@ -15,12 +15,12 @@ typedef struct ss_place {
     int cuda_version, nccl_version;
     ss_rank_health health; /* without speeds */
     char gpu[256];         /* the name of the first process's */
-} ss_place;
+} ss_site;
 
-const ss_place *ss_here(void);
+const ss_site *ss_here(void);
 
 /* The module's `probe`. */
-ss_status ss_place_settle(const ss_peers *peers, const ss_gpu_options *options,
-                          const char **device_name_out, ss_error *err);
+ss_status ss_site_settle(const ss_peers *peers, const ss_gpu_options *options,
+                         const char **device_name_out, ss_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "backend/place.h"
+#include "backend/site.h"
 
 #include <hwloc.h>
 #include <stdio.h>
@@ -11,9 +11,9 @@
 /* The first release that aborts several communicators at once. */
 #define OLDEST_NCCL NCCL_VERSION(2, 22, 0)
 
-static ss_place here;
+static ss_site here;
 
-const ss_place *ss_here(void)
+const ss_site *ss_here(void)
 {
     return &here;
 }
@@ -140,10 +140,10 @@ static ss_status settle(ss_arena *arena, const ss_peers *peers, bool may_share, 
     return SS_OK;
 }
 
-ss_status ss_place_settle(const ss_peers *peers, const ss_gpu_options *options,
-                          const char **device_name_out, ss_error *err)
+ss_status ss_site_settle(const ss_peers *peers, const ss_gpu_options *options,
+                         const char **device_name_out, ss_error *err)
 {
-    here = (ss_place){.rank = peers->index};
+    here = (ss_site){.rank = peers->index};
     gethostname(here.health.host, sizeof here.health.host - 1);
     ss_arena *arena = ss_arena_create();
     ss_status status = settle(arena, peers, options->share_device, err);

@@ -1,0 +1,28 @@
+/* The GPU's memory and the host's pinned memory. Whatever is left is freed on closing. */
+#ifndef SS_BACKEND_STORAGE_H
+#define SS_BACKEND_STORAGE_H
+
+#include "backend/state.h"
+
+/* If the GPU is full, SS_OK with NULL. */
+ss_status ss_storage_try(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err);
+ss_status ss_storage_take(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err);
+ss_status ss_storage_free(ss_backend *backend, void *data, ss_error *err); /* after all work */
+uint64_t ss_storage_held(const ss_backend *backend);                       /* on the GPU */
+
+/* Zeroed. */
+ss_status ss_storage_cells(ss_backend *backend, uint64_t count, uint64_t **cells_out,
+                           ss_error *err);
+
+/* Pinning is slow, so blocks are kept, and used again once all work queued before they were
+ * unpinned is done. */
+ss_status ss_storage_pin(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err);
+void ss_storage_unpin(ss_backend *backend, const void *data);
+ss_status ss_storage_free_spare(ss_backend *backend, ss_error *err);
+
+/* Wait for all work. */
+ss_status ss_storage_settle(ss_backend *backend, ss_error *err);
+
+void ss_storage_close(ss_backend *backend);
+
+#endif
