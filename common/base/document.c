@@ -91,14 +91,20 @@ ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_
     return status;
 }
 
-ss_status ss_read_document(ss_arena *arena, const char *path, ss_node **root_out, ss_error *err)
+ss_status ss_parse_document(ss_arena *arena, const char *path, const char *text, ss_node **root_out,
+                            ss_error *err)
 {
-    const char *text = "";
-    SS_TRY(ss_read_text(arena, path, &text, err));
     const char *name = ss_copy_string(arena, path, strlen(path));
     const char *extension = strrchr(path, '.');
     /* As YAML, JSON that lacks a comma may be read without complaint, as something else. */
     if (extension && strcasecmp(extension, ".json") == 0)
         return ss_parse_json(arena, name, text, root_out, err);
     return ss_parse_yaml(arena, name, text, root_out, err);
+}
+
+ss_status ss_read_document(ss_arena *arena, const char *path, ss_node **root_out, ss_error *err)
+{
+    const char *text = "";
+    SS_TRY(ss_read_text(arena, path, &text, err));
+    return ss_parse_document(arena, path, text, root_out, err);
 }

@@ -25,7 +25,11 @@ ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_
 ss_status ss_parse_json(ss_arena *arena, const char *name, const char *text, ss_node **root_out,
                         ss_error *err);
 
-/* ss_read_text(), then the parser that suits the file. */
+/* The parser that suits the file's name. */
+ss_status ss_parse_document(ss_arena *arena, const char *path, const char *text, ss_node **root_out,
+                            ss_error *err);
+
+/* ss_read_text(), then ss_parse_document(). */
 ss_status ss_read_document(ss_arena *arena, const char *path, ss_node **root_out, ss_error *err);
 
 #endif

@@ -91,6 +91,28 @@ static ss_status read_profile(ss_reader *reader, const ss_field *field, const ss
     return ss_reader_fields(reader, "profile", node, fields, SS_COUNT(fields));
 }
 
+static ss_status read_rejection(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_objections *objections = field->to;
+    const ss_field fields[] = {
+        {SS_FIELD("cause", ss_field_string, objections->cause), .example = "why"},
+        {SS_FIELD("remedy", ss_field_string, objections->remedy), .example = "what to change"},
+    };
+
+    return ss_reader_fields(reader, "imported.rejected", node, fields, SS_COUNT(fields));
+}
+
+static ss_status read_objections(ss_reader *reader, const ss_field *field, const ss_node *node)
+{
+    ss_objections *objections = field->to;
+    const ss_field fields[] = {
+        {SS_FIELD("ignored", ss_field_strings, objections->ignored)},
+        {SS_FIELD("rejected", read_rejection, *objections)},
+    };
+
+    return ss_reader_fields(reader, "imported", node, fields, SS_COUNT(fields));
+}
+
 static ss_status read_top_level(ss_reader *reader)
 {
     ss_job *job = reader->job;
@@ -108,6 +130,7 @@ static ss_status read_top_level(ss_reader *reader)
         {.key = "train"},
         {SS_FIELD("profile", read_profile, job->profiled)},
         {.key = "program"},
+        {SS_FIELD("imported", read_objections, job->imported)},
         {SS_FIELD("expect", read_expect, job->expect)},
     };
 

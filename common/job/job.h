@@ -112,6 +112,7 @@ typedef struct ss_parallel {
     ss_tristate reshard_after_forward;
     ss_dtype param_dtype, reduce_dtype; /* mixed precision; SS_NO_DTYPE if absent */
     bool use_orig_params, sync_module_states, forward_prefetch, limit_all_gathers, cpu_offload;
+    bool upcast; /* FSDP1 with a param_dtype: trainable shards become fp32 once wrapped */
     ss_prefetch backward_prefetch;
     bool has_bucket_cap, find_unused_parameters;
     double bucket_cap_mb;
@@ -184,6 +185,12 @@ typedef struct ss_action {
 
 typedef enum ss_profiled { SS_PROFILE_NOTHING, SS_PROFILE_DRIVER, SS_PROFILE_RANKS } ss_profiled;
 
+/* What the libraries make of the files that a job was imported from. */
+typedef struct ss_objections {
+    ss_strings ignored;         /* a sentence for each setting that has no effect */
+    const char *cause, *remedy; /* why they raise, or NULL; the job is the one after the remedy */
+} ss_objections;
+
 typedef struct ss_job {
     const ss_node *source; /* the scenario that this was read from, overrides applied */
     const char *path;      /* its file, which relative paths start from */
@@ -196,6 +203,7 @@ typedef struct ss_job {
     ss_parallel parallel;
     ss_train train;
     ss_profiled profiled;
+    ss_objections imported;
     SS_VEC(ss_action) program; /* action N is at[N - 1] */
     uint32_t world_size, ranks_per_node;
     ss_strings assumptions; /* each default taken that can affect a result, as a sentence */

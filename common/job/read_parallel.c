@@ -181,6 +181,7 @@ ss_status ss_job_read_parallel(ss_reader *reader, const ss_node *node)
          .choices = prefetches, .fallback = "pre", .apis = SS_ONLY(SS_FSDP1)},
         {SS_FIELD("limit_all_gathers", ss_field_flag, parallel->limit_all_gathers),
          .fallback = "true", .apis = SS_ONLY(SS_FSDP1)},
+        {SS_FIELD("upcast", ss_field_flag, parallel->upcast), .apis = SS_ONLY(SS_FSDP1)},
         {SS_FIELD("reshard_after_forward", ss_field_tristate, parallel->reshard_after_forward),
          .apis = SS_ONLY(SS_FSDP2)},
         {SS_FIELD("bucket_cap_mb", ss_field_real, parallel->bucket_cap_mb), .max = MAX_BUCKET_MB,

@@ -1,0 +1,298 @@
+#include "common/import/describe.h"
+
+#include <inttypes.h>
+
+#include "common/base/json_writer.h"
+#include "common/base/size.h"
+
+#define GUESSED_SEQ_LEN 512
+
+/* A flag or a number that a scenario takes as it is. */
+static void copy(ss_import *import, const char *key, ss_setting_id id)
+{
+    ss_put_setting(import, key, ss_setting_spelling(import->arena, id, ss_value_of(import, id)),
+                   id);
+}
+
+static void choose(ss_import *import, const char *key, ss_setting_id id, const char *when_true,
+                   const char *otherwise)
+{
+    ss_put_setting(import, key, ss_value_of(import, id) ? when_true : otherwise, id);
+}
+
+static ss_status describe_dtype(ss_import *import)
+{
+    const ss_node *config = import->probe->model.config;
+    const ss_node *stored = ss_entry(config, "dtype");
+    const char *release = import->probe->releases.transformers.text;
+    const ss_setting *dtype = &import->settings[SS_SET_LOAD_DTYPE];
+
+    stored = stored ? stored : ss_entry(config, "torch_dtype");
+    if (!dtype->value && stored && ss_import_holds(import, SS_HF_LOADS_STORED_DTYPE)) {
+        SS_TRY(ss_setting_take(import, SS_SET_LOAD_DTYPE, stored));
+        if (!ss_is_overridden(import, "model.dtype"))
+            ss_import_assume(import,
+                             "The script loads the model in its config's dtype, %s, as "
+                             "transformers %s does unless it is told otherwise.",
+                             ss_dtype_name((ss_dtype)dtype->value), release);
+    }
+    if (dtype->value)
+        ss_put_setting(import, "model.dtype", ss_dtype_name((ss_dtype)dtype->value),
+                       SS_SET_LOAD_DTYPE);
+    else
+        ss_put_assumed(import, "model.dtype", "fp32",
+                       ss_format(import->arena,
+                                 "The script loads the model in fp32, as transformers %s does %s.",
+                                 release,
+                                 stored ? "whatever its config says" : "when it knows no dtype"));
+    return SS_OK;
+}
+
+static void describe_adapters(ss_import *import)
+{
+    const ss_setting *targets = &import->settings[SS_SET_LORA_TARGETS];
+    ss_strings names = {0};
+
+    if (!ss_value_of(import, SS_SET_LORA_RANK))
+        return;
+    copy(import, "model.lora.r", SS_SET_LORA_RANK);
+    if (targets->node && !targets->value)
+        ss_split_names(import->arena, targets->node, &names);
+    if (targets->node)
+        ss_put_setting(import, "model.lora.targets",
+                       targets->value ? "all-linear" : ss_yaml_list(import->arena, &names),
+                       SS_SET_LORA_TARGETS);
+    else
+        ss_put_assumed(import, "model.lora.targets", "[q_proj, v_proj]",
+                       "The adapters are on q_proj and v_proj, peft's choice for Llama's kin.");
+    ss_put_assumed(import, "model.lora.dtype", "fp32",
+                   "The adapters are fp32, as peft makes them.");
+}
+
+static void describe_mesh(ss_import *import)
+{
+    uint64_t replicas = ss_value_of(import, SS_SET_REPLICAS);
+
+    if (replicas > 1) {
+        ss_put_setting(import, "parallel.strategy", "hybrid_shard", SS_SET_REPLICAS);
+        ss_put(import, "parallel.shard_size",
+               ss_format(import->arena, "%" PRIu64, ss_value_of(import, SS_SET_SHARDS)),
+               import->settings[SS_SET_SHARDS].node);
+        ss_credit(import, "parallel.shard_size", SS_SET_SHARDS);
+    } else {
+        ss_put(import, "parallel.strategy", "full_shard", NULL);
+    }
+    copy(import, "parallel.reshard_after_forward", SS_SET_RESHARD);
+}
+
+static void describe_fsdp1(ss_import *import)
+{
+    static const char *const prefetches[] = {
+        [SS_PREFETCH_PRE] = "pre", [SS_PREFETCH_POST] = "post", [SS_PREFETCH_NONE] = "none"};
+
+    ss_put_setting(import, "parallel.strategy",
+                   ss_strategy_name((ss_strategy)ss_value_of(import, SS_SET_STRATEGY)),
+                   SS_SET_STRATEGY);
+    copy(import, "parallel.use_orig_params", SS_SET_ORIG_PARAMS);
+    copy(import, "parallel.sync_module_states", SS_SET_SYNC_STATES);
+    copy(import, "parallel.forward_prefetch", SS_SET_FORWARD_PREFETCH);
+    ss_put_setting(import, "parallel.backward_prefetch",
+                   prefetches[ss_value_of(import, SS_SET_BACKWARD_PREFETCH)],
+                   SS_SET_BACKWARD_PREFETCH);
+    copy(import, "parallel.limit_all_gathers", SS_SET_LIMIT_GATHERS);
+    ss_put_assumed(import, "model.retie", "true",
+                   "Tied weights stay tied while FSDP1 materialises them, as accelerate ensures.");
+    ss_put_assumed(import, "parallel.upcast", "true",
+                   "With mixed precision, accelerate turns FSDP1's trainable 16-bit shards into "
+                   "fp32 after wrapping.");
+}
+
+static void describe_fsdp(ss_import *import)
+{
+    ss_dtype precision = (ss_dtype)ss_value_of(import, SS_SET_PRECISION);
+    const char *name = ss_dtype_name(precision);
+    bool is_fsdp2 = ss_uses_fsdp(import, 2);
+
+    ss_put_setting(import, "parallel.api", is_fsdp2 ? "fsdp2" : "fsdp1", SS_SET_VERSION);
+    choose(import, "model.init", SS_SET_EFFICIENT_LOADING, "local_rank0", "all_ranks");
+    if (is_fsdp2)
+        describe_mesh(import);
+    else
+        describe_fsdp1(import);
+    ss_describe_wrap(import);
+    choose(import, "parallel.mixed_precision", SS_SET_PRECISION,
+           ss_format(import->arena, "{param: %s, reduce: %s}", name, name), "none");
+    copy(import, "parallel.cpu_offload", SS_SET_OFFLOAD);
+    if (is_fsdp2 && precision && ss_value_of(import, SS_SET_LOAD_DTYPE) > SS_FP32)
+        ss_import_assume(import, "Under FSDP2 the 16-bit shards stay 16-bit: accelerate 1.13 "
+                                 "announces an upcast to fp32, but drops its result.");
+}
+
+static void describe_ddp(ss_import *import)
+{
+    ss_put_setting(import, "parallel.api", "ddp", SS_SET_FSDP);
+    copy(import, "parallel.find_unused_parameters", SS_SET_FIND_UNUSED);
+    copy(import, "parallel.bucket_cap_mb", SS_SET_BUCKET_MB);
+}
+
+static void describe_length(ss_import *import)
+{
+    static const char *const keys[] = {"max_position_embeddings", "n_positions"};
+    uint64_t length = GUESSED_SEQ_LEN;
+
+    if (ss_value_of(import, SS_SET_SEQ_LEN)) {
+        copy(import, "train.seq_len", SS_SET_SEQ_LEN);
+        return;
+    }
+    for (size_t i = 0; i < SS_COUNT(keys); i++) {
+        const ss_node *node = ss_entry(import->probe->model.config, keys[i]);
+        uint64_t positions = 0;
+        if (node && ss_setting_parse(SS_SET_SEQ_LEN, node, &positions))
+            length = ss_min(length, positions);
+    }
+    ss_put_assumed(import, "train.seq_len", ss_format(import->arena, "%" PRIu64, length),
+                   ss_format(import->arena,
+                             "No file gives the sequence length, so it is %" PRIu64
+                             "; memory depends on it, so add --set train.seq_len=N.",
+                             length));
+}
+
+static void describe_checkpointing(ss_import *import)
+{
+    bool has_fsdp = ss_value_of(import, SS_SET_FSDP);
+    bool by_model = ss_value_of(import, SS_SET_GRADIENT_CHECKPOINTING);
+
+    copy(import, "train.activation_checkpointing",
+         has_fsdp && !by_model ? SS_SET_FSDP_CHECKPOINTING : SS_SET_GRADIENT_CHECKPOINTING);
+    if (has_fsdp && by_model)
+        ss_import_assume(import, "gradient_checkpointing is taken for FSDP's own checkpointing; "
+                                 "the extra all-gathers that it may cost are not counted.");
+    else if (has_fsdp && ss_value_of(import, SS_SET_FSDP_CHECKPOINTING) &&
+             ss_value_of(import, SS_SET_POLICY) != SS_WRAP_CLASSES)
+        ss_import_assume(import, "Checkpointing recomputes each layer, whatever the wrap policy.");
+}
+
+static void describe_training(ss_import *import)
+{
+    const ss_node *optimizer = import->settings[SS_SET_OPTIMIZER].node;
+    const ss_node *precision = import->settings[SS_SET_PRECISION].node;
+
+    copy(import, "train.batch", SS_SET_BATCH);
+    describe_length(import);
+    copy(import, "train.accumulate", SS_SET_ACCUMULATE);
+    choose(import, "train.no_sync", SS_SET_SYNC_EACH_BATCH, "false", "true");
+    ss_put_setting(import, "train.optimizer",
+                   ss_optimizer_name((ss_optimizer)ss_value_of(import, SS_SET_OPTIMIZER)),
+                   SS_SET_OPTIMIZER);
+    copy(import, "train.clip_grad_norm", SS_SET_CLIP);
+    describe_checkpointing(import);
+    choose(import, "train.autocast", SS_SET_PRECISION,
+           ss_dtype_name((ss_dtype)ss_value_of(import, SS_SET_PRECISION)), "none");
+    copy(import, "train.compile", SS_SET_COMPILE);
+    choose(import, "train.attention", SS_SET_EAGER, "eager", "sdpa");
+    choose(import, "train.kernels", SS_SET_TUNED_KERNELS, "tuned", "hf");
+    choose(import, "train.loss", SS_SET_FUSED_LOSS, "fused", "full");
+    if (ss_spells(optimizer, "paged_adamw_8bit") || ss_spells(optimizer, "paged_adamw_32bit"))
+        ss_import_assume(import, "The paged optimizer's state stays on the GPU.");
+    if (precision && (ss_spells(precision, "fp8") || ss_equal(precision->key, "fp8")))
+        ss_import_assume(import, "fp8 is rehearsed as bf16, in which the weights are gathered; "
+                                 "its own kernels are not modelled.");
+}
+
+static void add_save(const ss_import *import, ss_text *program, const char *action, uint64_t type)
+{
+    if (!ss_value_of(import, SS_SET_FSDP))
+        ss_text_printf(program, ", %s: {ranks: 0}", action);
+    else if (type == SS_STATE_SHARDED)
+        ss_text_printf(program, ", %s: {type: sharded, offload_to_cpu: true}", action);
+    else
+        ss_text_printf(program, ", %s: {type: full, offload_to_cpu: true, rank0_only: true}",
+                       action);
+}
+
+/* The Trainer writes a checkpoint at its last step; the script then saves the model, which the
+ * Trainer does only for a full state dict. */
+static void describe_program(ss_import *import)
+{
+    const ss_setting *final = &import->settings[SS_SET_FINAL_STATE_DICT];
+    uint64_t type = ss_value_of(import, SS_SET_STATE_DICT);
+    bool has_checkpoint = !ss_training_file(import) || ss_value_of(import, SS_SET_CHECKPOINTS);
+    bool saves_again = final->node ? !has_checkpoint || final->value != type
+                                   : !has_checkpoint && type == SS_STATE_FULL;
+    bool saves_optimizer = has_checkpoint && !ss_value_of(import, SS_SET_SAVE_ONLY_MODEL);
+    ss_text program = {.arena = import->arena};
+
+    ss_text_put(&program, "[step, step");
+    if (has_checkpoint)
+        add_save(import, &program, "save_model", type);
+    if (saves_optimizer)
+        add_save(import, &program, "save_optimizer", type);
+    if (saves_again)
+        add_save(import, &program, "save_model", final->node ? final->value : type);
+    ss_text_put(&program, "]");
+    if (ss_value_of(import, SS_SET_FSDP))
+        ss_credit(import, "program", SS_SET_STATE_DICT);
+    ss_put_assumed(import, "program", ss_text_string(&program),
+                   ss_format(import->arena, "The job takes two steps, and then saves %s.",
+                             saves_optimizer                 ? "the model and the optimizer"
+                             : has_checkpoint || saves_again ? "the model"
+                                                             : "nothing"));
+}
+
+/* With no library's file, the usual job of a script that calls FSDP itself. */
+static void describe_plain_job(ss_import *import)
+{
+    const char *half = ss_dtype_name(import->probe->cluster.gpu->has_bf16 ? SS_BF16 : SS_FP16);
+
+    ss_put_assumed(import, "model.dtype", "fp32",
+                   "The weights and the optimizer's state are fp32.");
+    ss_setting_derive(import, SS_SET_POLICY, SS_WRAP_CLASSES, NULL);
+    ss_describe_wrap(import);
+    ss_put_assumed(import, "parallel.mixed_precision",
+                   ss_format(import->arena, "{param: %s, reduce: %s}", half, half),
+                   ss_format(import->arena, "FSDP gathers, computes and reduces in %s.", half));
+    describe_length(import);
+}
+
+static void describe_objections(ss_import *import)
+{
+    ss_text text = {.arena = import->arena};
+    ss_json json = {.text = &text};
+
+    if (import->ignored.count > 0)
+        ss_put(import, "imported.ignored", ss_yaml_list(import->arena, &import->ignored), NULL);
+    if (import->rejections.count == 0)
+        return;
+    ss_json_begin_object(&json, NULL);
+    ss_json_string(&json, "cause", ss_join(import->arena, &import->rejections, " "));
+    ss_json_string(&json, "remedy", ss_join(import->arena, &import->remedies, "; "));
+    ss_json_end_object(&json);
+    ss_put(import, "imported.rejected", ss_text_string(&text), NULL);
+}
+
+ss_status ss_describe_job(ss_import *import)
+{
+    ss_setting *timeout = &import->settings[SS_SET_TIMEOUT];
+
+    if (import->arguments->configs.count == 0) {
+        describe_plain_job(import);
+        return SS_OK;
+    }
+    ss_import_assume(import,
+                     "The files are read as accelerate 1.13%s and transformers %s read them.",
+                     import->files[SS_FILE_AXOLOTL] ? ", axolotl 0.17" : "",
+                     import->probe->releases.transformers.text);
+    SS_TRY(describe_dtype(import));
+    describe_adapters(import);
+    /* People write a huge timeout to mean none. */
+    timeout->value = ss_min(timeout->value, SS_MAX_SECONDS);
+    copy(import, "cluster.timeout", SS_SET_TIMEOUT);
+    if (ss_value_of(import, SS_SET_FSDP))
+        describe_fsdp(import);
+    else
+        describe_ddp(import);
+    describe_training(import);
+    describe_program(import);
+    describe_objections(import);
+    return SS_OK;
+}

@@ -1,0 +1,19 @@
+/* Opening users' files, and telling them apart by their content. Private to this folder. */
+#ifndef SS_IMPORT_FILES_H
+#define SS_IMPORT_FILES_H
+
+#include "common/import/importer.h"
+
+/* Fill in `import->files` from `--config`, with the fsdp_config that they hold or name. */
+ss_status ss_open_configs(ss_import *import);
+
+/* Read the scenario, unless it is a file that belongs after `--model` or `--config`. */
+ss_status ss_read_scenario_file(ss_import *import);
+
+/* Put `--model`, or else axolotl's base_model, into the scenario. */
+ss_status ss_open_model(ss_import *import);
+
+/* A setting that is a map, the text of one, or the path of a file with one. NULL gives NULL. */
+ss_status ss_open_map(ss_import *import, const ss_node *node, const ss_node **map_out);
+
+#endif

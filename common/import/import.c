@@ -1,0 +1,123 @@
+#include "common/import/describe.h"
+#include "common/import/files.h"
+#include "common/import/layers.h"
+
+/* The job's path. It names no folder, so paths in `--set` start from the current one. */
+#define IMPORTED_PATH "command line"
+
+/* The overrides that the libraries' own choices may depend on. */
+static ss_overrides probing_overrides(const ss_import *import)
+{
+    static const char *const keys[] = {"torch",        "transformers", "cluster",
+                                       "model.config", "model.tree",   "model.extra_parameters",
+                                       "model.ties"};
+    ss_overrides chosen = {0};
+
+    SS_EACH (override, import->arguments->overrides)
+        for (size_t i = 0; i < SS_COUNT(keys); i++)
+            if (ss_key_is_within(override->key, keys[i]))
+                SS_PUSH(import->arena, chosen, *override);
+    /* Short enough for any table of positions. */
+    SS_PUSH(import->arena, chosen, (ss_override){"train.seq_len", "2"});
+    return chosen;
+}
+
+static ss_status probe(ss_import *import)
+{
+    ss_overrides overrides = probing_overrides(import);
+    ss_job *job = NULL;
+    ss_model *model = NULL;
+
+    SS_TRY(ss_job_read_with(import->arena, import->scenario, IMPORTED_PATH, &overrides, &job,
+                            import->err));
+    SS_TRY(ss_model_build(import->arena, job, &model, import->err));
+    import->probe = job;
+    import->model = model;
+    return SS_OK;
+}
+
+static ss_status read_libraries(ss_import *import)
+{
+    SS_TRY(ss_read_accelerate(import));
+    if (import->files[SS_FILE_AXOLOTL])
+        SS_TRY(ss_read_axolotl(import));
+    else if (ss_training_file(import))
+        SS_TRY(ss_read_trainer(import));
+    ss_review_settings(import);
+    return SS_OK;
+}
+
+static ss_status read_own_files(ss_import *import)
+{
+    import->scenario = SS_NEW(import->arena, ss_node, 1);
+    *import->scenario = (ss_node){.kind = SS_NODE_MAP, .at = {IMPORTED_PATH, 0, 0}};
+    SS_TRY(ss_open_configs(import));
+    SS_TRY(ss_refuse_unmodelled(import));
+    SS_TRY(ss_open_model(import));
+    SS_TRY(ss_read_launch_size(import));
+    SS_TRY(ss_describe_cluster(import));
+    SS_TRY(probe(import));
+    if (import->arguments->configs.count > 0)
+        SS_TRY(read_libraries(import));
+    return ss_describe_job(import);
+}
+
+static ss_status read_scenario(ss_import *import)
+{
+    const ss_job_files *files = import->arguments;
+
+    if (files->model || files->configs.count > 0)
+        return ss_fail(import->err, SS_EINPUT,
+                       "%s is taken for a scenario, which describes the whole job; give it or %s, "
+                       "not both",
+                       files->scenario, files->model ? "--model" : "--config");
+    SS_TRY(ss_read_scenario_file(import));
+    return ss_describe_cluster(import);
+}
+
+/* The importer's own, a sentence for each library's defaults, and then the scenario's. */
+static ss_strings gather_assumptions(const ss_import *import, const ss_job *job)
+{
+    ss_arena *arena = import->arena;
+    ss_strings all = import->assumptions;
+    ss_strings libraries = {0};
+
+    SS_EACH (note, import->defaults)
+        ss_strings_add_once(arena, &libraries, note->subject);
+    SS_EACH (library, libraries) {
+        ss_strings taken = {0};
+        SS_EACH (note, import->defaults)
+            if (ss_equal(note->subject, *library))
+                ss_strings_add_once(arena, &taken, note->text);
+        SS_PUSH(arena, all,
+                ss_format(arena, "Defaults of %s: %s.", *library, ss_join(arena, &taken, ", ")));
+    }
+    SS_EACH (assumption, job->assumptions)
+        SS_PUSH(arena, all, *assumption);
+    return all;
+}
+
+ss_status ss_import_job(ss_arena *arena, const ss_job_files *files, ss_job **job_out,
+                        const ss_import **import_out, ss_error *err)
+{
+    ss_import *import = SS_NEW(arena, ss_import, 1);
+    ss_job *job = NULL;
+
+    *import = (ss_import){.arena = arena, .err = err, .arguments = files};
+    SS_TRY(files->scenario ? read_scenario(import) : read_own_files(import));
+    SS_TRY(ss_job_read_with(arena, import->scenario,
+                            files->scenario ? files->scenario : IMPORTED_PATH, &files->overrides,
+                            &job, err));
+    job->assumptions = gather_assumptions(import, job);
+    import->job = job;
+    import->err = NULL;
+    import->arguments = NULL;
+    *job_out = job;
+    *import_out = import;
+    return SS_OK;
+}
+
+const char *ss_import_explain_missing_class(const ss_import *import)
+{
+    return import->missing_class;
+}

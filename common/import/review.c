@@ -1,0 +1,225 @@
+/* Once all layers have spoken: the combinations that the libraries raise on, and the keys that
+ * they pass over in silence. */
+#include <inttypes.h>
+
+#include "common/base/size.h"
+#include "common/import/layers.h"
+
+#define MAX_WARNINGS 64
+
+/* Of two settings that clash, turn off the one that a file gave as `id`. */
+static void reject_pair(ss_import *import, ss_setting_id id, const char *fault)
+{
+    const ss_node *node = import->settings[id].node;
+
+    ss_import_reject(
+        import, ss_format(import->arena, "%s %s.", ss_cite(import, node), fault),
+        ss_format(import->arena, "in %s set %s: false", ss_file_name(node), node->key));
+    ss_setting_derive(import, id, false, node);
+}
+
+static void check_combinations(ss_import *import)
+{
+    bool recomputes = ss_value_of(import, SS_SET_FSDP_CHECKPOINTING);
+
+    if (recomputes && ss_value_of(import, SS_SET_GRADIENT_CHECKPOINTING))
+        reject_pair(import, SS_SET_GRADIENT_CHECKPOINTING,
+                    "and FSDP's activation_checkpointing are both true, and the Trainer raises on "
+                    "that");
+    if (recomputes && ss_uses_fsdp(import, 2) &&
+        ss_value_of(import, SS_SET_POLICY) == SS_WRAP_NOTHING)
+        reject_pair(import, SS_SET_FSDP_CHECKPOINTING,
+                    "is true without an auto_wrap_policy to say what is recomputed, and accelerate "
+                    "raises on that under FSDP2");
+    if (ss_value_of(import, SS_SET_SAVE_ONLY_MODEL) &&
+        ss_value_of(import, SS_SET_STATE_DICT) == SS_STATE_SHARDED)
+        reject_pair(import, SS_SET_SAVE_ONLY_MODEL,
+                    "is true with SHARDED_STATE_DICT, and the Trainer raises on that");
+}
+
+/* axolotl shards over whatever the replicas leave. */
+static void check_mesh(ss_import *import)
+{
+    ss_setting *replicas = &import->settings[SS_SET_REPLICAS];
+    ss_setting *shards = &import->settings[SS_SET_SHARDS];
+    const ss_node *node = shards->node ? shards->node : replicas->node;
+    uint64_t world = import->probe->world_size;
+
+    if (!node)
+        return;
+    replicas->value = ss_max(1, replicas->value);
+    if (!shards->node)
+        shards->value = import->files[SS_FILE_AXOLOTL] ? ss_max(1, world / replicas->value) : 1;
+    uint64_t size = replicas->value * shards->value;
+    bool is_ddp = !ss_value_of(import, SS_SET_FSDP) && shards->value == 1;
+    if (size == 1 || (size == world && (is_ddp || ss_uses_fsdp(import, 2))))
+        return;
+    const char *fault =
+        size == world
+            ? "needs FSDP2"
+            : ss_format(import->arena,
+                        "makes a mesh of %" PRIu64 " ranks, but the job has %" PRIu64, size, world);
+    ss_import_reject(import,
+                     ss_format(import->arena, "%s %s, and accelerate raises on that.",
+                               ss_cite(import, node), fault),
+                     ss_format(import->arena, "in %s remove %s", ss_file_name(node),
+                               import->files[SS_FILE_AXOLOTL]
+                                   ? "dp_shard_size and dp_replicate_size"
+                                   : "parallelism_config"));
+    *replicas = *shards = (ss_setting){0};
+}
+
+static bool was_replaced(const ss_import *import, const ss_node *node)
+{
+    SS_EACH (replaced, import->replaced)
+        if (*replaced == node)
+            return true;
+    return false;
+}
+
+static const char *winner(const ss_import *import, ss_setting_id id)
+{
+    const ss_setting *setting = &import->settings[id];
+    const char *value = ss_setting_spelling(import->arena, id, setting->value);
+
+    if (setting->node)
+        return ss_format(import->arena, "%s, from %s", value, ss_cite(import, setting->node));
+    return ss_format(import->arena, "%s, the default of %s", value,
+                     setting->default_of ? setting->default_of : SS_PLUGIN);
+}
+
+/* FSDP1 takes a strategy's name under this key, and then prefers sharding_strategy. */
+static const char *why_reshard_is_idle(const ss_import *import, const ss_node *node)
+{
+    uint64_t strategy = ss_value_of(import, SS_SET_STRATEGY);
+    uint64_t wanted = 0;
+    bool reshards = strategy == SS_FULL_SHARD || strategy == SS_HYBRID_SHARD;
+    bool agrees = ss_setting_parse(SS_SET_STRATEGY, node, &wanted) ? wanted == strategy
+                                                                   : ss_is_on(node) == reshards;
+    if (agrees)
+        return NULL;
+    return ss_format(import->arena, "under FSDP1 it loses to sharding_strategy, which is %s",
+                     winner(import, SS_SET_STRATEGY));
+}
+
+static const char *why_wrap_is_idle(const ss_import *import, ss_setting_id id, const ss_node *node)
+{
+    uint64_t policy = ss_value_of(import, SS_SET_POLICY);
+    bool is_in_force = import->settings[id].node == node;
+    /* peft's own policy reads the classes whatever accelerate's is. */
+    bool is_used = id == SS_SET_MIN_PARAMS
+                       ? policy == SS_WRAP_SIZE
+                       : policy == SS_WRAP_CLASSES || ss_wraps_like_peft(import);
+
+    if (!ss_is_on(node) || (is_used && is_in_force))
+        return NULL;
+    if (is_used && was_replaced(import, node))
+        return ss_format(import->arena, "%s overrules it",
+                         ss_cite(import, import->settings[id].node));
+    if (policy == SS_WRAP_NOTHING && import->owner == SS_OWNER_OLD_TRAINER)
+        return "without auto_wrap in fsdp, the whole model is one unit";
+    if (is_used)
+        return "its library does not read it there";
+    return ss_format(import->arena, "auto_wrap_policy is %s", winner(import, SS_SET_POLICY));
+}
+
+static const char *why_idle(const ss_import *import, ss_setting_id id, const ss_node *node)
+{
+    uint64_t only = ss_setting_fsdp_version(id);
+    uint64_t value = 0;
+
+    if (id == SS_SET_RESHARD && ss_uses_fsdp(import, 1))
+        return why_reshard_is_idle(import, node);
+    if (only && !ss_uses_fsdp(import, only))
+        return "it is a setting of FSDP1, and this job uses FSDP2";
+    if (id == SS_SET_CLASSES || id == SS_SET_MIN_PARAMS)
+        return why_wrap_is_idle(import, id, node);
+    if (import->settings[id].node == node ||
+        (ss_setting_parse(id, node, &value) && value == ss_value_of(import, id)))
+        return NULL;
+    return ss_format(import->arena, "%s; the job runs with %s",
+                     was_replaced(import, node) ? "it is overruled"
+                                                : "its library does not read it there",
+                     winner(import, id));
+}
+
+static void review_key(ss_import *import, const ss_node *node)
+{
+    const char *key = ss_without_fsdp_prefix(node->key);
+    const char *keys[SS_FSDP_SETTINGS];
+    const char *why = NULL;
+
+    for (ss_setting_id id = 0; id < SS_FSDP_SETTINGS; id++)
+        keys[id] = ss_setting_key(id);
+    key = ss_equal(key, "cpu_offload") ? keys[SS_SET_OFFLOAD] : key;
+    const char *nearest = ss_equal(key, "backward_prefetch_policy")
+                              ? keys[SS_SET_BACKWARD_PREFETCH]
+                              : ss_nearest(key, keys, SS_FSDP_SETTINGS);
+    if (nearest)
+        why = ss_format(import->arena,
+                        "no library reads that key today; the one that is read is %s%s",
+                        ss_starts_with(node->key, "fsdp_") ? "fsdp_" : "", nearest);
+    for (ss_setting_id id = 0; id < SS_FSDP_SETTINGS; id++)
+        if (ss_equal(key, keys[id]))
+            why = why_idle(import, id, node);
+    if (why)
+        ss_import_ignore(import, node, why);
+}
+
+static void review_config(ss_import *import, const ss_node *config, bool is_read, const char *why)
+{
+    if (!config || config->kind != SS_NODE_MAP || config->items.count == 0)
+        return;
+    if (!is_read) {
+        ss_import_ignore(import, config, why);
+        return;
+    }
+    SS_EACH (entry, config->items) {
+        const ss_node *node = *entry;
+        bool is_empty = node->kind == SS_NODE_SCALAR ? !*node->text : node->items.count == 0;
+        if (!is_empty && import->ignored.count < MAX_WARNINGS)
+            review_key(import, node);
+    }
+}
+
+static void review_keys(ss_import *import)
+{
+    static const ss_setting_id once_arguments[] = {SS_SET_CLASSES, SS_SET_MIN_PARAMS};
+    const ss_node *launch = import->files[SS_FILE_ACCELERATE];
+    const ss_node *precision = ss_entry(launch, "mixed_precision");
+    const ss_node *strategy = import->settings[SS_SET_STRATEGY].node;
+    bool has_fsdp = ss_value_of(import, SS_SET_FSDP);
+
+    review_config(import, ss_entry(launch, "fsdp_config"),
+                  ss_spells(ss_entry(launch, "distributed_type"), "FSDP"),
+                  has_fsdp ? "distributed_type is not FSDP"
+                           : "distributed_type is not FSDP, so every GPU holds the whole model");
+    review_config(import, import->files[SS_FILE_FSDP_CONFIG], has_fsdp,
+                  "the Trainer's fsdp is not set, so every GPU holds the whole model");
+    for (size_t i = 0; has_fsdp && i < SS_COUNT(once_arguments); i++) {
+        const char *key = ss_format(import->arena, "fsdp_%s", ss_setting_key(once_arguments[i]));
+        if (ss_entry(import->files[SS_FILE_TRAINER], key))
+            review_key(import, ss_entry(import->files[SS_FILE_TRAINER], key));
+    }
+    if (ss_uses_fsdp(import, 2) && strategy && ss_equal(strategy->key, "fsdp") &&
+        ss_value_of(import, SS_SET_STRATEGY) != SS_FULL_SHARD)
+        ss_import_ignore(import, strategy, "it names a strategy of FSDP1, and this job uses FSDP2");
+    if (ss_is_on(precision) && why_idle(import, SS_SET_PRECISION, precision))
+        ss_import_ignore(import, precision, why_idle(import, SS_SET_PRECISION, precision));
+}
+
+void ss_review_settings(ss_import *import)
+{
+    if (!import->settings[SS_SET_STATE_DICT].node &&
+        !import->settings[SS_SET_STATE_DICT].default_of)
+        ss_setting_reset(import, SS_SET_STATE_DICT,
+                         ss_uses_fsdp(import, 2) ? SS_STATE_SHARDED : SS_STATE_FULL, SS_PLUGIN);
+    /* The plugin turns this on, since the other ranks have no weights without it. */
+    if (ss_uses_fsdp(import, 1) && ss_value_of(import, SS_SET_EFFICIENT_LOADING) &&
+        !ss_value_of(import, SS_SET_SYNC_STATES))
+        ss_setting_reset(import, SS_SET_SYNC_STATES, true, SS_PLUGIN " with efficient loading");
+    if (ss_value_of(import, SS_SET_FSDP))
+        check_combinations(import);
+    check_mesh(import);
+    review_keys(import);
+}
