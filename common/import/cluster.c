@@ -25,12 +25,11 @@ static ss_status read_scenario_size(ss_import *import)
     return SS_OK;
 }
 
-static void put_size(ss_import *import, uint64_t gpus, uint64_t per_node, ss_setting_id nodes_from)
+static void put_size(ss_import *import, uint64_t nodes, uint64_t per_node, ss_setting_id nodes_from)
 {
     ss_arena *arena = import->arena;
 
-    ss_put_setting(import, "cluster.nodes", ss_format(arena, "%" PRIu64, gpus / per_node),
-                   nodes_from);
+    ss_put_setting(import, "cluster.nodes", ss_format(arena, "%" PRIu64, nodes), nodes_from);
     ss_put_setting(import, "cluster.gpus_per_node", ss_format(arena, "%" PRIu64, per_node),
                    SS_SET_PROCESSES);
 }
@@ -38,11 +37,11 @@ static void put_size(ss_import *import, uint64_t gpus, uint64_t per_node, ss_set
 /* Fill nodes of at most `most` GPUs evenly. */
 static void spread(ss_import *import, uint64_t gpus, uint64_t most)
 {
-    uint64_t per_node = ss_min(gpus, most);
+    uint64_t per_node = ss_max(1, ss_min(gpus, most));
 
     while (gpus % per_node != 0)
         per_node--;
-    put_size(import, gpus, per_node, SS_SET_PROCESSES);
+    put_size(import, gpus / per_node, per_node, SS_SET_PROCESSES);
     if (gpus > per_node && !ss_is_overridden(import, "cluster.gpus_per_node"))
         ss_import_assume(import, "The %" PRIu64 " GPUs are %" PRIu64 " nodes of %" PRIu64 ".", gpus,
                          gpus / per_node, per_node);
@@ -63,9 +62,9 @@ static ss_status describe_size(ss_import *import)
     if (!machines.node || (given && gpus != written && machines.value == 1))
         spread(import, gpus, USUAL_NODE);
     else if (given && written && gpus != written)
-        spread(import, gpus, ss_max(1, written / machines.value));
+        spread(import, gpus, written / machines.value);
     else if (gpus % machines.value == 0)
-        put_size(import, gpus, gpus / machines.value, SS_SET_MACHINES);
+        put_size(import, machines.value, gpus / machines.value, SS_SET_MACHINES);
     else
         return ss_node_refuse(machines.node, import->err,
                               "that does not divide the %" PRIu64 " processes, which are those of "

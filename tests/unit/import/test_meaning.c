@@ -4,6 +4,7 @@
 #define LLAMA "parallel.wrap={classes: [LlamaDecoderLayer]}"
 #define FULL "{type: full, offload_to_cpu: true, rank0_only: true}"
 #define SHARDED "{type: sharded, offload_to_cpu: true}"
+#define LAST_SAVE_ALONE ("program=[step, step, {save_model: " FULL "}]")
 #define PROGRAM(save) "program=[step, step, {save_model: " save "}, {save_optimizer: " save "}]"
 
 static const struct {
@@ -79,8 +80,7 @@ static const struct {
      {"parallel.wrap={classes: [LlamaDecoderLayer], names: [*.lora_A.default, *.lora_B.default]}"}},
     {{.configs = {"launch.sh"}},
      {"cluster={nodes: 2, gpus_per_node: 4, timeout: 1800}", "train.batch=3", "train.seq_len=1024",
-      "parallel.reshard_after_forward=false", "train.autocast=bf16",
-      "program=[step, step, {save_model: " FULL "}]"}},
+      "parallel.reshard_after_forward=false", "train.autocast=bf16", LAST_SAVE_ALONE}},
 
     /* axolotl */
     {{.configs = {"axolotl-fsdp1-lora.yaml"}},
@@ -96,7 +96,7 @@ static const struct {
     {{.configs = {"{base_model: x, fsdp_version: 2, dp_replicate_size: 2, fsdp_config: {"
                   "state_dict_type: SHARDED_STATE_DICT, final_state_dict_type: FULL_STATE_DICT}, "
                   "save_strategy: 'no', cut_cross_entropy: true}"}},
-     {"parallel.shard_size=4", "program=[step, step, {save_model: " FULL "}]", "train.loss=fused"}},
+     {"parallel.shard_size=4", LAST_SAVE_ALONE, "train.loss=fused"}},
 };
 
 SS_TEST_LOOP(files_become_these_keys, SS_COUNT(cases))
