@@ -77,6 +77,11 @@ static size_t find_word(const ss_node *node, const char *const *words, size_t co
     return count;
 }
 
+bool ss_node_spells(const ss_node *node, const char *word)
+{
+    return node && find_word(node, &word, 1) == 0;
+}
+
 ss_status ss_node_string(const ss_node *node, const char **value_out, ss_error *err)
 {
     if (!node)

@@ -37,6 +37,9 @@ ss_status ss_node_real(const ss_node *node, double min, double max, double *valu
 ss_status ss_node_choice(const ss_node *node, const char *const *choices, size_t count,
                          size_t *index_out, ss_error *err);
 
+/* Whether a node, which may be NULL, is `word` in any letter case. */
+bool ss_node_spells(const ss_node *node, const char *word);
+
 /* Word `err` as "FILE:LINE:COLUMN: KEY is 'VALUE'; REMEDY" and return SS_EINPUT. */
 ss_status ss_node_refuse(const ss_node *node, ss_error *err, const char *format, ...)
     SS_PRINTF(3, 4);

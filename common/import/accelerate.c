@@ -15,7 +15,7 @@ ss_status ss_read_launch_size(ss_import *import)
     for (size_t i = 0; i < SS_COUNT(files); i++) {
         const ss_node *processes = ss_entry(files[i], "num_processes");
         /* -1 leaves the number to a flag. */
-        if (!ss_spells(processes, "-1"))
+        if (!ss_node_spells(processes, "-1"))
             SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, processes));
         SS_TRY(ss_setting_take(import, SS_SET_MACHINES, ss_entry(files[i], "num_machines")));
     }
@@ -126,7 +126,7 @@ ss_status ss_read_accelerate(ss_import *import)
     take_plugin_defaults(import);
     if (!file)
         return SS_OK;
-    ss_setting_derive(import, SS_SET_FSDP, ss_spells(type, "FSDP"), type);
+    ss_setting_derive(import, SS_SET_FSDP, ss_node_spells(type, "FSDP"), type);
     /* Older files have fp16 and dynamo_backend at the top. */
     if (ss_is_on(ss_entry(file, "fp16")))
         ss_setting_derive(import, SS_SET_PRECISION, SS_FP16, ss_entry(file, "fp16"));

@@ -44,7 +44,7 @@ static ss_status read_precision(ss_import *import, const ss_node *file)
 {
     const ss_node *bf16 = ss_entry(file, "bf16");
     const ss_node *fp16 = ss_entry(file, "fp16");
-    bool is_auto = !bf16 || ss_spells(bf16, "auto");
+    bool is_auto = !bf16 || ss_node_spells(bf16, "auto");
     bool has_bf16 = import->probe->cluster.gpu->has_bf16 && !ss_is_on(fp16);
     bool has_fp16 = is_auto && !ss_is_on(ss_entry(file, "float16"));
 
@@ -126,7 +126,7 @@ static ss_status read_batches(ss_import *import, const ss_node *file)
 static void check_optimizer(ss_import *import, const ss_node *optimizer)
 {
     bool is_bitsandbytes =
-        ss_spells(optimizer, "adamw_8bit") || ss_spells(optimizer, "adamw_bnb_8bit");
+        ss_node_spells(optimizer, "adamw_8bit") || ss_node_spells(optimizer, "adamw_bnb_8bit");
     bool is_offloaded = ss_uses_fsdp(import, 1) && ss_value_of(import, SS_SET_OFFLOAD);
 
     if (ss_value_of(import, SS_SET_OPTIMIZER) != SS_ADAMW_8BIT ||

@@ -192,9 +192,10 @@ static void describe_training(ss_import *import)
     choose(import, "train.attention", SS_SET_EAGER, "eager", "sdpa");
     choose(import, "train.kernels", SS_SET_TUNED_KERNELS, "tuned", "hf");
     choose(import, "train.loss", SS_SET_FUSED_LOSS, "fused", "full");
-    if (ss_spells(optimizer, "paged_adamw_8bit") || ss_spells(optimizer, "paged_adamw_32bit"))
+    if (ss_node_spells(optimizer, "paged_adamw_8bit") ||
+        ss_node_spells(optimizer, "paged_adamw_32bit"))
         ss_import_assume(import, "The paged optimizer's state stays on the GPU.");
-    if (precision && (ss_spells(precision, "fp8") || ss_equal(precision->key, "fp8")))
+    if (precision && (ss_node_spells(precision, "fp8") || ss_equal(precision->key, "fp8")))
         ss_import_assume(import, "fp8 is rehearsed as bf16, in which the weights are gathered; "
                                  "its own kernels are not modelled.");
 }

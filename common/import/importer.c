@@ -107,9 +107,10 @@ void ss_credit(ss_import *import, const char *key, ss_setting_id id)
 
     if (setting->node) {
         const ss_node *node = setting->node;
-        comment.text = node->key && node->at.line
-                           ? ss_format(arena, "%s:%u: %s", node->at.file, node->at.line, node->key)
-                           : node->at.file;
+        comment.text =
+            node->key && node->at.line
+                ? ss_format(arena, "%s:%u: %s", ss_file_name(node), node->at.line, node->key)
+                : ss_file_name(node);
     } else if (setting->default_of) {
         const char *taken = ss_format(arena, "%s %s", ss_setting_key(id),
                                       ss_setting_spelling(arena, id, setting->value));
@@ -164,9 +165,10 @@ void ss_import_assume(ss_import *import, const char *format, ...)
 
 void ss_import_ignore(ss_import *import, const ss_node *node, const char *why)
 {
-    ss_strings_add_once(
-        import->arena, &import->ignored,
-        ss_format(import->arena, "%s has no effect: %s.", ss_cite(import, node), why));
+    if (why)
+        ss_strings_add_once(
+            import->arena, &import->ignored,
+            ss_format(import->arena, "%s has no effect: %s.", ss_cite(import, node), why));
 }
 
 void ss_import_reject(ss_import *import, const char *cause, const char *remedy)

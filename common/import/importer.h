@@ -96,7 +96,7 @@ const char *ss_yaml_list(ss_arena *arena, const ss_strings *names);
 void ss_credit(ss_import *import, const char *key, ss_setting_id id);
 
 void ss_import_assume(ss_import *import, const char *format, ...) SS_PRINTF(2, 3);
-/* Warn "KEY in FILE has no effect: WHY." */
+/* Warn "KEY in FILE has no effect: WHY.", unless `why` is NULL. */
 void ss_import_ignore(ss_import *import, const ss_node *node, const char *why);
 /* A library raises on the files. The caller goes on as if `remedy` had been followed. */
 void ss_import_reject(ss_import *import, const char *cause, const char *remedy);

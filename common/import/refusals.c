@@ -74,7 +74,7 @@ static const refusal refusals[] = {
 
 static bool is_harmless(const refusal *row, const ss_node *node)
 {
-    return !ss_is_on(node) || (row->harmless && ss_spells(node, row->harmless));
+    return !ss_is_on(node) || (row->harmless && ss_node_spells(node, row->harmless));
 }
 
 ss_status ss_refuse_unmodelled_keys(const ss_import *import, const ss_node *map)
@@ -98,11 +98,11 @@ static ss_status refuse_launch(const ss_node *file, ss_error *err)
         return ss_fail_at(err, file->at,
                           "accelerate's config has no distributed_type; add one, such as FSDP");
     for (size_t i = 0; i < SS_COUNT(modelled); i++)
-        if (ss_spells(type, modelled[i]))
+        if (ss_node_spells(type, modelled[i]))
             return SS_OK;
-    if (ss_spells(type, "DEEPSPEED"))
+    if (ss_node_spells(type, "DEEPSPEED"))
         return ss_node_refuse(type, err, DEEPSPEED);
-    if (ss_spells(type, "MEGATRON_LM"))
+    if (ss_node_spells(type, "MEGATRON_LM"))
         return ss_node_refuse(
             type, err, "Megatron-LM and its pipeline parallelism are not modelled; use FSDP");
     return ss_node_refuse(type, err, "that is not modelled; use FSDP, MULTI_GPU or NO");
@@ -128,7 +128,7 @@ ss_status ss_refuse_unmodelled(const ss_import *import)
         return ss_node_refuse(config_file, err, "give that file too, with --config");
     for (size_t i = 0; i < SS_COUNT(maps); i++)
         SS_TRY(ss_refuse_unmodelled_keys(import, maps[i]));
-    if (ss_spells(checkpointing, "offload") || ss_spells(checkpointing, "offload_disk"))
+    if (ss_node_spells(checkpointing, "offload") || ss_node_spells(checkpointing, "offload_disk"))
         return ss_node_refuse(checkpointing, err,
                               "offloading activations is not modelled; set it to true");
     return SS_OK;

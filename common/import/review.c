@@ -7,6 +7,8 @@
 
 #define MAX_WARNINGS 64
 
+static const char only_in_fsdp1[] = "only FSDP1 has a use for that, and this job uses FSDP2";
+
 /* Of two settings that clash, turn off the one that a file gave as `id`. */
 static void reject_pair(ss_import *import, ss_setting_id id, const char *fault)
 {
@@ -131,7 +133,7 @@ static const char *why_idle(const ss_import *import, ss_setting_id id, const ss_
     if (id == SS_SET_RESHARD && ss_uses_fsdp(import, 1))
         return why_reshard_is_idle(import, node);
     if (only && !ss_uses_fsdp(import, only))
-        return "it is a setting of FSDP1, and this job uses FSDP2";
+        return only_in_fsdp1;
     if (id == SS_SET_CLASSES || id == SS_SET_MIN_PARAMS)
         return why_wrap_is_idle(import, id, node);
     if (import->settings[id].node == node ||
@@ -143,7 +145,7 @@ static const char *why_idle(const ss_import *import, ss_setting_id id, const ss_
                      winner(import, id));
 }
 
-static void review_key(ss_import *import, const ss_node *node)
+static const char *why_key_is_idle(const ss_import *import, const ss_node *node)
 {
     const char *key = ss_without_fsdp_prefix(node->key);
     const char *keys[SS_FSDP_SETTINGS];
@@ -162,24 +164,32 @@ static void review_key(ss_import *import, const ss_node *node)
     for (ss_setting_id id = 0; id < SS_FSDP_SETTINGS; id++)
         if (ss_equal(key, keys[id]))
             why = why_idle(import, id, node);
-    if (why)
-        ss_import_ignore(import, node, why);
+    return why;
 }
 
 static void review_config(ss_import *import, const ss_node *config, bool is_read, const char *why)
 {
-    if (!config || config->kind != SS_NODE_MAP || config->items.count == 0)
+    if (!config || config->kind != SS_NODE_MAP || ss_is_empty(config))
         return;
     if (!is_read) {
         ss_import_ignore(import, config, why);
         return;
     }
+    ss_strings leftovers = {0};
     SS_EACH (entry, config->items) {
-        const ss_node *node = *entry;
-        bool is_empty = node->kind == SS_NODE_SCALAR ? !*node->text : node->items.count == 0;
-        if (!is_empty && import->ignored.count < MAX_WARNINGS)
-            review_key(import, node);
+        if (ss_is_empty(*entry) || import->ignored.count >= MAX_WARNINGS)
+            continue;
+        why = why_key_is_idle(import, *entry);
+        if (why == only_in_fsdp1)
+            SS_PUSH(import->arena, leftovers, (*entry)->key);
+        else
+            ss_import_ignore(import, *entry, why);
     }
+    if (leftovers.count > 0)
+        SS_PUSH(import->arena, import->ignored,
+                ss_format(import->arena, "%s in %s %s no effect: %s.",
+                          ss_join(import->arena, &leftovers, ", "), ss_file_name(config),
+                          leftovers.count > 1 ? "have" : "has", only_in_fsdp1));
 }
 
 static void review_keys(ss_import *import)
@@ -191,20 +201,21 @@ static void review_keys(ss_import *import)
     bool has_fsdp = ss_value_of(import, SS_SET_FSDP);
 
     review_config(import, ss_entry(launch, "fsdp_config"),
-                  ss_spells(ss_entry(launch, "distributed_type"), "FSDP"),
+                  ss_node_spells(ss_entry(launch, "distributed_type"), "FSDP"),
                   has_fsdp ? "distributed_type is not FSDP"
                            : "distributed_type is not FSDP, so every GPU holds the whole model");
     review_config(import, import->files[SS_FILE_FSDP_CONFIG], has_fsdp,
                   "the Trainer's fsdp is not set, so every GPU holds the whole model");
     for (size_t i = 0; has_fsdp && i < SS_COUNT(once_arguments); i++) {
         const char *key = ss_format(import->arena, "fsdp_%s", ss_setting_key(once_arguments[i]));
-        if (ss_entry(import->files[SS_FILE_TRAINER], key))
-            review_key(import, ss_entry(import->files[SS_FILE_TRAINER], key));
+        const ss_node *node = ss_entry(import->files[SS_FILE_TRAINER], key);
+        if (node)
+            ss_import_ignore(import, node, why_key_is_idle(import, node));
     }
     if (ss_uses_fsdp(import, 2) && strategy && ss_equal(strategy->key, "fsdp") &&
         ss_value_of(import, SS_SET_STRATEGY) != SS_FULL_SHARD)
         ss_import_ignore(import, strategy, "it names a strategy of FSDP1, and this job uses FSDP2");
-    if (ss_is_on(precision) && why_idle(import, SS_SET_PRECISION, precision))
+    if (ss_is_on(precision))
         ss_import_ignore(import, precision, why_idle(import, SS_SET_PRECISION, precision));
 }
 

@@ -112,13 +112,15 @@ static const struct {
     [SS_SET_SAVE_ONLY_MODEL] = {"save_only_model"},
 };
 
+bool ss_is_empty(const ss_node *node)
+{
+    return node->kind == SS_NODE_SCALAR ? !*node->text : node->items.count == 0;
+}
+
 const ss_node *ss_entry(const ss_node *map, const char *key)
 {
     const ss_node *node = ss_node_get(map, key);
-    if (!node)
-        return NULL;
-    bool is_empty = node->kind == SS_NODE_SCALAR ? !*node->text : node->items.count == 0;
-    return is_empty ? NULL : node;
+    return node && !ss_is_empty(node) ? node : NULL;
 }
 
 const char *ss_without_fsdp_prefix(const char *key)
@@ -129,28 +131,20 @@ const char *ss_without_fsdp_prefix(const char *key)
 const ss_node *ss_fsdp_entry(const ss_node *fsdp_config, const char *key)
 {
     const ss_node *found = NULL;
-    if (!fsdp_config)
+    if (!fsdp_config || fsdp_config->kind != SS_NODE_MAP)
         return NULL;
     /* Of a key in both spellings, the later counts. */
     SS_EACH (entry, fsdp_config->items)
-        if (ss_equal(ss_without_fsdp_prefix((*entry)->key), key) &&
-            ss_entry(fsdp_config, (*entry)->key))
+        if (ss_equal(ss_without_fsdp_prefix((*entry)->key), key) && !ss_is_empty(*entry))
             found = *entry;
     return found;
-}
-
-bool ss_spells(const ss_node *node, const char *word)
-{
-    size_t index = 0;
-    ss_error unused;
-    return node && ss_node_choice(node, &word, 1, &index, &unused) == SS_OK;
 }
 
 bool ss_is_on(const ss_node *node)
 {
     bool value = true;
     ss_error unused;
-    if (!node || ss_spells(node, "none"))
+    if (!node || ss_node_spells(node, "none"))
         return false;
     return ss_node_bool(node, &value, &unused) != SS_OK || value;
 }

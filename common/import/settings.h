@@ -85,12 +85,12 @@ const char *ss_setting_spelling(ss_arena *arena, ss_setting_id id, uint64_t valu
 /* 1 or 2 if only that version of FSDP has a use for it; otherwise 0. */
 uint64_t ss_setting_fsdp_version(ss_setting_id id);
 
-/* A map's entry; NULL also if it is an empty text, list or map. */
+bool ss_is_empty(const ss_node *node); /* null, or a text, list or map with nothing in it */
+/* A map's entry; NULL also if it is empty. */
 const ss_node *ss_entry(const ss_node *map, const char *key);
 const ss_node *ss_fsdp_entry(const ss_node *fsdp_config, const char *key);
 const char *ss_without_fsdp_prefix(const char *key);
 /* Whether a node is there, and is none of false, no, none and 0. */
 bool ss_is_on(const ss_node *node);
-bool ss_spells(const ss_node *node, const char *word); /* in any letter case */
 
 #endif

@@ -87,7 +87,7 @@ ss_status ss_read_shared_arguments(ss_import *import, const ss_node *arguments)
     if (saves)
         ss_setting_derive(import, SS_SET_CHECKPOINTS, ss_is_on(saves), saves);
     if (attention)
-        ss_setting_derive(import, SS_SET_EAGER, ss_spells(attention, "eager"), attention);
+        ss_setting_derive(import, SS_SET_EAGER, ss_node_spells(attention, "eager"), attention);
     if (ss_is_on(compile))
         ss_setting_derive(import, SS_SET_COMPILE, true, compile);
     note_what_is_left_out(import, arguments);
@@ -116,7 +116,7 @@ static ss_status read_precision(ss_import *import, const ss_node *arguments)
     if (has_bf16 || has_fp16)
         ss_setting_derive(import, SS_SET_PRECISION, has_bf16 ? SS_BF16 : SS_FP16,
                           has_bf16 ? bf16 : fp16);
-    if (ss_spells(dtype, "auto"))
+    if (ss_node_spells(dtype, "auto"))
         dtype = first_entry(import->probe->model.config, dtype_keys, SS_COUNT(dtype_keys));
     return ss_setting_take(import, SS_SET_LOAD_DTYPE, dtype);
 }

@@ -10,6 +10,7 @@ enum { WORD_OFFLOAD = SS_HYBRID_SHARD_ZERO2 + 1, WORD_AUTO_WRAP, WORDS };
 typedef struct words {
     const ss_node *node;
     bool has[WORDS];
+    bool is_true; /* no words, which the old Trainer takes for full_shard */
     bool has_strategy;
     ss_strategy strategy; /* the last that is named */
 } words;
@@ -40,10 +41,11 @@ static ss_status add_words(ss_import *import, const ss_node *item, words *found)
 
 static ss_status read_words(ss_import *import, const ss_node *fsdp, words *found)
 {
-    uint64_t is_true = 0;
+    uint64_t flag = 0;
 
     found->node = fsdp;
-    if (!fsdp || ss_setting_parse(SS_SET_FSDP, fsdp, &is_true))
+    found->is_true = fsdp && ss_setting_parse(SS_SET_FSDP, fsdp, &flag);
+    if (!fsdp || found->is_true)
         return SS_OK;
     if (fsdp->kind != SS_NODE_LIST)
         return add_words(import, fsdp, found);
@@ -119,7 +121,7 @@ static ss_status read_old(ss_import *import, const words *given, const ss_node *
     }
     if (given->has[WORD_OFFLOAD] && !given->has_strategy && !given->has[WORD_AUTO_WRAP])
         reject(import, given->node, "has offload alone", "add full_shard to fsdp");
-    if (given->has_strategy)
+    if (given->has_strategy || given->is_true)
         ss_setting_derive(import, SS_SET_STRATEGY, strategy, given->node);
     if (given->has[WORD_OFFLOAD])
         ss_setting_derive(import, SS_SET_OFFLOAD, true, given->node);
@@ -138,6 +140,11 @@ static ss_status read_old(ss_import *import, const words *given, const ss_node *
 static ss_status read_new_strategy(ss_import *import, const words *given, const ss_node *config)
 {
     if (ss_value_of(import, SS_SET_VERSION) == 1) {
+        const ss_node *reshard = ss_fsdp_entry(config, ss_setting_key(SS_SET_RESHARD));
+        uint64_t strategy = 0;
+        if (reshard && !ss_setting_parse(SS_SET_STRATEGY, reshard, &strategy))
+            reject(import, reshard, "is not the name of a strategy, as version 1 needs",
+                   ss_format(import->arena, "remove %s", reshard->key));
         if (given->has_strategy && given->strategy != ss_value_of(import, SS_SET_STRATEGY))
             ss_import_ignore(import, given->node,
                              "with version 1 the Trainer hands the strategy to accelerate under a "

@@ -65,6 +65,8 @@ static const struct {
      {"parallel.api=fsdp1", "parallel.wrap.classes=[MistralDecoderLayer]", "train.batch=8"}},
     {{.configs = {"fsdp: full_shard"}, .set = {OLD_RELEASE}}, {"parallel.wrap=null"}},
     {{.configs = {"fsdp: full_shard"}}, {LLAMA}},
+    {{.configs = {"accelerate-fsdp1-hybrid.yaml", "fsdp: true"}, .set = {OLD_RELEASE}},
+     {"parallel.strategy=full_shard"}},
     {{.configs = {"{fsdp: shard_grad_op, fsdp_config: {version: 1}}"}},
      {"parallel.api=fsdp1", "parallel.strategy=full_shard"}},
     {{.configs = {"{fsdp: true, accelerator_config: {gradient_accumulation_kwargs: "

@@ -56,6 +56,8 @@ static const objection rejected[] = {
      "in second.yaml set gradient_checkpointing: false"},
     {{.configs = {"accelerate-fsdp1-hybrid.yaml", "{bf16: true, save_only_model: true}"}},
      "save_only_model: false"},
+    {{.configs = {"{fsdp: true, fsdp_config: {version: 1, reshard_after_forward: true}}"}},
+     "remove reshard_after_forward"},
     {{.configs = {"fsdp: hybrid_shard"}}, "use full_shard"},
     {{.configs = {"fsdp: offload"}, .set = {OLD_RELEASE}}, "add full_shard"},
     {{.configs = {"{fsdp: auto_wrap, fsdp_config: {min_num_params: 1e6, "
@@ -83,6 +85,7 @@ static const objection ignored[] = {
     {{.configs = {FSDP_LAUNCH "fsdp_config: {fsdp_reshard_after_forward: FULL_SHARD, note: 1}"}},
      NULL},
     {{.configs = {"accelerate-fsdp1-old.yaml"}}, "fsdp_backward_prefetch_policy in accelerate-f"},
+    {{.configs = {"trainer-args.json"}}, "use_orig_params, limit_all_gathers in trainer-fsdp-c"},
     {{.configs = {"accelerate-fsdp2.yaml"}}, "fsdp_use_orig_params in accelerate-fsdp2.yaml"},
     {{.configs = {FSDP_LAUNCH "fsdp_config: {fsdp_reshard_after_forward: HYBRID_SHARD}"}},
      "loses to sharding_strategy, which is FULL_SHARD"},
