@@ -1,5 +1,6 @@
 #include "common/base/text.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -77,6 +78,15 @@ char *ss_copy_string(ss_arena *arena, const char *bytes, size_t length)
 {
     char *copy = SS_NEW(arena, char, ss_add(length, 1));
     return length > 0 ? memcpy(copy, bytes, length) : copy;
+}
+
+const char *ss_lower_case(ss_arena *arena, const char *text, size_t length)
+{
+    char *lower = ss_copy_string(arena, text, length);
+
+    for (size_t i = 0; i < length; i++)
+        lower[i] = (char)tolower((unsigned char)lower[i]);
+    return lower;
 }
 
 const char *ss_join(ss_arena *arena, const ss_strings *items, const char *separator)

@@ -23,6 +23,7 @@ const char *ss_text_string(const ss_text *text); /* terminated; "" while empty *
 
 char *ss_format(ss_arena *arena, const char *format, ...) SS_PRINTF(2, 3);
 char *ss_copy_string(ss_arena *arena, const char *bytes, size_t length);
+const char *ss_lower_case(ss_arena *arena, const char *text, size_t length);
 const char *ss_join(ss_arena *arena, const ss_strings *items, const char *separator);
 
 /* A copy that is safe on a terminal: control characters (C0, DEL, C1, direction overrides) and

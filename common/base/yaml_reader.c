@@ -72,6 +72,12 @@ static const char *remedy_for(const char *problem)
     return "check the indentation, quotes and brackets here";
 }
 
+static ss_status refuse_no_break_space(const reader *r, ss_position at)
+{
+    return ss_fail_at(r->tree.err, at,
+                      "a no-break space follows the colon, as from a web page; use a plain space");
+}
+
 static ss_status refuse_syntax(const reader *r)
 {
     const yaml_parser_t *parser = &r->parser;
@@ -83,6 +89,12 @@ static ss_status refuse_syntax(const reader *r)
     ss_position at = position_of_mark(r, parser->problem_mark);
     if (character_at(r, parser->problem_mark) == '\t')
         return ss_fail_at(r->tree.err, at, "YAML allows no tab here; indent with spaces");
+    if (character_at(r, parser->problem_mark) == '`' && at.column == 1)
+        return ss_fail_at(r->tree.err, at, "this is Markdown's fence around the YAML; remove it");
+    const char *glued = strstr(r->text, ":" NO_BREAK_SPACE);
+    ss_position glued_at = glued ? position_of_offset(r, (size_t)(glued - r->text)) : at;
+    if (glued && glued_at.line <= at.line)
+        return refuse_no_break_space(r, glued_at);
     const char *context = "";
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         context = ss_format(r->tree.arena, " %s that starts on line %zu", parser->context,
@@ -206,6 +218,8 @@ static ss_status read_entry(reader *r, uint32_t depth, bool *merges_out, ss_node
         return ss_fail_at(r->tree.err, key->at,
                           "this line is indented with no-break spaces, as from a web page; use "
                           "plain spaces");
+    if (!key->quoted && strstr(key->text, ":" NO_BREAK_SPACE))
+        return refuse_no_break_space(r, key->at);
     SS_TRY(advance(r));
     SS_TRY(read_node(r, depth, entry_out));
     (*entry_out)->key = key->text;

@@ -1,6 +1,5 @@
 #include "common/job/override.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "common/base/document.h"
@@ -65,15 +64,6 @@ static bool parent_is_action(const edit *change)
            change->start == before + ss_key_part_length(change->key, before) + 1;
 }
 
-static const char *lower_case(ss_arena *arena, const char *text, size_t length)
-{
-    char *lower = ss_copy_string(arena, text, length);
-
-    for (size_t i = 0; i < length; i++)
-        lower[i] = (char)tolower((unsigned char)lower[i]);
-    return lower;
-}
-
 /* `- Save_Model` becomes `- save_model: null`, which can take options. */
 static void open_action(ss_arena *arena, ss_node *action)
 {
@@ -84,7 +74,7 @@ static void open_action(ss_arena *arena, ss_node *action)
     }
     if (action->kind == SS_NODE_MAP)
         SS_EACH (entry, action->items)
-            (*entry)->key = lower_case(arena, (*entry)->key, strlen((*entry)->key));
+            (*entry)->key = ss_lower_case(arena, (*entry)->key, strlen((*entry)->key));
 }
 
 /* Write out what a short form stands for, so that the part at hand can be looked up in it. */
@@ -135,7 +125,7 @@ static ss_status find_entry(edit *change, ss_node *parent, size_t *index_out)
                           "%.*s is a single value and has no keys; set it whole", parent_length,
                           change->key);
     if (parent_is_action(change))
-        part = lower_case(arena, part, change->length);
+        part = ss_lower_case(arena, part, change->length);
     size_t index = ss_key_part_index(parent, part, change->length);
     if (parent->kind == SS_NODE_LIST) {
         size_t reach = parent->items.count + (change->value->kind != SS_NODE_NULL);

@@ -1,6 +1,7 @@
 #include "common/model/families/config.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/base/size.h"
 
@@ -92,7 +93,7 @@ const char *ss_config_word(ss_net *net, const char *key, const char *fallback)
     const ss_node *node = look_up(net, key, fallback);
     ss_error err;
     keep_failure(net, ss_node_string(node, &fallback, &err), &err);
-    return fallback;
+    return ss_lower_case(net->builder->arena, fallback, strlen(fallback));
 }
 
 /* transformers takes the usual name of a size as an alias of the family's own, and prefers it. */

@@ -8,9 +8,9 @@
 uint64_t ss_config_size(ss_net *net, const char *key, uint64_t fallback); /* at least 1 */
 uint64_t ss_config_layers(ss_net *net, const char *key, uint64_t fallback);
 bool ss_config_flag(ss_net *net, const char *key, bool fallback);
-double ss_config_rate(ss_net *net, const char *key, double fallback); /* from 0 to 1 */
-double ss_config_real(ss_net *net, const char *key, double fallback); /* null gives 0 */
-const char *ss_config_word(ss_net *net, const char *key, const char *fallback);
+double ss_config_rate(ss_net *net, const char *key, double fallback);           /* from 0 to 1 */
+double ss_config_real(ss_net *net, const char *key, double fallback);           /* null gives 0 */
+const char *ss_config_word(ss_net *net, const char *key, const char *fallback); /* in lower case */
 
 bool ss_config_is_null(const ss_net *net, const char *key);         /* written, but as null */
 ss_position ss_config_position(const ss_net *net, const char *key); /* or the config's own */

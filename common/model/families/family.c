@@ -81,7 +81,7 @@ static ss_status choose_family(ss_net *net, ss_error *err)
     SS_TRY(ss_node_string(node, &type, err));
     ss_strings known = {0};
     for (size_t i = 0; i < SS_COUNT(families); i++) {
-        if (ss_equal(families[i].model_type, type)) {
+        if (ss_node_spells(node, families[i].model_type)) {
             net->family = &families[i];
             return SS_OK;
         }
@@ -126,10 +126,10 @@ static ss_status choose_head(ss_net *net, ss_error *err)
     const char *wanted = "";
     SS_TRY(ss_node_string(list->items.at[0], &wanted, err));
     /* The first published T5 configs name a class that has since been renamed. */
-    if (family->build == ss_build_t5 && ss_equal(wanted, "T5WithLMHeadModel"))
+    if (family->build == ss_build_t5 && ss_node_spells(list->items.at[0], "T5WithLMHeadModel"))
         return SS_OK;
     for (size_t head = 0; head < choices.count; head++) {
-        if (ss_equal(wanted, classes[head])) {
+        if (ss_node_spells(list->items.at[0], classes[head])) {
             net->head = (ss_head)head;
             net->class_name = classes[head];
             return SS_OK;

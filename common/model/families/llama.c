@@ -121,7 +121,7 @@ static bool has_layers_of(const ss_net *net, const char *kind)
     const ss_node *types = ss_node_get(net->config, "layer_types");
     if (types) {
         SS_EACH (type, types->items)
-            if (ss_equal((*type)->text, kind))
+            if (ss_node_spells(*type, kind))
                 return true;
         return false;
     }

@@ -11,6 +11,8 @@ static const struct {
     {JOB("{model_type: gpt2, hidden_size: 1024, n_layer: 24, num_attention_heads: 16, n_inner: "
          "null}"),
      354823168},
+    {JOB("{model_type: GPT2, architectures: [gpt2lmheadmodel], activation_function: GELU}"),
+     124439808},
     {JOB("{model_type: t5}"), 60506624},
     {JOB("{model_type: t5, architectures: [T5WithLMHeadModel], d_model: 768, d_ff: 3072, "
          "num_layers: 12, num_heads: 12}"),
