@@ -108,23 +108,19 @@ static ss_status enqueue_even(const ss_call *call, ncclComm_t handle, cudaStream
 static ss_status enqueue_part(const ss_call *call, uint32_t owner, ncclComm_t handle,
                               cudaStream_t stream, ss_error *err)
 {
-    ncclDataType_t type = nccl_type(call->dtype);
     size_t count = call->offsets[owner + 1] - call->offsets[owner];
-    size_t at = call->offsets[owner] * ss_dtype_bytes(call->dtype);
     if (count == 0)
         return SS_OK;
-    if (call->type == SS_REDUCE_SCATTER)
-        return SS_NCCL(ncclReduce, (const char *)call->input + at, call->output, count, type,
-                       ncclSum, (int)owner, handle, stream);
-    char *part = (char *)call->output + at;
-    return SS_NCCL(ncclBroadcast, owner == call->index ? call->input : part, part, count, type,
-                   (int)owner, handle, stream);
+    char *part = (char *)call->output + call->offsets[owner] * ss_dtype_bytes(call->dtype);
+    return SS_NCCL(ncclBroadcast, owner == call->index ? call->input : part, part, count,
+                   nccl_type(call->dtype), (int)owner, handle, stream);
 }
 
-/* NCCL has no call for unequal parts. As in PyTorch, each part gets one of its own in a group. */
+/* NCCL gathers no unequal parts. As in PyTorch, each is broadcast, all in one group. */
 static ss_status enqueue_uneven(const ss_call *call, ncclComm_t handle, cudaStream_t stream,
                                 ss_error *err)
 {
+    SS_INVARIANT(call->type == SS_ALL_GATHER); /* with the whole payload, scatters are padded */
     SS_TRY(ss_nccl_status("ncclGroupStart", ncclGroupStart(), err));
     ss_status status = SS_OK;
     for (uint32_t owner = 0; owner < call->ranks && status == SS_OK; owner++)
