@@ -8,7 +8,7 @@ AC_DEFUN([SS_COMPILER_FLAGS], [
                   [], [enable_sanitizers=no])
 
     dnl A fused multiply-add would round differently from the GPU kernels and the reference.
-    SS_CFLAGS="-std=c11 -ffp-contract=off -fno-math-errno -fno-semantic-interposition"
+    SS_CFLAGS="-std=c11 -ffp-contract=off -fno-math-errno -fno-semantic-interposition -ftree-vectorize"
     SS_CFLAGS="$SS_CFLAGS -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings"
     SS_CFLAGS="$SS_CFLAGS -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition"
     SS_CFLAGS="$SS_CFLAGS -Wpointer-arith -Wimplicit-fallthrough"

@@ -2,6 +2,7 @@
 #ifndef SS_BASE_DTYPE_H
 #define SS_BASE_DTYPE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum ss_dtype {
@@ -20,5 +21,10 @@ uint64_t ss_dtype_bytes(ss_dtype dtype);          /* 0 for SS_NO_DTYPE */
 const char *ss_dtype_name(ss_dtype dtype);        /* "bf16" */
 const char *ss_dtype_torch_name(ss_dtype dtype);  /* "torch.bfloat16" */
 const char *ss_dtype_scalar_name(ss_dtype dtype); /* "BFloat16", as in PyTorch's C++ messages */
+
+static inline bool ss_dtype_is_real(ss_dtype dtype)
+{
+    return dtype == SS_FP32 || dtype == SS_BF16 || dtype == SS_FP16;
+}
 
 #endif

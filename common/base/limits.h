@@ -10,4 +10,8 @@
 #define SS_MAX_ALIAS_VALUES 100000 /* that all aliases and merges together repeat */
 #define SS_MAX_ALIAS_MIB 16        /* likewise, of text */
 
+/* One plan, over all its classes of ranks: as written, and with its loops unrolled. */
+#define SS_MAX_PLAN_OPS 4000000
+#define SS_MAX_EXECUTED_OPS 400000000
+
 #endif
