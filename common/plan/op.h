@@ -108,11 +108,10 @@ typedef struct ss_op {
     union {
         struct {
             uint64_t bytes;
-            int32_t layout; /* SS_NONE: it holds no weight's elements */
-            bool whole;     /* all parts of the layout, not just this rank's */
+            int32_t layout;  /* SS_NONE: it holds no weight's elements */
+            bool whole;      /* all parts of the layout, not just this rank's */
             bool only_warns; /* PyTorch goes on if it is refused */
             bool is_total;   /* holds the clipping norm's sum of squares, as one uint64 */
-            bool foreign;    /* another process of the node asks for it, on this GPU */
             uint8_t use;     /* ss_use */
         } alloc;
         struct {
@@ -124,6 +123,7 @@ typedef struct ss_op {
             uint32_t m, n, k, batch; /* a product, `batch` times over; m is 0 if there is none */
             uint8_t form;            /* ss_form */
             uint8_t work;            /* ss_work */
+            bool crosses_to_host;    /* one buffer is on the host and one is not */
             bool accumulate;         /* copy: adds to the target */
             bool average;            /* copy: divides by the number of data-parallel ranks */
         } work;
@@ -133,15 +133,14 @@ typedef struct ss_op {
             uint8_t type;       /* ss_collective */
             uint8_t group;      /* ss_group_kind */
             bool uneven;        /* an all-gather whose inputs may differ in size */
-            bool checks_order;  /* FSDP1's own check of the forward order, which raises if crossed */
+            bool checks_order; /* FSDP1's own check of the forward order, which raises if crossed */
         } call;
         struct {
-            uint32_t action;  /* the save or load that it serves */
-            uint8_t content;  /* ss_content */
+            uint32_t action;   /* the save or load that it serves */
+            uint8_t content;   /* ss_content */
             bool on_all_ranks; /* open, close: whatever that action's `ranks` says */
         } file;
         uint32_t event;
-        uint32_t fault;
         uint64_t repeat;
         double seconds;
     };

@@ -22,13 +22,16 @@ typedef struct ss_program {
     uint32_t rank;  /* its lowest member, for which it was planned */
     SS_VEC(ss_op) ops;
     SS_VEC(ss_layout) layouts;
-    SS_VEC(ss_fault) faults;
+    ss_fault fault; /* what its last operation raises, if that is SS_OP_RAISE */
     uint32_t buffer_count, event_count;
     const ss_units *units;
     ss_indices unit_layouts; /* each unit's layout, or SS_NONE */
     ss_buckets buckets;      /* as they stand at the end */
     ss_indices weights;      /* the buffers that hold the wrapped model's weights */
     uint32_t wrapped_at;     /* the operation from which they do; UINT32_MAX if never */
+    /* The first actions, or 0, in which the optimizer steps... */
+    uint32_t stale_step;     /* ...parameters that are no longer the model's */
+    uint32_t unreduced_step; /* ...on gradients that the replicas did not share */
 } ss_program;
 
 typedef struct ss_plan {
@@ -37,7 +40,6 @@ typedef struct ss_plan {
     ss_group groups[SS_GROUP_KINDS];
     SS_VEC(ss_program) programs; /* by lowest rank */
     uint32_t *class_of;          /* by rank: an index into `programs` */
-    ss_strings assumptions;
 } ss_plan;
 
 /* Not collective, and equal jobs give equal plans. Ranks that disagree still get one: finding the
