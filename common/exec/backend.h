@@ -94,7 +94,8 @@ typedef struct ss_backend_ops {
                          uint64_t bytes, ss_error *err);
 
     /* Storage for `bytes` of data in the block at `address`; on SS_HOST, which has no address, new
-     * memory that kernels can reach. After `unmap`, work that is already queued may still use it. */
+     * memory that kernels can reach. After `unmap`, work that is already queued may still use it.
+     */
     ss_status (*map)(ss_backend *backend, uint32_t actor, uint8_t device, uint64_t address,
                      uint64_t bytes, void **data_out, ss_error *err);
     ss_status (*unmap)(ss_backend *backend, uint32_t actor, uint8_t device, void *data,
@@ -111,8 +112,8 @@ typedef struct ss_backend_ops {
      * and every one on elements, whose kernels follow. `operands` are its buffers. */
     ss_status (*work)(ss_backend *backend, uint32_t actor, const ss_op *op,
                       const ss_operand *operands, ss_error *err);
-    ss_status (*launch)(ss_backend *backend, uint32_t actor, uint8_t stream, const ss_kernel *kernel,
-                        ss_error *err);
+    ss_status (*launch)(ss_backend *backend, uint32_t actor, uint8_t stream,
+                        const ss_kernel *kernel, ss_error *err);
     ss_status (*collective)(ss_backend *backend, const ss_transfer *transfer, ss_error *err);
 
     ss_status (*record)(ss_backend *backend, uint32_t actor, uint8_t stream, uint32_t event,
@@ -128,6 +129,12 @@ typedef struct ss_backend_ops {
     /* Optional, collective: what was measured, once all work is done. It lives in the arena. */
     ss_status (*measure)(ss_backend *backend, ss_measured **measured_out, ss_error *err);
 } ss_backend_ops;
+
+/* Where member `index` of a group of `size` has its part of a gather or scatter. */
+static inline uint64_t ss_part_offset(const ss_transfer *transfer, uint32_t size, uint32_t index)
+{
+    return transfer->offsets ? transfer->offsets[index] : transfer->count / size * index;
+}
 
 /* The process that plays `rank`: each takes a run of consecutive ranks. */
 static inline uint32_t ss_process_of(uint32_t rank, uint32_t world_size, uint32_t processes)

@@ -1,5 +1,5 @@
-/* The payload's arithmetic on single elements, shared by the CPU's loops, the reference and the CUDA
- * kernels. It is all fp32 with no fused multiply-add, so each of them rounds alike. */
+/* The payload's arithmetic on single elements, shared by the CPU's loops, the reference and the
+ * CUDA kernels. It is all fp32 with no fused multiply-add, so each of them rounds alike. */
 #ifndef SS_EXEC_ELEMENT_H
 #define SS_EXEC_ELEMENT_H
 
@@ -8,12 +8,7 @@
 #include <string.h>
 
 #include "common/base/dtype.h"
-
-#ifdef __CUDACC__
-#define SS_ELEMENT static __host__ __device__ __forceinline__
-#else
-#define SS_ELEMENT static inline __attribute__((always_inline, unused))
-#endif
+#include "common/base/hash.h"
 
 /* Large enough for a step to show in a bf16 weight. */
 #define SS_LEARNING_RATE 0.015625F
@@ -117,14 +112,6 @@ SS_ELEMENT void ss_store(ss_dtype dtype, void *data, uint64_t i, float value)
         ((uint16_t *)data)[i] = (uint16_t)ss_encode(dtype, value);
 }
 
-/* Fold `more` into a key. */
-SS_ELEMENT uint64_t ss_key_with(uint64_t key, uint64_t more)
-{
-    uint64_t x = (key ^ more) * UINT64_C(0x9e3779b97f4a7c15) + more;
-    x = (x ^ (x >> 31)) * UINT64_C(0xd6e8feb86659fd93);
-    return x ^ (x >> 32);
-}
-
 /* The key of one rank's targets in one micro-batch, from the weight's key for that step. */
 SS_ELEMENT uint64_t ss_target_key(uint64_t step_key, uint32_t rank, uint32_t micro_batch)
 {
@@ -170,9 +157,9 @@ SS_ELEMENT float ss_clip_factor(uint64_t squares)
 }
 
 typedef struct ss_adam {
-    float keep;           /* what weight decay leaves */
-    float first_scale;    /* 1 / (1 - beta1^t) */
-    float second_scale;   /* 1 / (1 - beta2^t) */
+    float keep;         /* what weight decay leaves */
+    float first_scale;  /* 1 / (1 - beta1^t) */
+    float second_scale; /* 1 / (1 - beta2^t) */
 } ss_adam;
 
 SS_ELEMENT float ss_sgd_update(float weight, float gradient)
@@ -186,7 +173,8 @@ SS_ELEMENT float ss_adam_update(ss_adam adam, float weight, float gradient, floa
     *moment1 = SS_BETA1 * *moment1 + (1.0F - SS_BETA1) * gradient;
     *moment2 = SS_BETA2 * *moment2 + (1.0F - SS_BETA2) * gradient * gradient;
     float ratio = *moment1 * adam.first_scale / (sqrtf(*moment2 * adam.second_scale) + 1e-8F);
-    /* Exact Adam stays below 8; only a second moment that underflowed in a narrow dtype passes it. */
+    /* Exact Adam stays below 8; only a second moment that underflowed in a narrow dtype passes it.
+     */
     ratio = -ss_at_most(-ss_at_most(ratio, 8.0F), 8.0F);
     return weight * adam.keep - SS_LEARNING_RATE * ratio;
 }

@@ -41,7 +41,8 @@ ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_progress *pro
 
 /* Local. A full save gets every element from one rank, and a sharded one each from the rank that
  * holds it, in any order and in pieces of any size. */
-ss_status ss_persist_write(ss_persist *persist, uint32_t rank, const ss_piece *piece, ss_error *err);
+ss_status ss_persist_write(ss_persist *persist, uint32_t rank, const ss_piece *piece,
+                           ss_error *err);
 ss_status ss_persist_read(ss_persist *persist, const ss_piece *piece, ss_error *err);
 
 /* Collective: end it. A save is then whole on disk, but the earlier checkpoint still stands. */

@@ -1,0 +1,117 @@
+/* Deciding how much of the payload a run carries, and whether it can be made at all. */
+#include "common/base/limits.h"
+#include "common/base/size.h"
+#include "common/base/text.h"
+#include "common/exec/payload.h"
+#include "common/exec/reference.h"
+#include "common/plan/sharding.h"
+#include "common/plan/verify.h"
+
+#define PASSES_AT_FULL_SAMPLE 4
+
+/* As if every rank held the whole of the weights and their gradients at once, as some do. The
+ * reference is one more copy of the state. */
+static uint64_t payload_bytes(const ss_plan *plan)
+{
+    const ss_job *job = plan->job;
+    const ss_units *units = plan->programs.at[0].units;
+    uint64_t copies = job->world_size / job->parallel.shard_size + 1;
+    uint64_t total = 0;
+    for (int32_t i = 0; i < (int32_t)plan->model->parameters.count; i++) {
+        const ss_tensor *tensor = &plan->model->parameters.at[i];
+        if (units->weight_of[i] != i)
+            continue;
+        ss_precision precision = ss_weight_precision(job, plan->model, units, i);
+        uint64_t state = ss_dtype_bytes(precision.stored);
+        uint64_t passing = ss_dtype_bytes(precision.compute);
+        if (tensor->trainable) {
+            state = 2 * state + 2 * ss_dtype_bytes(precision.moments);
+            passing += ss_dtype_bytes(precision.reduced);
+        }
+        total = ss_add(total, ss_mul(tensor->numel, copies * state + job->world_size * passing));
+    }
+    return total;
+}
+
+static uint64_t forward_passes(const ss_job *job)
+{
+    uint64_t passes = 0;
+    SS_EACH (action, job->program) {
+        if (action->kind == SS_ACTION_STEP)
+            passes = ss_add(passes, ss_mul(action->repeat, action->accumulate));
+        else if (action->kind == SS_ACTION_EVAL)
+            passes = ss_add(passes, action->repeat);
+    }
+    return passes;
+}
+
+/* A payload that must be sampled anyway is sampled more thinly for a long program, to bound its
+ * time. */
+static uint64_t choose_stride(const ss_executor *x, uint64_t bytes)
+{
+    if (x->ops->is_hardware || bytes <= x->run->payload_limit)
+        return 1;
+    uint64_t rounds = ss_max(1, ss_div_up(forward_passes(x->plan->job), PASSES_AT_FULL_SAMPLE));
+    return ss_min(ss_mul(ss_div_up(bytes, ss_max(x->run->payload_limit, 1)), rounds), UINT32_MAX);
+}
+
+static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
+{
+    const ss_job *job = x->plan->job;
+    bool has_files = x->run->checkpoint_dir || job->model.weights_path;
+    if (has_files && x->stride > 1)
+        return ss_fail(x->err, SS_EINPUT,
+                       "%s needs the whole payload, which is %s; raise --payload-limit to %lluMiB",
+                       x->run->checkpoint_dir ? "--checkpoint-dir" : "model.weights",
+                       ss_format_bytes(x->scratch, bytes),
+                       (unsigned long long)ss_div_up(bytes, SS_MIB));
+    if (has_files && job->parallel.tensor.size > 1)
+        return ss_fail_at(x->err, ss_job_position(job, "parallel.tensor"),
+                          "files of weights are not modelled with tensor parallelism; leave out "
+                          "--checkpoint-dir and model.weights");
+    if (x->run->checkpoint_dir && x->run->unchecked)
+        return ss_fail(x->err, SS_EINPUT,
+                       "--unchecked cannot write checkpoints; leave out one of the two");
+    uint64_t ops = 0;
+    SS_EACH (program, x->plan->programs)
+        ops = ss_add(ops, ss_mul(ss_program_count(program, NULL), ss_ranks_size(&program->ranks)));
+    if (ops > SS_MAX_EXECUTED_OPS && !x->ops->is_hardware)
+        return ss_fail_at(
+            x->err, ss_job_position(job, "cluster"),
+            "playing every rank takes more than %s operations; `shardsim check` gives the "
+            "same verdict at any size",
+            ss_format_count(x->scratch, SS_MAX_EXECUTED_OPS));
+    return ss_plan_verify(x->plan, x->err);
+}
+
+ss_status ss_payload_prepare(ss_executor *x)
+{
+    const ss_plan *plan = x->plan;
+    size_t parameters = plan->model->parameters.count;
+    uint64_t bytes = payload_bytes(plan);
+    x->stride = choose_stride(x, bytes);
+    SS_TRY(refuse_impossible(x, bytes));
+
+    x->outcome->payload = SS_NEW(x->arena, ss_payload_result, 1);
+    x->outcome->payload->stride = x->stride;
+    x->weight_keys = SS_NEW(x->scratch, uint64_t, parameters);
+    for (size_t i = 0; i < parameters; i++)
+        x->weight_keys[i] =
+            ss_key_with(ss_hash_string(plan->model->parameters.at[i].name), plan->job->train.seed);
+    x->weight_is_used = ss_weights_reached(x->scratch, plan, NULL);
+    SS_EACH (walker, x->walkers) {
+        walker->allocs = SS_NEW(x->scratch, const ss_op *, walker->program->buffer_count);
+        walker->placements = SS_NEW(x->scratch, ss_placement *, walker->program->layouts.count);
+        walker->progress.updates = SS_NEW(x->scratch, uint64_t, parameters);
+    }
+    if (x->run->checkpoint_dir || plan->job->model.weights_path)
+        SS_TRY(ss_persist_create(x->scratch, plan, x->run->checkpoint_dir, x->peers, &x->persist,
+                                 x->err));
+    if (!x->run->verifies || x->ops->is_hardware)
+        return SS_OK;
+    x->reference = ss_reference_create(x->scratch, plan, x->weight_keys, x->stride, x->peers);
+    ss_status status = plan->job->model.weights_path
+                           ? ss_reference_read_initial(x->reference, x->persist, x->err)
+                           : SS_OK;
+    return ss_peers_agree(x->peers, status, x->err);
+}
