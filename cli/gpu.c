@@ -1,30 +1,13 @@
 #include "cli/gpu.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/home.h"
 #include "common/base/text.h"
 
 #define MODULE_FILE "nccl.so"
-
-/* Next to the program first, in its build tree or under its prefix, so a copied prefix works. */
-static const char *find_module(ss_arena *arena)
-{
-    char folder[PATH_MAX] = "";
-    char *slash =
-        readlink("/proc/self/exe", folder, sizeof folder - 1) > 0 ? strrchr(folder, '/') : NULL;
-    if (slash)
-        *slash = '\0';
-    const char *paths[] = {ss_format(arena, "%s/.libs/" MODULE_FILE, folder),
-                           ss_format(arena, "%s/../lib/shardsim/" MODULE_FILE, folder),
-                           SS_MODULE_DIR "/" MODULE_FILE};
-    for (size_t i = 0; i < SS_COUNT(paths); i++)
-        if (access(paths[i], F_OK) == 0)
-            return paths[i];
-    return NULL;
-}
 
 /* It is never unloaded: CUDA's libraries leave threads and exit handlers behind. */
 static ss_status open_module(ss_arena *arena, const ss_gpu_module **module_out, ss_error *err)
@@ -34,7 +17,9 @@ static ss_status open_module(ss_arena *arena, const ss_gpu_module **module_out, 
         return ss_fail(err, SS_EUNAVAILABLE, "no GPU module at %s, which SHARDSIM_GPU_MODULE names",
                        path);
     if (!path)
-        path = find_module(arena);
+        path = ss_find_installed(arena,
+                                 (ss_places){".libs/" MODULE_FILE, "../lib/shardsim/" MODULE_FILE,
+                                             SS_MODULE_DIR "/" MODULE_FILE});
     if (!path)
         return ss_fail(err, SS_EUNAVAILABLE,
                        "no GPU module in " SS_MODULE_DIR "; build shardsim with --with-cuda");

@@ -16,6 +16,7 @@ SS_PRINTF(2, 0) static void word(ss_error *err, const char *format, va_list argu
     char raw[sizeof err->message];
     (void)vsnprintf(raw, sizeof raw, format, arguments);
 
+    err->names_file = false;
     char *end = err->message;
     const char *limit = err->message + sizeof err->message - sizeof ellipsis - SS_SHOWN_MAX;
     const char *rest = raw;
@@ -49,10 +50,13 @@ ss_status ss_fail_at(ss_error *err, ss_position at, const char *format, ...)
     if (!at.file)
         return SS_EINPUT;
     if (at.line == 0)
-        return ss_fail(err, SS_EINPUT, "%s: %s", at.file, err->message);
-    if (at.column == 0)
-        return ss_fail(err, SS_EINPUT, "%s:%u: %s", at.file, at.line, err->message);
-    return ss_fail(err, SS_EINPUT, "%s:%u:%u: %s", at.file, at.line, at.column, err->message);
+        ss_fail(err, SS_EINPUT, "%s: %s", at.file, err->message);
+    else if (at.column == 0)
+        ss_fail(err, SS_EINPUT, "%s:%u: %s", at.file, at.line, err->message);
+    else
+        ss_fail(err, SS_EINPUT, "%s:%u:%u: %s", at.file, at.line, at.column, err->message);
+    err->names_file = true;
+    return SS_EINPUT;
 }
 
 void ss_panic(const char *format, ...)

@@ -3,6 +3,7 @@
 #ifndef SS_BASE_ERROR_H
 #define SS_BASE_ERROR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define SS_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -25,6 +26,7 @@ typedef struct ss_position {
 /* Plain data, so that it can be sent to another process. */
 typedef struct ss_error {
     char message[1024]; /* one line, free of control characters */
+    bool names_file;    /* it starts with a place in a user's file */
 } ss_error;
 
 /* Word `err` and return `status`. */

@@ -24,8 +24,7 @@ static void summarise_shortage(ss_executor *x)
     }
     SS_EACH (actor, x->actors)
         if (first != UINT32_MAX && shortage_action(actor) == first)
-            SS_EACH (range, actor->walker->program->ranks)
-                ss_ranks_add(x->arena, &shortage->ranks, range->first, range->last);
+            ss_ranks_merge(x->arena, &shortage->ranks, &actor->walker->program->ranks);
 }
 
 /* On hardware each process knows only its own GPU. Operations travel as their places in the

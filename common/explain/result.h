@@ -21,9 +21,13 @@ typedef struct ss_result {
 ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
                      ss_span_sink spans, ss_result **result_out, ss_error *err);
 
-/* Add a run to the result. If it was on hardware, what happened there replaces the findings. */
+/* Add a run to the result. If it was on hardware, its refusals and stalls replace the predicted
+ * ones. */
 void ss_result_add_run(ss_arena *arena, ss_result *result, const ss_backend_ops *backend,
                        const ss_outcome *ran);
+
+/* The first action in which a GPU reaches the predicted peak. */
+uint32_t ss_peak_action(const ss_result *result);
 
 /* Give each finding the fixes that hold up when simulated. */
 void ss_prove_fixes(ss_arena *arena, ss_result *result, const ss_backend_ops *simulator);

@@ -56,13 +56,13 @@ static void check_sync(ss_import *import)
     if (!sync || sync->quoted || ss_value_of(import, SS_SET_SYNC_STATES) ||
         !ss_value_of(import, SS_SET_EFFICIENT_LOADING))
         return;
-    ss_import_reject(
-        import,
-        ss_format(import->arena,
-                  "%s is false while fsdp_cpu_ram_efficient_loading is true (as it is "
-                  "by default), and accelerate launch stops on that.",
-                  ss_cite(import, sync)),
-        ss_format(import->arena, "in %s set fsdp_config.%s: true", ss_file_name(sync), sync->key));
+    ss_import_reject(import,
+                     ss_format(import->arena,
+                               "%s is false while fsdp_cpu_ram_efficient_loading is true (as it is "
+                               "by default), and accelerate launch stops on that.",
+                               ss_cite(import, sync)),
+                     ss_format(import->arena, "in %s set fsdp_config.%s: true",
+                               ss_imported_file_name(sync), sync->key));
     ss_setting_derive(import, SS_SET_SYNC_STATES, true, sync);
 }
 
@@ -81,7 +81,7 @@ static void check_class_list(ss_import *import)
                   "does not find that class.",
                   ss_cite(import, classes)),
         ss_format(import->arena, "in %s write fsdp_config.%s as one text, such as A,B",
-                  ss_file_name(classes), classes->key));
+                  ss_imported_file_name(classes), classes->key));
 }
 
 static ss_status read_fsdp_config(ss_import *import, const ss_node *config)

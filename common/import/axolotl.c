@@ -133,12 +133,12 @@ static void check_optimizer(ss_import *import, const ss_node *optimizer)
         !(is_offloaded || (is_bitsandbytes && ss_uses_fsdp(import, 2))))
         return;
     ss_optimizer instead = is_offloaded ? SS_ADAMW : SS_ADAMW_8BIT;
-    ss_import_reject(import,
-                     ss_format(import->arena, "%s is an 8-bit one that axolotl refuses with %s.",
-                               ss_cite(import, optimizer),
-                               is_offloaded ? "FSDP1's offloading" : "FSDP2"),
-                     ss_format(import->arena, "in %s set optimizer: %s", ss_file_name(optimizer),
-                               ss_setting_spelling(import->arena, SS_SET_OPTIMIZER, instead)));
+    ss_import_reject(
+        import,
+        ss_format(import->arena, "%s is an 8-bit one that axolotl refuses with %s.",
+                  ss_cite(import, optimizer), is_offloaded ? "FSDP1's offloading" : "FSDP2"),
+        ss_format(import->arena, "in %s set optimizer: %s", ss_imported_file_name(optimizer),
+                  ss_setting_spelling(import->arena, SS_SET_OPTIMIZER, instead)));
     ss_setting_derive(import, SS_SET_OPTIMIZER, instead, optimizer);
 }
 

@@ -46,7 +46,7 @@ static const char *locate(ss_arena *arena, const ss_node *node, mode_t type)
 {
     const char *file = node->at.file;
     const char *beside =
-        ss_format(arena, "%.*s%s", (int)(ss_file_name(node) - file), file, node->text);
+        ss_format(arena, "%.*s%s", (int)(ss_imported_file_name(node) - file), file, node->text);
 
     if (*node->text != '/' && exists(beside, type))
         return beside;

@@ -29,7 +29,7 @@ const ss_node *ss_training_file(const ss_import *import)
     return files[SS_FILE_TRAINER] ? files[SS_FILE_TRAINER] : files[SS_FILE_FSDP_CONFIG];
 }
 
-const char *ss_file_name(const ss_node *node)
+const char *ss_imported_file_name(const ss_node *node)
 {
     const char *slash = strrchr(node->at.file, '/');
     return slash ? slash + 1 : node->at.file;
@@ -38,8 +38,8 @@ const char *ss_file_name(const ss_node *node)
 const char *ss_cite(const ss_import *import, const ss_node *node)
 {
     if (!node->key || node->at.line == 0)
-        return ss_file_name(node);
-    return ss_format(import->arena, "%s in %s", node->key, ss_file_name(node));
+        return ss_imported_file_name(node);
+    return ss_format(import->arena, "%s in %s", node->key, ss_imported_file_name(node));
 }
 
 bool ss_key_is_within(const char *key, const char *outer)
@@ -107,10 +107,10 @@ void ss_credit(ss_import *import, const char *key, ss_setting_id id)
 
     if (setting->node) {
         const ss_node *node = setting->node;
-        comment.text =
-            node->key && node->at.line
-                ? ss_format(arena, "%s:%u: %s", ss_file_name(node), node->at.line, node->key)
-                : ss_file_name(node);
+        comment.text = node->key && node->at.line
+                           ? ss_format(arena, "%s:%u: %s", ss_imported_file_name(node),
+                                       node->at.line, node->key)
+                           : ss_imported_file_name(node);
     } else if (setting->default_of) {
         const char *taken = ss_format(arena, "%s %s", ss_setting_key(id),
                                       ss_setting_spelling(arena, id, setting->value));

@@ -75,7 +75,7 @@ bool ss_wraps_like_peft(const ss_import *import);
 
 /* The file of the Trainer's arguments or axolotl's, or else the fsdp_config; NULL if none. */
 const ss_node *ss_training_file(const ss_import *import);
-const char *ss_file_name(const ss_node *node);                     /* without its folder */
+const char *ss_imported_file_name(const ss_node *node);            /* without its folder */
 const char *ss_cite(const ss_import *import, const ss_node *node); /* "KEY in FILE" */
 
 /* Whether `--set` gives the scenario's `key`, a key above it or one below it. */

@@ -16,7 +16,7 @@ static void reject_pair(ss_import *import, ss_setting_id id, const char *fault)
 
     ss_import_reject(
         import, ss_format(import->arena, "%s %s.", ss_cite(import, node), fault),
-        ss_format(import->arena, "in %s set %s: false", ss_file_name(node), node->key));
+        ss_format(import->arena, "in %s set %s: false", ss_imported_file_name(node), node->key));
     ss_setting_derive(import, id, false, node);
 }
 
@@ -64,7 +64,7 @@ static void check_mesh(ss_import *import)
     ss_import_reject(import,
                      ss_format(import->arena, "%s %s, and accelerate raises on that.",
                                ss_cite(import, node), fault),
-                     ss_format(import->arena, "in %s remove %s", ss_file_name(node),
+                     ss_format(import->arena, "in %s remove %s", ss_imported_file_name(node),
                                import->files[SS_FILE_AXOLOTL]
                                    ? "dp_shard_size and dp_replicate_size"
                                    : "parallelism_config"));
@@ -188,7 +188,7 @@ static void review_config(ss_import *import, const ss_node *config, bool is_read
     if (leftovers.count > 0)
         SS_PUSH(import->arena, import->ignored,
                 ss_format(import->arena, "%s in %s %s no effect: %s.",
-                          ss_join(import->arena, &leftovers, ", "), ss_file_name(config),
+                          ss_join(import->arena, &leftovers, ", "), ss_imported_file_name(config),
                           leftovers.count > 1 ? "have" : "has", only_in_fsdp1));
 }
 

@@ -30,7 +30,7 @@ static bool is_axolotl(const wording *w)
 static const char *launch_file(const wording *w)
 {
     const ss_node *file = w->import->files[SS_FILE_ACCELERATE];
-    return file ? ss_file_name(file) : "accelerate's config";
+    return file ? ss_imported_file_name(file) : "accelerate's config";
 }
 
 /* False if no file holds the Trainer's arguments. */
@@ -39,7 +39,7 @@ static bool say_argument(wording *w, const char *key, const char *value)
     const ss_node *file = w->import->files[is_axolotl(w) ? SS_FILE_AXOLOTL : SS_FILE_TRAINER];
     if (!ss_training_file(w->import))
         return false;
-    say(w, file ? ss_file_name(file) : "the Trainer's arguments", key, value);
+    say(w, file ? ss_imported_file_name(file) : "the Trainer's arguments", key, value);
     return true;
 }
 
@@ -52,7 +52,7 @@ static void say_in_config(wording *w, const ss_node *config, const char *file, c
     bool is_prefixed = sample ? ss_starts_with(sample->key, "fsdp_") : !ss_training_file(w->import);
     bool is_own_file = config && !config->key;
 
-    say(w, config ? ss_file_name(config) : file,
+    say(w, config ? ss_imported_file_name(config) : file,
         ss_format(w->arena, "%s%s%s", is_own_file ? "" : "fsdp_config.",
                   !written && is_prefixed ? "fsdp_" : "", written ? written->key : key),
         value);
@@ -83,7 +83,8 @@ static bool say_fsdp_text(wording *w, ss_setting_id id, const char *value)
     else if (id == SS_SET_VERSION && is_axolotl(w))
         say_argument(w, "fsdp_version", value);
     else
-        say_in_config(w, import->files[SS_FILE_FSDP_CONFIG], ss_file_name(ss_training_file(import)),
+        say_in_config(w, import->files[SS_FILE_FSDP_CONFIG],
+                      ss_imported_file_name(ss_training_file(import)),
                       is_renamed ? "cpu_offload" : ss_setting_key(id), value);
     return true;
 }
@@ -153,7 +154,8 @@ static bool word_strategy(wording *w)
         say_fsdp(w, SS_SET_RESHARD, reshards);
     if (parallel->shard_size == w->import->job->parallel.shard_size)
         return true;
-    const char *file = is_axolotl(w) ? ss_file_name(ss_training_file(w->import)) : launch_file(w);
+    const char *file =
+        is_axolotl(w) ? ss_imported_file_name(ss_training_file(w->import)) : launch_file(w);
     const char *prefix = is_axolotl(w) ? "" : "parallelism_config.parallelism_config_";
     say(w, file, ss_format(w->arena, "%sdp_replicate_size", prefix),
         ss_format(w->arena, "%u", w->fixed->world_size / parallel->shard_size));

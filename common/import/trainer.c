@@ -108,11 +108,11 @@ static ss_status read_precision(ss_import *import, const ss_node *arguments)
     SS_TRY(ss_node_bool(bf16, &has_bf16, import->err));
     SS_TRY(ss_node_bool(fp16, &has_fp16, import->err));
     if (has_bf16 && has_fp16)
-        ss_import_reject(import,
-                         ss_format(import->arena,
-                                   "%s and bf16 are both true, and the Trainer raises on that.",
-                                   ss_cite(import, fp16)),
-                         ss_format(import->arena, "in %s set fp16: false", ss_file_name(fp16)));
+        ss_import_reject(
+            import,
+            ss_format(import->arena, "%s and bf16 are both true, and the Trainer raises on that.",
+                      ss_cite(import, fp16)),
+            ss_format(import->arena, "in %s set fp16: false", ss_imported_file_name(fp16)));
     if (has_bf16 || has_fp16)
         ss_setting_derive(import, SS_SET_PRECISION, has_bf16 ? SS_BF16 : SS_FP16,
                           has_bf16 ? bf16 : fp16);
@@ -143,7 +143,7 @@ static ss_status read_fsdp(ss_import *import, const ss_node *arguments)
             .kind = SS_NODE_SCALAR, .at = {config->at.file, 0, 0}, .text = "full_shard auto_wrap"};
         fsdp = usual;
         ss_import_assume(import, "%s is taken for the Trainer's fsdp_config, with fsdp \"%s\".",
-                         ss_file_name(config), usual->text);
+                         ss_imported_file_name(config), usual->text);
     }
     if (ss_is_on(fsdp))
         return ss_read_trainer_fsdp(import, fsdp,

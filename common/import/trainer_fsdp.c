@@ -80,7 +80,7 @@ static void reject(ss_import *import, const ss_node *node, const char *fault, co
     ss_import_reject(import,
                      ss_format(import->arena, "%s %s, and the Trainer raises on that.",
                                ss_cite(import, node), fault),
-                     ss_format(import->arena, "in %s %s", ss_file_name(node), remedy));
+                     ss_format(import->arena, "in %s %s", ss_imported_file_name(node), remedy));
 }
 
 /* Before fsdp_config there were arguments of their own. */

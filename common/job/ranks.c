@@ -43,6 +43,12 @@ void ss_ranks_add(ss_arena *arena, ss_ranks *ranks, uint32_t first, uint32_t las
     ranks->count = count + 1 - (end - start);
 }
 
+void ss_ranks_merge(ss_arena *arena, ss_ranks *ranks, const ss_ranks *more)
+{
+    SS_EACH (range, *more)
+        ss_ranks_add(arena, ranks, range->first, range->last);
+}
+
 bool ss_ranks_contain(const ss_ranks *ranks, uint32_t rank)
 {
     size_t index = first_reaching(ranks, rank);

@@ -10,6 +10,7 @@ typedef struct ss_rank_range {
 typedef SS_VEC(ss_rank_range) ss_ranks; /* ascending; no two overlap or touch */
 
 void ss_ranks_add(ss_arena *arena, ss_ranks *ranks, uint32_t first, uint32_t last); /* any order */
+void ss_ranks_merge(ss_arena *arena, ss_ranks *ranks, const ss_ranks *more);
 bool ss_ranks_contain(const ss_ranks *ranks, uint32_t rank);
 uint32_t ss_ranks_size(const ss_ranks *ranks);
 

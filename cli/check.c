@@ -1,0 +1,22 @@
+#include "cli/command.h"
+#include "sim/sim.h"
+
+static ss_status check(ss_cli *cli, ss_error *err)
+{
+    ss_loaded loaded;
+    ss_result *result = NULL;
+    SS_TRY(ss_cli_load_job(cli, &loaded, err));
+    SS_TRY(ss_examine(cli->arena, loaded.job, &ss_sim_backend, (ss_span_sink){0}, &result, err));
+    ss_cli_explain(cli->arena, &loaded, result);
+    ss_cli_report(cli, result);
+    return SS_OK;
+}
+
+const ss_command ss_check_command = {
+    .name = "check",
+    .operands = "JOB",
+    .summary = "verdict, memory and step time, at any world size",
+    .help = "Says whether the job fails, why, and which fixes hold up when simulated. It runs in\n"
+            "one process and moves no data. Exit 1 if the job fails.\n",
+    .groups = SS_TAKES_JOB,
+    .run = check};

@@ -1,0 +1,49 @@
+/* Reading the job that a command line names, and reporting on it. */
+#include "cli/command.h"
+#include "common/report/json.h"
+#include "common/report/text.h"
+#include "sim/sim.h"
+
+ss_status ss_cli_load_job(const ss_cli *cli, ss_loaded *loaded_out, ss_error *err)
+{
+    const ss_strings *operands = &cli->options.operands;
+    ss_job_files files = cli->options.files;
+    if (operands->count > 1)
+        return ss_fail(err, SS_EINPUT,
+                       "'%s' is a second job; give one scenario, or each of your own files after "
+                       "--model or --config",
+                       operands->at[1]);
+    files.scenario = operands->count ? operands->at[0] : NULL;
+    ss_job *job = NULL;
+    SS_TRY(ss_import_job(cli->arena, &files, &job, &loaded_out->import, err));
+    loaded_out->job = job;
+    return SS_OK;
+}
+
+void ss_cli_reword(ss_arena *arena, const ss_import *import, ss_findings *findings)
+{
+    SS_EACH (finding, *findings)
+        SS_EACH (fix, finding->fixes)
+            fix->title = ss_import_reword_fix(arena, import, fix->title, &fix->set);
+}
+
+void ss_cli_explain(ss_arena *arena, const ss_loaded *loaded, ss_result *result)
+{
+    ss_prove_fixes(arena, result, &ss_sim_backend);
+    ss_cli_reword(arena, loaded->import, &result->findings);
+    if (result->plan->programs.at[0].fault.kind != SS_FAULT_MISSING_CLASS)
+        return;
+    const char *origin = ss_import_explain_missing_class(loaded->import);
+    SS_EACH (finding, result->findings)
+        if (origin && finding->kind == SS_INVALID_CONFIG && finding->symptom)
+            finding->cause = ss_format(arena, "%s %s", finding->cause, origin);
+}
+
+void ss_cli_report(ss_cli *cli, const ss_result *result)
+{
+    cli->job_fails = ss_has_error(&result->findings);
+    if (cli->options.json)
+        ss_result_write_json(&cli->json, NULL, result);
+    else
+        ss_result_write_text(&cli->page, result);
+}

@@ -1,0 +1,130 @@
+#include "cli/options.h"
+
+#include <string.h>
+
+typedef enum storage { FLAG, ONE, MANY } storage; /* a bool, a string, or ss_strings */
+
+typedef struct option {
+    const char *name, *value; /* `value` is its placeholder in the help */
+    ss_option_group group;
+    storage storage;
+    size_t offset;
+    const char *help;
+} option;
+
+#define AT(field) offsetof(ss_options, field)
+
+static const option table[] = {
+    {"--job", "FILE", SS_TAKES_EVIDENCE, ONE, AT(job),
+     "the job's scenario, to line the evidence up with"},
+    {"--model", "PATH", SS_TAKES_FILES, ONE, AT(files.model),
+     "a config.json, a model's folder, or the text of print(model)"},
+    {"--config", "FILE", SS_TAKES_FILES, MANY, AT(files.configs),
+     "accelerate, Trainer or axolotl settings; repeatable"},
+    {"--gpu", "NAME", SS_TAKES_FILES, ONE, AT(files.gpu), "such as H100 or A100-80GB"},
+    {"--gpus", "N", SS_TAKES_FILES, ONE, AT(files.gpus), "how many in all"},
+    {"--set", "KEY=VALUE", SS_TAKES_SET, MANY, AT(settings),
+     "override a scenario key by its dotted path; repeatable"},
+    {"--ranks", "LIST", SS_TAKES_RANKS, ONE, AT(ranks), "list only these, such as 0,5 or 0-3"},
+    {"--backend", "NAME", SS_TAKES_BACKEND, ONE, AT(backend),
+     "sim, the CPU simulator (default), or nccl, real GPUs"},
+    {"--payload-limit", "SIZE", SS_TAKES_BACKEND, ONE, AT(payload_limit),
+     "sim: sample the payload down to this size (default 256MiB)"},
+    {"--share-device", NULL, SS_TAKES_BACKEND, FLAG, AT(share_device),
+     "nccl: let ranks share a GPU; times then mean nothing"},
+    {"--unchecked", NULL, SS_TAKES_BACKEND, FLAG, AT(unchecked),
+     "nccl: hand calls to NCCL without matching them first"},
+    {"--timeout", "SECONDS", SS_TAKES_BACKEND, ONE, AT(timeout),
+     "nccl: give up on a collective after this (default cluster.timeout)"},
+    {"--save-profile", "FILE", SS_TAKES_RUN, ONE, AT(save_profile),
+     "nccl: write the measured speeds, for cluster.profile"},
+    {"--checkpoint-dir", "DIR", SS_TAKES_RUN, ONE, AT(checkpoint_dir),
+     "saves write and loads read safetensors files here"},
+    {"--no-verify", NULL, SS_TAKES_RUN, FLAG, AT(no_verify),
+     "move the payload without checking it"},
+    {"--json", NULL, SS_TAKES_OUTPUT, FLAG, AT(json), "print one JSON object and nothing else"},
+    {"--output", "FILE", SS_TAKES_OUTPUT, ONE, AT(output), "write the result there"},
+    {"--help", NULL, SS_TAKES_OUTPUT, FLAG, AT(help), "print this"},
+};
+
+void ss_options_write_help(ss_text *text, unsigned groups)
+{
+    for (size_t i = 0; i < SS_COUNT(table); i++) {
+        const char *usage =
+            ss_format(text->arena, "%s %s", table[i].name, table[i].value ? table[i].value : "");
+        if (table[i].group & groups)
+            ss_text_printf(text, "  %-24s%s\n", usage, table[i].help);
+    }
+}
+
+static ss_status find_option(const char *command, unsigned groups, const char *name,
+                             const option **option_out, ss_error *err)
+{
+    const char *names[SS_COUNT(table)] = {0};
+    for (size_t i = 0; i < SS_COUNT(table); i++) {
+        bool applies = table[i].group & groups;
+        names[i] = applies ? table[i].name : NULL;
+        if (!ss_equal(table[i].name, name))
+            continue;
+        *option_out = &table[i];
+        return applies ? SS_OK
+                       : ss_fail(err, SS_EINPUT, "%s does not take %s; see `shardsim %s --help`",
+                                 command, name, command);
+    }
+    const char *nearest = ss_nearest(name, names, SS_COUNT(names));
+    if (nearest)
+        return ss_fail(err, SS_EINPUT, "unknown option '%s'; did you mean %s?", name, nearest);
+    return ss_fail(err, SS_EINPUT, "unknown option '%s'; see `shardsim %s --help`", name, command);
+}
+
+static ss_status store(ss_arena *arena, const option *known, const char *value, ss_options *options,
+                       ss_error *err)
+{
+    void *field = (char *)options + known->offset;
+    if (known->storage == FLAG && value)
+        return ss_fail(err, SS_EINPUT, "%s takes no value", known->name);
+    if (known->storage != FLAG && (!value || !*value))
+        return ss_fail(err, SS_EINPUT, "%s needs a value: %s %s", known->name, known->name,
+                       known->value);
+    if (known->storage == FLAG)
+        *(bool *)field = true;
+    else if (known->storage == ONE)
+        *(const char **)field = value;
+    else
+        SS_PUSH(arena, *(ss_strings *)field, value);
+    return SS_OK;
+}
+
+/* Read one option, as `--name value` or `--name=value`, and leave `*next` at its last argument. */
+static ss_status read_option(ss_arena *arena, const char *command, unsigned groups,
+                             char *const **next, ss_options *options, ss_error *err)
+{
+    const char *argument = ss_equal(**next, "-h") ? "--help" : **next;
+    size_t length = strcspn(argument, "=");
+    const char *value = argument[length] ? argument + length + 1 : NULL;
+    const option *known = NULL;
+    SS_TRY(find_option(command, groups, ss_copy_string(arena, argument, length), &known, err));
+    if (!value && known->storage != FLAG && (*next)[1] && !ss_starts_with((*next)[1], "--"))
+        value = *++*next;
+    return store(arena, known, value, options, err);
+}
+
+ss_status ss_options_parse(ss_arena *arena, const char *command, unsigned groups,
+                           char *const *arguments, ss_options *options, ss_error *err)
+{
+    bool only_operands = false;
+    for (char *const *next = arguments; *next; next++) {
+        if (only_operands || (*next)[0] != '-' || !(*next)[1])
+            SS_PUSH(arena, options->operands, *next);
+        else if (ss_equal(*next, "--"))
+            only_operands = true;
+        else
+            SS_TRY(read_option(arena, command, groups, &next, options, err));
+    }
+    SS_EACH (setting, options->settings) {
+        ss_override override;
+        SS_TRY(ss_override_parse(arena, *setting, &override, err));
+        SS_PUSH(arena, options->files.overrides, override);
+    }
+    return SS_OK;
+}

@@ -1,0 +1,40 @@
+#include "cli/command.h"
+#include "common/report/schedule.h"
+
+static ss_status choose_ranks(const ss_cli *cli, uint32_t world_size, ss_ranks *ranks,
+                              ss_error *err)
+{
+    if (!cli->options.ranks)
+        ss_ranks_add(cli->arena, ranks, 0, world_size - 1);
+    else if (!ss_ranks_parse(cli->arena, cli->options.ranks, world_size, ranks))
+        return ss_fail(err, SS_EINPUT, "--ranks is '%s'; give ranks from 0 to %u, as in 0,5 or 0-3",
+                       cli->options.ranks, world_size - 1);
+    return SS_OK;
+}
+
+static ss_status plan(ss_cli *cli, ss_error *err)
+{
+    ss_loaded loaded;
+    ss_ranks ranks = {0};
+    ss_model *model = NULL;
+    ss_plan *built = NULL;
+    SS_TRY(ss_cli_load_job(cli, &loaded, err));
+    SS_TRY(choose_ranks(cli, loaded.job->world_size, &ranks, err));
+    SS_TRY(ss_model_build(cli->arena, loaded.job, &model, err));
+    SS_TRY(ss_plan_build(cli->arena, loaded.job, model, &built, err));
+    SS_TRY(ss_schedule_check_length(built, &ranks, cli->options.json, err));
+    if (cli->options.json)
+        ss_schedule_write_json(&cli->json, built, &ranks);
+    else
+        ss_schedule_write_text(&cli->page, built, &ranks);
+    return SS_OK;
+}
+
+const ss_command ss_plan_command = {
+    .name = "plan",
+    .operands = "JOB",
+    .summary = "units, shards and each rank's collectives",
+    .help = "Lists the units and the collectives that each rank would issue, in order, whether\n"
+            "or not the job fails.\n",
+    .groups = SS_TAKES_JOB | SS_TAKES_RANKS,
+    .run = plan};

@@ -1,0 +1,31 @@
+#include "cli/runner.h"
+#include "common/report/measured.h"
+
+static ss_status run(ss_cli *cli, ss_error *err)
+{
+    ss_loaded loaded = {0};
+    ss_runner runner;
+    ss_result *result = NULL;
+    SS_TRY(ss_peers_agree(cli->peers, ss_cli_load_job(cli, &loaded, err), err));
+    SS_TRY(ss_runner_open(cli, &runner, err));
+    SS_TRY(ss_runner_run(&runner, cli->arena, loaded.job, &result, err));
+    if (cli->peers->index != 0)
+        return SS_OK;
+    ss_cli_explain(cli->arena, &loaded, result);
+    ss_cli_report(cli, result);
+    if (cli->options.save_profile && result->ran->measured)
+        return ss_profile_save(cli->arena, result->ran->measured, cli->options.save_profile, err);
+    return SS_OK;
+}
+
+const ss_command ss_run_command = {
+    .name = "run",
+    .operands = "JOB",
+    .summary = "the same verdict, moving and checking real bytes; under mpirun",
+    .help =
+        "Runs the job's plan with a payload: weights are sharded and gathered, gradients\n"
+        "reduced, the optimizer applied, and all of it checked. The simulator takes any\n"
+        "mpirun -np, or none; --backend nccl takes one process a rank. Exit 1 if the job fails.\n",
+    .groups = SS_TAKES_JOB | SS_TAKES_BACKEND | SS_TAKES_RUN,
+    .uses_all_processes = true,
+    .run = run};

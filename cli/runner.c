@@ -1,0 +1,102 @@
+#include "cli/runner.h"
+
+#include <strings.h>
+
+#include "cli/gpu.h"
+#include "common/base/hash.h"
+#include "common/base/number.h"
+#include "common/base/size.h"
+#include "sim/sim.h"
+
+static ss_status read_limits(const ss_options *options, ss_runner *runner, ss_error *err)
+{
+    const char *limit = options->payload_limit;
+    if (limit &&
+        (!ss_parse_size(limit, &runner->options.payload_limit) || !runner->options.payload_limit))
+        return ss_fail(err, SS_EINPUT, "--payload-limit is '%s'; give a size such as 2GiB", limit);
+    if (!options->timeout)
+        return SS_OK;
+    long double seconds = 0;
+    const char *rest = ss_scan_number(options->timeout, &seconds);
+    if (!rest || *rest || seconds <= 0 || seconds > SS_MAX_SECONDS)
+        return ss_fail(err, SS_EINPUT, "--timeout is '%s'; give a number of seconds above 0",
+                       options->timeout);
+    runner->gpu.timeout_seconds = (double)seconds;
+    return SS_OK;
+}
+
+static ss_status refuse_gpu_options(const ss_options *options, ss_error *err)
+{
+    const char *given = options->unchecked      ? "--unchecked"
+                        : options->share_device ? "--share-device"
+                        : options->save_profile ? "--save-profile"
+                                                : NULL;
+    return given ? ss_fail(err, SS_EINPUT, "%s is for real GPUs; add --backend nccl", given)
+                 : SS_OK;
+}
+
+ss_status ss_runner_open(const ss_cli *cli, ss_runner *runner, ss_error *err)
+{
+    const ss_options *options = &cli->options;
+    *runner = (ss_runner){.backend = &ss_sim_backend,
+                          .gpu = {.share_device = options->share_device,
+                                  .unchecked = options->unchecked,
+                                  .wants_profile = options->save_profile != NULL},
+                          .options = {.peers = cli->peers,
+                                      .payload_limit = SS_DEFAULT_PAYLOAD_LIMIT,
+                                      .checkpoint_dir = options->checkpoint_dir,
+                                      .verifies = !options->no_verify,
+                                      .unchecked = options->unchecked}};
+    SS_TRY(read_limits(options, runner, err));
+    if (!options->backend || strcasecmp(options->backend, "sim") == 0)
+        return refuse_gpu_options(options, err);
+    if (strcasecmp(options->backend, "nccl") != 0)
+        return ss_fail(err, SS_EINPUT, "--backend is '%s'; give sim or nccl", options->backend);
+    runner->options.backend_options = &runner->gpu;
+    return ss_gpu_load(cli->peers, &runner->gpu, &runner->backend, &runner->device_name, err);
+}
+
+static uint64_t fingerprint(const ss_plan *plan)
+{
+    uint64_t key = ss_key_with(plan->job->world_size, plan->job->train.seed);
+    SS_EACH (program, plan->programs)
+        SS_EACH (op, program->ops) {
+            key = ss_key_with(key, op->kind);
+            if (op->kind == SS_OP_ALLOC || op->kind == SS_OP_LOOP)
+                key = ss_key_with(key, op->kind == SS_OP_LOOP ? op->repeat : op->alloc.bytes);
+        }
+    return ss_key_with(key, plan->job->cluster.gpu_memory);
+}
+
+/* Hosts may have different files under one name, and their processes would then part ways. */
+static ss_status require_one_job(const ss_peers *peers, const ss_plan *plan, ss_error *err)
+{
+    uint64_t mine = fingerprint(plan);
+    uint64_t bounds[2] = {mine, ~mine};
+    peers->max(bounds, 2);
+    if (bounds[0] == ~bounds[1])
+        return SS_OK;
+    return ss_fail(err, SS_EINPUT,
+                   "the processes read different jobs; give every host the same files");
+}
+
+ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *job,
+                        ss_result **result_out, ss_error *err)
+{
+    ss_run_options options = runner->options;
+    ss_result *result = NULL;
+    ss_outcome *ran = NULL;
+    ss_status status = ss_examine(arena, job, &ss_sim_backend, (ss_span_sink){0}, &result, err);
+    SS_TRY(ss_peers_agree(options.peers, status, err));
+    SS_INVARIANT(result);
+    SS_TRY(require_one_job(options.peers, result->plan, err));
+    options.predicted = result->predicted;
+    options.verifies &= !ss_findings_find(&result->findings, SS_DIVERGED_REPLICAS) &&
+                        !result->predicted->crossing.trouble;
+    SS_TRY(ss_run(arena, result->plan, runner->backend, &options, &ran, err));
+    ss_result_add_run(arena, result, runner->backend, ran);
+    if (ran->payload->verification == SS_PAYLOAD_WRONG && !ss_has_error(&result->findings))
+        return ss_fail(err, SS_EINTERNAL, "the payload fails its check: %s", ran->payload->problem);
+    *result_out = result;
+    return SS_OK;
+}

@@ -1,0 +1,22 @@
+/* Running a job with its payload, on the backend that the options choose. */
+#ifndef SS_CLI_RUNNER_H
+#define SS_CLI_RUNNER_H
+
+#include "cli/command.h"
+#include "common/exec/execute.h"
+#include "common/exec/measured.h"
+
+typedef struct ss_runner {
+    const ss_backend_ops *backend;
+    const char *device_name; /* of the GPU at hand; NULL on the simulator */
+    ss_gpu_options gpu;
+    ss_run_options options;
+} ss_runner;
+
+/* Both are collective, and fail on all processes alike. */
+ss_status ss_runner_open(const ss_cli *cli, ss_runner *runner, ss_error *err);
+/* The result has no fixes yet. A payload that fails its check is SS_EINTERNAL. */
+ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *job,
+                        ss_result **result_out, ss_error *err);
+
+#endif

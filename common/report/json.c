@@ -1,0 +1,211 @@
+#include "common/report/json.h"
+
+#include <inttypes.h>
+
+#include "common/base/document.h"
+#include "common/exec/execute.h"
+#include "common/explain/throughput.h"
+#include "common/report/measured.h"
+
+void ss_ranks_write_json(ss_json *json, const char *key, const ss_ranks *ranks)
+{
+    ss_json_begin_array(json, key);
+    SS_EACH (range, *ranks)
+        for (uint64_t rank = range->first; rank <= range->last; rank++)
+            ss_json_count(json, NULL, rank);
+    ss_json_end_array(json);
+}
+
+void ss_strings_write_json(ss_json *json, const char *key, const ss_strings *strings)
+{
+    ss_json_begin_array(json, key);
+    SS_EACH (string, *strings)
+        ss_json_string(json, NULL, *string);
+    ss_json_end_array(json);
+}
+
+void ss_overrides_write_json(ss_json *json, const char *key, const ss_overrides *overrides)
+{
+    ss_json_begin_object(json, key);
+    SS_EACH (override, *overrides) {
+        ss_node *value = NULL;
+        ss_error unused;
+        if (ss_parse_yaml(json->text->arena, override->key, override->value, &value, &unused) ==
+            SS_OK)
+            ss_json_node(json, override->key, value);
+        else
+            ss_json_string(json, override->key, override->value);
+    }
+    ss_json_end_object(json);
+}
+
+static void write_calls(ss_json *json, const ss_calls *calls)
+{
+    ss_json_begin_array(json, "calls");
+    SS_EACH (call, *calls) {
+        ss_json_begin_object(json, NULL);
+        ss_ranks_write_json(json, "ranks", &call->ranks);
+        ss_json_string(json, "op", call->op);
+        if (call->dtype)
+            ss_json_string(json, "dtype", ss_dtype_name(call->dtype));
+        if (call->has_sizes) {
+            ss_json_count(json, "numel_in", call->numel_in);
+            ss_json_count(json, "numel_out", call->numel_out);
+        }
+        if (call->purpose)
+            ss_json_string(json, "purpose", call->purpose);
+        ss_json_end_object(json);
+    }
+    ss_json_end_array(json);
+}
+
+static void write_refused(ss_json *json, const ss_finding *finding)
+{
+    ss_json_begin_array(json, "refused");
+    SS_EACH (refused, finding->refused) {
+        ss_json_begin_object(json, NULL);
+        ss_json_string(json, "name", refused->name);
+        ss_json_count(json, "bytes", refused->bytes);
+        ss_json_end_object(json);
+    }
+    ss_json_end_array(json);
+}
+
+static void write_details(ss_json *json, const ss_finding *finding)
+{
+    if (finding->seq)
+        ss_json_count(json, "seq", finding->seq);
+    if (finding->calls.count)
+        write_calls(json, &finding->calls);
+    if (finding->kind == SS_HANG)
+        ss_ranks_write_json(json, "missing", &finding->missing);
+    if (finding->has_device)
+        ss_json_count(json, "device", finding->device);
+    if (finding->bytes)
+        ss_json_count(json, "bytes", finding->bytes);
+    if (finding->kind == SS_OUT_OF_MEMORY)
+        write_refused(json, finding);
+    if (finding->module)
+        ss_json_string(json, "module", finding->module);
+}
+
+static void write_fixes(ss_json *json, const ss_finding *finding)
+{
+    ss_json_begin_array(json, "fixes");
+    SS_EACH (fix, finding->fixes) {
+        ss_json_begin_object(json, NULL);
+        ss_json_string(json, "title", fix->title);
+        ss_overrides_write_json(json, "set", &fix->set);
+        ss_json_end_object(json);
+    }
+    ss_json_end_array(json);
+    if (finding->no_fix)
+        ss_json_string(json, "no_fix", finding->no_fix);
+}
+
+void ss_findings_write_json(ss_json *json, const char *key, const ss_findings *findings)
+{
+    ss_json_begin_array(json, key);
+    SS_EACH (finding, *findings) {
+        ss_json_begin_object(json, NULL);
+        ss_json_string(json, "kind", ss_finding_kind_name(finding->kind));
+        ss_json_string(json, "severity", ss_is_error(finding) ? "error" : "warning");
+        if (finding->action == SS_NONE)
+            ss_json_null(json, "action");
+        else
+            ss_json_count(json, "action", (uint64_t)finding->action);
+        ss_ranks_write_json(json, "ranks", &finding->ranks);
+        write_details(json, finding);
+        ss_json_string(json, "summary", finding->summary);
+        ss_json_string(json, "cause", finding->cause);
+        ss_json_string(json, "symptom", finding->symptom);
+        write_fixes(json, finding);
+        ss_json_end_object(json);
+    }
+    ss_json_end_array(json);
+}
+
+static void write_uses(ss_json *json, const char *key, const uint64_t *by_use)
+{
+    ss_json_begin_object(json, key);
+    for (ss_use use = 0; use < SS_USE_COUNT; use++)
+        ss_json_count(json, ss_use_name(use), by_use[use]);
+    ss_json_end_object(json);
+}
+
+static void write_action_memory(ss_json *json, const ss_job *job, uint32_t number,
+                                const ss_action_memory *memory)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_count(json, "action", number);
+    ss_json_string(json, "name",
+                   number ? ss_action_name(job->program.at[number - 1].kind) : "init");
+    ss_json_count(json, "peak_allocated", memory->peak.allocated);
+    ss_json_count(json, "peak_reserved", memory->peak_reserved);
+    ss_json_string(json, "phase", ss_phase_name(memory->peak_phase));
+    write_uses(json, "by_kind", memory->peak.by_use);
+    ss_json_count(json, "host_peak", memory->host_peak);
+    write_uses(json, "host_by_kind", memory->host_by_use);
+    ss_json_end_object(json);
+}
+
+static void write_memory(ss_json *json, const ss_result *result)
+{
+    const ss_job *job = result->job;
+    const ss_outcome *outcome = result->predicted;
+    ss_json_begin_object(json, "memory");
+    ss_json_count(json, "peak_allocated", outcome->peak_allocated);
+    ss_json_count(json, "peak_reserved", outcome->peak_reserved);
+    ss_json_count(json, "capacity", job->cluster.gpu_memory);
+    ss_json_count(json, "host_peak", outcome->host_peak);
+    ss_json_count(json, "outside_allocator", ss_outside_allocator_bytes(job));
+    write_uses(json, "by_kind", outcome->actions[ss_peak_action(result)].peak.by_use);
+    ss_json_begin_array(json, "actions");
+    for (uint32_t number = 0; number <= job->program.count; number++)
+        if (outcome->actions[number].reached)
+            write_action_memory(json, job, number, &outcome->actions[number]);
+    ss_json_end_array(json);
+    ss_json_end_object(json);
+}
+
+static void write_speed(ss_json *json, const ss_result *result)
+{
+    ss_throughput speed = ss_throughput_of(result);
+    ss_json_real(json, "step_seconds", speed.step_seconds);
+    ss_json_real(json, "tokens_per_second_per_gpu", speed.tokens_per_second_per_gpu);
+    ss_json_real(json, "model_flops_utilisation", speed.flops_utilisation);
+    ss_json_real(json, "exposed_communication_seconds", speed.exposed_seconds);
+}
+
+static void write_payload(ss_json *json, const ss_result *result)
+{
+    const ss_payload_result *payload = result->ran->payload;
+    ss_json_begin_object(json, "payload");
+    ss_json_count(json, "stride", payload->stride);
+    ss_json_count(json, "bytes_moved", payload->bytes_moved);
+    ss_json_string(json, "digest", ss_format(json->text->arena, "%016" PRIx64, payload->digest));
+    if (payload->verification == SS_UNVERIFIED || ss_has_error(&result->findings))
+        ss_json_null(json, "verified");
+    else
+        ss_json_bool(json, "verified", payload->verification == SS_VERIFIED);
+    ss_json_end_object(json);
+}
+
+void ss_result_write_json(ss_json *json, const char *key, const ss_result *result)
+{
+    ss_json_begin_object(json, key);
+    ss_json_count(json, "format", SS_RESULT_FORMAT);
+    ss_json_string(json, "verdict", ss_has_error(&result->findings) ? "fails" : "ok");
+    ss_json_string(json, "backend", result->backend);
+    ss_json_count(json, "world_size", result->job->world_size);
+    ss_json_count(json, "parameters", result->model->parameter_count);
+    ss_findings_write_json(json, "findings", &result->findings);
+    ss_strings_write_json(json, "assumptions", &result->assumptions);
+    write_memory(json, result);
+    write_speed(json, result);
+    if (result->ran)
+        write_payload(json, result);
+    if (result->ran && result->ran->measured)
+        ss_measured_write_json(json, "measured", result->ran->measured);
+    ss_json_end_object(json);
+}

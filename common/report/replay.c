@@ -1,0 +1,63 @@
+#include "common/report/replay.h"
+
+#include "common/report/json.h"
+#include "common/report/text.h"
+
+static const char *const status_names[SS_REPLAY_STATUSES] = {
+    [SS_REPRODUCED] = "reproduced", [SS_DIFFERS] = "differs", [SS_SKIPPED] = "skipped"};
+
+void ss_replayed_write_json(ss_json *json, const ss_replayed *replayed)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_string(json, "file", replayed->file);
+    ss_json_string(json, "title", replayed->job->title);
+    ss_json_string(json, "status", status_names[replayed->status]);
+    ss_strings_write_json(json, "reasons", &replayed->reasons);
+    if (replayed->result)
+        ss_result_write_json(json, "result", replayed->result);
+    else
+        ss_json_null(json, "result");
+    if (replayed->mended)
+        ss_result_write_json(json, "fixed", replayed->mended);
+    ss_json_end_object(json);
+}
+
+static void write_result(ss_page *page, const ss_replayed *replayed)
+{
+    ss_arena *arena = page->text.arena;
+    const ss_result *result = replayed->result;
+    ss_page_field(page, "job", "%s", ss_describe_job(arena, result));
+    SS_EACH (finding, result->findings) {
+        bool leads = finding == result->findings.at;
+        ss_finding_write_text(page, result->job, finding, leads);
+        if (leads && replayed->mended && !ss_has_error(&replayed->mended->findings))
+            ss_page_field(page, "proved", "ran to a clean end; payload %s",
+                          ss_describe_payload(arena, replayed->mended));
+    }
+    if (!result->findings.count)
+        ss_page_field(page, "healthy", "payload %s", ss_describe_payload(arena, result));
+}
+
+void ss_replayed_write_text(ss_page *page, const ss_replayed *replayed)
+{
+    static const ss_tone tones[] = {
+        [SS_REPRODUCED] = SS_GOOD, [SS_DIFFERS] = SS_BAD, [SS_SKIPPED] = SS_DOUBTFUL};
+    ss_page_put(page, SS_STRONG, "== %s: ", replayed->file);
+    ss_page_put(page, tones[replayed->status], "%s", status_names[replayed->status]);
+    ss_page_end_line(page);
+    if (replayed->job->title)
+        ss_page_field(page, "title", "%s", replayed->job->title);
+    if (replayed->result)
+        write_result(page, replayed);
+    SS_EACH (reason, replayed->reasons)
+        ss_page_field(page, status_names[replayed->status], "%s", *reason);
+    ss_page_end_line(page);
+}
+
+void ss_replay_write_total(ss_page *page, const size_t *counts)
+{
+    ss_page_put(page, counts[SS_DIFFERS] ? SS_BAD : SS_GOOD,
+                "%zu reproduced, %zu differ, %zu skipped", counts[SS_REPRODUCED],
+                counts[SS_DIFFERS], counts[SS_SKIPPED]);
+    ss_page_end_line(page);
+}
