@@ -19,8 +19,13 @@ ss_status ss_read_launch_size(ss_import *import)
             SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, processes));
         SS_TRY(ss_setting_take(import, SS_SET_MACHINES, ss_entry(files[i], "num_machines")));
     }
-    if (type && !ss_is_on(type) && !import->settings[SS_SET_PROCESSES].node)
+    if (type && !ss_is_on(type) && !import->arguments->gpus) {
+        if (ss_value_of(import, SS_SET_PROCESSES) > 1)
+            ss_import_ignore(import, import->settings[SS_SET_PROCESSES].node,
+                             "distributed_type is NO, so one process runs");
         ss_setting_derive(import, SS_SET_PROCESSES, 1, type);
+        ss_setting_derive(import, SS_SET_MACHINES, 1, type);
+    }
     /* Scripts often compute torchrun's numbers, and then --gpus has to give them. */
     if (!per_node || import->arguments->gpus)
         return SS_OK;

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "common/base/document.h"
 #include "common/base/lookup.h"
-#include "common/base/text.h"
 
 #define MAX_WORDS 100000U
 #define COMMAND_ENDS "\n;|&<>"
@@ -72,6 +72,8 @@ static ss_status scan_word(scanner *s, const char **word_out, ss_error *err)
     }
     if (quote)
         return ss_fail_at(err, start, "this quotation never ends; close it with %c", quote);
+    if (strstr(ss_text_string(&word), SS_UNDECODED))
+        return ss_fail_at(err, start, "this word is not UTF-8; save the file as UTF-8");
     *word_out = ss_text_string(&word);
     return SS_OK;
 }

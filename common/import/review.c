@@ -172,7 +172,10 @@ static void review_config(ss_import *import, const ss_node *config, bool is_read
     if (!config || config->kind != SS_NODE_MAP || ss_is_empty(config))
         return;
     if (!is_read) {
-        ss_import_ignore(import, config, why);
+        /* Arguments that the Trainer saved always have an fsdp_config, with all of it off. */
+        SS_EACH (entry, config->items)
+            if (!ss_is_empty(*entry) && ss_is_on(*entry))
+                ss_import_ignore(import, config, why);
         return;
     }
     ss_strings leftovers = {0};

@@ -31,6 +31,7 @@ static const objection refused[] = {
     {{.configs = {"tiny-llama.json"}}, "give it with --model"},
     {{.configs = {"colour: red"}}, "which library reads this file"},
     {{.configs = {"#!/bin/sh\nrun --fsdp 'a: b"}}, "first.yaml:2:12: this quotation never ends"},
+    {{.configs = {"#!/bin/sh\nrun --fsdp a:#\xFF"}}, "first.yaml:2:12: this word is not UTF-8"},
     {{.gpus = "0"}, "--gpus: the number of GPUs is '0'"},
     {{.gpu = "H1000"}, "--gpu: unknown GPU"},
 };
@@ -81,6 +82,8 @@ static const objection ignored[] = {
     {{.configs = {"accelerate-fsdp1-hybrid.yaml"}}, NULL},
     {{.configs = {"axolotl-fsdp1-lora.yaml"}}, NULL},
     {{.configs = {"axolotl-fsdp2.yaml"}}, NULL},
+    {{.configs = {"{fsdp: [], fsdp_config: {min_num_params: 0, xla: false}, tp_size: 0}"}}, NULL},
+    {{.configs = {"{distributed_type: 'NO', num_processes: 4}"}}, "one process runs"},
     {{.configs = {"trainer-args.json"}, .set = {OLD_RELEASE}}, NULL},
     {{.configs = {FSDP_LAUNCH "fsdp_config: {fsdp_reshard_after_forward: FULL_SHARD, note: 1}"}},
      NULL},
