@@ -271,7 +271,7 @@ static void describe_objections(ss_import *import)
     ss_put(import, "imported.rejected", ss_text_string(&text), NULL);
 }
 
-ss_status ss_describe_job(ss_import *import)
+ss_status ss_describe_imported_job(ss_import *import)
 {
     ss_setting *timeout = &import->settings[SS_SET_TIMEOUT];
 

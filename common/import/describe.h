@@ -10,7 +10,7 @@ ss_status ss_describe_cluster(ss_import *import);
 void ss_describe_wrap(ss_import *import);
 
 /* All the other keys. */
-ss_status ss_describe_job(ss_import *import);
+ss_status ss_describe_imported_job(ss_import *import);
 
 /* Add the names in a list or a text, split at commas and not trimmed, as accelerate does. */
 void ss_split_names(ss_arena *arena, const ss_node *node, ss_strings *names);

@@ -59,7 +59,7 @@ static ss_status read_own_files(ss_import *import)
     SS_TRY(probe(import));
     if (import->arguments->configs.count > 0)
         SS_TRY(read_libraries(import));
-    return ss_describe_job(import);
+    return ss_describe_imported_job(import);
 }
 
 static ss_status read_scenario(ss_import *import)
