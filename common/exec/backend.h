@@ -15,6 +15,7 @@
 #define SS_BACKEND_ABI 1
 #define SS_HOST_CLOCK SS_STREAM_COUNT /* in place of a stream */
 
+typedef struct ss_actor ss_actor;
 typedef struct ss_backend ss_backend;
 typedef struct ss_measured ss_measured;
 
@@ -29,6 +30,9 @@ typedef struct ss_span {
 typedef struct ss_span_sink {
     void *context;
     void (*add)(void *context, const ss_span *span); /* NULL: nobody is listening */
+    /* Optional, and called by the executor: as an actor comes to each operation, and with NULL once
+     * it has stopped, while its memory still stands. */
+    void (*watch)(void *context, const ss_actor *actor, const ss_op *op);
 } ss_span_sink;
 
 typedef struct ss_backend_setup {
@@ -128,6 +132,8 @@ typedef struct ss_backend_ops {
     ss_moment (*clock)(ss_backend *backend, uint32_t actor, uint8_t stream);
     /* Optional, collective: what was measured, once all work is done. It lives in the arena. */
     ss_status (*measure)(ss_backend *backend, ss_measured **measured_out, ss_error *err);
+    /* Optional: add to `list` what the clock takes the job's hardware to be. */
+    ss_status (*assume)(ss_arena *arena, const ss_job *job, ss_strings *list, ss_error *err);
 } ss_backend_ops;
 
 /* Where member `index` of a group of `size` has its part of a gather or scatter. */

@@ -149,11 +149,19 @@ static void take_step(ss_executor *x, ss_walker *walker, const ss_op *op)
     walker->halted = !x->run && walker->actors.at[0]->halted;
 }
 
+static void show_to_watcher(const ss_executor *x, const ss_walker *walker, const ss_op *op)
+{
+    for (size_t i = 0; x->spans.watch && i < walker->actors.count; i++)
+        x->spans.watch(x->spans.context, walker->actors.at[i], op);
+}
+
 static void walk(ss_executor *x, ss_walker *walker)
 {
     while (!walker->waiting && !walker->ended && !walker->halted && !x->stopped) {
         const ss_op *op = ss_cursor_next(&walker->cursor);
         enter_action(walker, op ? op->action : (uint32_t)x->plan->job->program.count);
+        if (op)
+            show_to_watcher(x, walker, op);
         if (!op)
             walker->ended = true;
         else if (op->kind == SS_OP_RAISE || is_past_horizon(x, op))
@@ -281,6 +289,7 @@ static void finish(ss_executor *x)
 
 static ss_status perform(ss_executor *x, ss_span_sink spans)
 {
+    x->spans = spans;
     cast_parts(x);
     if (x->run)
         SS_TRY(ss_payload_prepare(x));
@@ -295,6 +304,8 @@ static ss_status perform(ss_executor *x, ss_span_sink spans)
     else
         walk_all(x);
     finish(x);
+    SS_EACH (walker, x->walkers)
+        show_to_watcher(x, walker, NULL);
     bool failed = x->status != SS_OK;
     SS_EACH (actor, x->actors)
         ss_memory_close(actor);

@@ -12,7 +12,6 @@
 #include "common/plan/order.h"
 
 typedef struct ss_executor ss_executor;
-typedef struct ss_actor ss_actor;
 typedef struct ss_placement ss_placement;
 typedef struct ss_reference ss_reference;
 
@@ -78,6 +77,7 @@ struct ss_executor {
     ss_backend *backend;
     const ss_peers *peers;
     const ss_run_options *run; /* NULL in a prediction */
+    ss_span_sink spans;
     ss_outcome *outcome;
     SS_VEC(ss_walker) walkers;
     SS_VEC(ss_actor) actors;
