@@ -121,10 +121,12 @@ static bool is_past_horizon(const ss_executor *x, const ss_op *op)
            x->outcome->collectives >= predicted->collectives;
 }
 
-static void enter_action(ss_walker *walker, uint32_t action)
+static void enter_action(const ss_executor *x, ss_walker *walker, uint32_t action)
 {
     while (walker->action < action) {
         walker->action++;
+        if (x->run)
+            ss_payload_begin_action(x, walker);
         SS_EACH (actor, walker->actors)
             ss_memory_begin_action(*actor, walker->action);
     }
@@ -159,7 +161,7 @@ static void walk(ss_executor *x, ss_walker *walker)
 {
     while (!walker->waiting && !walker->ended && !walker->halted && !x->stopped) {
         const ss_op *op = ss_cursor_next(&walker->cursor);
-        enter_action(walker, op ? op->action : (uint32_t)x->plan->job->program.count);
+        enter_action(x, walker, op ? op->action : (uint32_t)x->plan->job->program.count);
         if (op)
             show_to_watcher(x, walker, op);
         if (!op)

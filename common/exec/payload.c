@@ -166,6 +166,16 @@ void ss_payload_apply(ss_actor *actor, const ss_op *op)
     }
 }
 
+/* An optimizer that is new, or whose load has no file to read, has made no update yet. */
+void ss_payload_begin_action(const ss_executor *x, ss_walker *walker)
+{
+    const ss_action *action = &x->plan->job->program.at[walker->action - 1];
+    bool starts_afresh = action->kind == SS_ACTION_MAKE_OPTIMIZER ||
+                         (action->kind == SS_ACTION_LOAD_OPTIMIZER && !x->run->checkpoint_dir);
+    if (starts_afresh && ss_ranks_contain(&action->ranks, walker->program->rank))
+        memset(walker->progress.updates, 0, x->plan->model->parameters.count * sizeof(uint64_t));
+}
+
 void ss_payload_count_update(ss_executor *x, ss_walker *walker, const ss_op *op)
 {
     const ss_layout *layout =

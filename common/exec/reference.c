@@ -24,6 +24,7 @@ typedef struct script {
     const ss_action *step;
     const bool *reached;
     bool has_optimizer, is_stale;
+    bool starts_afresh; /* the optimizer has lost its state since the last step */
 } script;
 
 struct ss_reference {
@@ -33,6 +34,7 @@ struct ss_reference {
     const ss_units *units;
     const uint64_t *keys;
     uint64_t stride, steps_taken, step_number;
+    bool loads_read_files;
     weight_state *weights; /* by parameter; a name that is no weight has no elements */
     size_t count;
     script *scripts; /* by class */
@@ -113,19 +115,19 @@ static void forget_moments(weight_state *w)
 }
 
 /* An optimizer goes stale when the parameters that it was given are replaced. */
-static void follow_optimizer(ss_reference *r, script *s, ss_action_kind kind)
+static void follow_optimizer(const ss_reference *r, script *s, ss_action_kind kind)
 {
     const ss_parallel *parallel = &r->plan->job->parallel;
     bool wrap_replaces =
         parallel->api == SS_FSDP2 || (parallel->api == SS_FSDP1 && !parallel->use_orig_params);
     if (kind == SS_ACTION_BUILD_MODEL || (kind == SS_ACTION_WRAP && wrap_replaces))
         s->is_stale = s->has_optimizer;
+    if (kind == SS_ACTION_LOAD_OPTIMIZER)
+        s->starts_afresh = !r->loads_read_files;
     if (kind != SS_ACTION_MAKE_OPTIMIZER)
         return;
-    s->has_optimizer = true;
+    s->has_optimizer = s->starts_afresh = true;
     s->is_stale = false;
-    for (size_t i = 0; i < r->count && s == r->scripts && r->steps_taken; i++)
-        forget_moments(&r->weights[i]);
 }
 
 /* Move a class on to its next step. False if it has none. */
@@ -297,6 +299,9 @@ static bool take_step(ss_reference *r, block *b)
     for (size_t i = 0; i < r->plan->programs.count; i++)
         if (!find_step(r, &r->scripts[i], r->plan->programs.at[i].rank))
             return false;
+    for (size_t i = 0; i < r->count && r->scripts[0].starts_afresh; i++)
+        forget_moments(&r->weights[i]);
+    r->scripts[0].starts_afresh = false;
     for (int32_t i = 0; i < (int32_t)r->count; i++)
         if (r->weights[i].gradient && gets_gradient(r, i))
             reduce_weight(r, b, i);
@@ -351,6 +356,7 @@ ss_status ss_reference_load(ss_reference *r, uint64_t steps_taken, ss_action_kin
 {
     catch_up(r, steps_taken);
     r->step_number = progress->steps;
+    r->loads_read_files = true;
     bool of_model = kind == SS_ACTION_LOAD_MODEL;
     for (size_t i = 0; i < r->count; i++) {
         if (!of_model) {
