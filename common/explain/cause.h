@@ -21,6 +21,7 @@ const char *ss_divergence_cause(ss_arena *arena, const ss_plan *plan, const ss_m
 /* shortage.c */
 ss_finding ss_shortage_finding(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage);
 ss_finding ss_host_shortage_finding(ss_arena *arena, const ss_result *result);
+bool ss_is_logits(const ss_plan *plan, const ss_op *op); /* an allocation for them, or their like */
 void ss_warn_of_tight_memory(ss_arena *arena, ss_result *result);
 
 /* exception.c */
@@ -34,6 +35,24 @@ void ss_add_warnings(ss_arena *arena, ss_result *result);
 
 /* assumptions.c */
 void ss_list_assumptions(ss_arena *arena, ss_result *result);
+
+/* NULL for action 0, which builds the model. */
+static inline const ss_action *ss_action_at(const ss_job *job, uint32_t number)
+{
+    return number ? &job->program.at[number - 1] : NULL;
+}
+
+static inline bool ss_is_save(const ss_action *action)
+{
+    return action &&
+           (action->kind == SS_ACTION_SAVE_MODEL || action->kind == SS_ACTION_SAVE_OPTIMIZER);
+}
+
+static inline bool ss_is_load(const ss_action *action)
+{
+    return action &&
+           (action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER);
+}
 
 static inline bool ss_is_untied(const ss_model *model, const ss_units *units, int32_t parameter)
 {

@@ -92,10 +92,7 @@ static void mixed_tensor(const raising *r)
 
 static void missing_class(const raising *r)
 {
-    ss_strings blocks = {0};
-    SS_EACH (module, r->model->modules)
-        if (module->is_block)
-            ss_strings_add_once(r->arena, &blocks, module->class_name);
+    ss_strings blocks = ss_block_classes(r->arena, r->model);
     r->finding->summary = ss_format(
         r->arena, "the wrap policy names '%s', a class that the model lacks", r->fault->text);
     r->finding->cause = ss_format(

@@ -9,25 +9,31 @@
 #define PEAK_UNCERTAINTY_DIVISOR 20
 #define OUTSIDE_UNCERTAINTY_DIVISOR 2
 
-static const ss_action *action_at(const ss_job *job, uint32_t number)
+bool ss_is_logits(const ss_plan *plan, const ss_op *op)
 {
-    return number ? &job->program.at[number - 1] : NULL;
-}
-
-static bool is_load(const ss_action *action)
-{
-    return action &&
-           (action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER);
+    const ss_job *job = plan->job;
+    const ss_model *model = plan->model;
+    uint64_t widest = 0;
+    if (op->alloc.use != SS_USE_ACTIVATIONS && op->alloc.use != SS_USE_TEMPORARIES)
+        return false;
+    if (op->phase == SS_PHASE_OPTIMIZER || op->module == SS_NONE || !job->model.config)
+        return false;
+    for (int32_t outer = op->module; outer != SS_NONE; outer = model->modules.at[outer].parent)
+        if (model->modules.at[outer].is_block)
+            return false;
+    SS_EACH (value, model->graph.values)
+        widest = ss_max(widest, value->numel);
+    return op->alloc.bytes >= widest;
 }
 
 static const char *checkpoint_reason(ss_arena *arena, const ss_job *job, const ss_action *action)
 {
-    if (is_load(action) && action->to == SS_TO_GPU0)
+    if (ss_is_load(action) && action->to == SS_TO_GPU0)
         return ss_format(arena,
                          "Each of the node's %u ranks reads the checkpoint to an unindexed `cuda` "
                          "device, so every copy lands on GPU 0.",
                          job->ranks_per_node);
-    if (is_load(action))
+    if (ss_is_load(action))
         return "The checkpoint is read to the GPU, and stays there beside the live state.";
     if (action->sharded || action->offload_to_cpu)
         return "The save gathers one unit at a time, beside the training state.";
@@ -51,6 +57,11 @@ static const char *training_reason(ss_arena *arena, const ss_plan *plan,
     const uint64_t *by_use = shortage->memory.by_use;
     uint64_t half = shortage->memory.allocated / 2;
     bool is_passing = op->alloc.use == SS_USE_ACTIVATIONS || op->alloc.use == SS_USE_TEMPORARIES;
+    if (ss_is_logits(plan, op) && !job->train.fused_loss)
+        return ss_format(arena,
+                         "The loss holds several copies of the logits, each a row of the vocabulary "
+                         "for every one of a micro-batch's %s tokens.",
+                         ss_format_count(arena, job->train.batch * job->train.seq_len));
     if (by_use[SS_USE_ACTIVATIONS] + by_use[SS_USE_TEMPORARIES] > half &&
         op->phase != SS_PHASE_OPTIMIZER)
         return ss_format(arena, "Activations grow with the %s tokens of a micro-batch%s.",
@@ -65,7 +76,7 @@ static const char *training_reason(ss_arena *arena, const ss_plan *plan,
     if (ss_plan_program(plan, shortage->rank)->units->list.count == 1)
         return "No module is wrapped, so the whole model is one unit, which is moved, gathered and "
                "reduced in one piece.";
-    if (accumulates_unreduced(job, action_at(job, op->action)) && by_use[SS_USE_GRADIENTS])
+    if (accumulates_unreduced(job, ss_action_at(job, op->action)) && by_use[SS_USE_GRADIENTS])
         return "Under no_sync every rank keeps the unsharded gradients of the whole model until "
                "the last micro-batch, however many GPUs there are.";
     if (!is_passing && op->module == 0 && op->parameter == SS_NONE)
@@ -83,7 +94,7 @@ static const char *shortage_cause(ss_arena *arena, const ss_plan *plan, const ss
     uint32_t stale = ss_plan_program(plan, shortage->rank)->stale_step;
     ss_text text = {.arena = arena};
     if (op->phase == SS_PHASE_SAVE || op->phase == SS_PHASE_LOAD)
-        ss_text_put(&text, checkpoint_reason(arena, job, action_at(job, op->action)));
+        ss_text_put(&text, checkpoint_reason(arena, job, ss_action_at(job, op->action)));
     else if (stale && stale <= op->action)
         ss_text_put(&text, "The optimizer keeps an earlier model and its state on the GPU, and "
                            "never clears the new model's gradients.");
@@ -129,7 +140,7 @@ ss_finding ss_shortage_finding(ss_arena *arena, const ss_plan *plan, const ss_sh
 static const char *host_reason(const ss_job *job, const ss_action *action, const uint64_t *by_use)
 {
     if (by_use[SS_USE_CHECKPOINT] > by_use[SS_USE_PARAMETERS] + by_use[SS_USE_OPTIMIZER])
-        return is_load(action) ? "Each rank reads its own copy of the checkpoint into host memory."
+        return ss_is_load(action) ? "Each rank reads its own copy of the checkpoint into host memory."
                                : "The state dict is offloaded to host memory, once for each rank "
                                  "that keeps it.";
     if (job->parallel.cpu_offload && by_use[SS_USE_GRADIENTS])
@@ -155,7 +166,7 @@ ss_finding ss_host_shortage_finding(ss_arena *arena, const ss_result *result)
                              ss_format_bytes(arena, memory->host_peak),
                              ss_format_bytes(arena, job->cluster.host_memory)),
         .cause = ss_format(arena, "%s The node's %u ranks together hold %s.",
-                           host_reason(job, action_at(job, (uint32_t)number), memory->host_by_use),
+                           host_reason(job, ss_action_at(job, (uint32_t)number), memory->host_by_use),
                            job->ranks_per_node, ss_describe_uses(arena, memory->host_by_use)),
         .symptom = "failed (exitcode: -9) ... Signal 9 (SIGKILL) received",
         .bytes = memory->host_peak};

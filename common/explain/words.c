@@ -139,3 +139,12 @@ const char *ss_capitalised(ss_arena *arena, const char *text)
     copy[0] = (char)toupper((unsigned char)copy[0]);
     return copy;
 }
+
+ss_strings ss_block_classes(ss_arena *arena, const ss_model *model)
+{
+    ss_strings classes = {0};
+    SS_EACH (module, model->modules)
+        if (module->is_block)
+            ss_strings_add_once(arena, &classes, module->class_name);
+    return classes;
+}

@@ -10,6 +10,9 @@ const char *ss_module_label(const ss_model *model, int32_t module); /* its path,
 const char *ss_unit_label(ss_arena *arena, const ss_model *model, int32_t module);
 const char *ss_action_label(ss_arena *arena, const ss_job *job, uint32_t action);
 
+/* The classes of the repeated layers, which are what users wrap. */
+ss_strings ss_block_classes(ss_arena *arena, const ss_model *model);
+
 /* What a collective is for: "the forward of model.layers.3". */
 const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_program *program,
                             const ss_op *op);
