@@ -57,11 +57,16 @@ static const char *training_reason(ss_arena *arena, const ss_plan *plan,
     const uint64_t *by_use = shortage->memory.by_use;
     uint64_t half = shortage->memory.allocated / 2;
     bool is_passing = op->alloc.use == SS_USE_ACTIVATIONS || op->alloc.use == SS_USE_TEMPORARIES;
+    if (accumulates_unreduced(job, ss_action_at(job, op->action)) &&
+        by_use[SS_USE_GRADIENTS] > half / 2)
+        return "Under no_sync every rank keeps the unsharded gradients of the whole model until "
+               "the last micro-batch, however many GPUs there are.";
     if (ss_is_logits(plan, op) && !job->train.fused_loss)
-        return ss_format(arena,
-                         "The loss holds several copies of the logits, each a row of the vocabulary "
-                         "for every one of a micro-batch's %s tokens.",
-                         ss_format_count(arena, job->train.batch * job->train.seq_len));
+        return ss_format(
+            arena,
+            "The loss holds several copies of the logits, each a row of the vocabulary "
+            "for every one of a micro-batch's %s tokens.",
+            ss_format_count(arena, job->train.batch * job->train.seq_len));
     if (by_use[SS_USE_ACTIVATIONS] + by_use[SS_USE_TEMPORARIES] > half &&
         op->phase != SS_PHASE_OPTIMIZER)
         return ss_format(arena, "Activations grow with the %s tokens of a micro-batch%s.",
@@ -76,9 +81,6 @@ static const char *training_reason(ss_arena *arena, const ss_plan *plan,
     if (ss_plan_program(plan, shortage->rank)->units->list.count == 1)
         return "No module is wrapped, so the whole model is one unit, which is moved, gathered and "
                "reduced in one piece.";
-    if (accumulates_unreduced(job, ss_action_at(job, op->action)) && by_use[SS_USE_GRADIENTS])
-        return "Under no_sync every rank keeps the unsharded gradients of the whole model until "
-               "the last micro-batch, however many GPUs there are.";
     if (!is_passing && op->module == 0 && op->parameter == SS_NONE)
         return "The root unit's parameters are gathered and reduced as one block.";
     return ss_format(arena, "The state of %s parameters is shared among %u GPUs.",
@@ -140,9 +142,10 @@ ss_finding ss_shortage_finding(ss_arena *arena, const ss_plan *plan, const ss_sh
 static const char *host_reason(const ss_job *job, const ss_action *action, const uint64_t *by_use)
 {
     if (by_use[SS_USE_CHECKPOINT] > by_use[SS_USE_PARAMETERS] + by_use[SS_USE_OPTIMIZER])
-        return ss_is_load(action) ? "Each rank reads its own copy of the checkpoint into host memory."
-                               : "The state dict is offloaded to host memory, once for each rank "
-                                 "that keeps it.";
+        return ss_is_load(action)
+                   ? "Each rank reads its own copy of the checkpoint into host memory."
+                   : "The state dict is offloaded to host memory, once for each rank "
+                     "that keeps it.";
     if (job->parallel.cpu_offload && by_use[SS_USE_GRADIENTS])
         return "With cpu_offload the shards, gradients and optimizer state live in host memory.";
     if (job->model.init == SS_INIT_ALL_RANKS)
@@ -165,9 +168,10 @@ ss_finding ss_host_shortage_finding(ss_arena *arena, const ss_result *result)
         .summary = ss_format(arena, "node %u needs %s of host memory and has %s", memory->host_node,
                              ss_format_bytes(arena, memory->host_peak),
                              ss_format_bytes(arena, job->cluster.host_memory)),
-        .cause = ss_format(arena, "%s The node's %u ranks together hold %s.",
-                           host_reason(job, ss_action_at(job, (uint32_t)number), memory->host_by_use),
-                           job->ranks_per_node, ss_describe_uses(arena, memory->host_by_use)),
+        .cause =
+            ss_format(arena, "%s The node's %u ranks together hold %s.",
+                      host_reason(job, ss_action_at(job, (uint32_t)number), memory->host_by_use),
+                      job->ranks_per_node, ss_describe_uses(arena, memory->host_by_use)),
         .symptom = "failed (exitcode: -9) ... Signal 9 (SIGKILL) received",
         .bytes = memory->host_peak};
     uint32_t first = memory->host_node * job->ranks_per_node;

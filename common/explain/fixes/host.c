@@ -16,7 +16,8 @@ static void offer_one_reader(ss_advice *advice)
 
 static void offer_meta_elsewhere(ss_advice *advice)
 {
-    ss_offer(advice, "init", "build the model on meta on all ranks but 0, and broadcast the weights");
+    ss_offer(advice, "init",
+             "build the model on meta on all ranks but 0, and broadcast the weights");
     ss_set(advice, "model.init", "rank0");
     if (advice->job->parallel.api == SS_FSDP1)
         ss_set(advice, "parallel.sync_module_states", "true");

@@ -7,7 +7,8 @@
 #include "common/explain/words.h"
 
 typedef struct ss_remedy {
-    /* Remedies of one idea are alternatives, the mildest first, and each takes the other's place. */
+    /* Remedies of one idea are alternatives, the mildest first, and each takes the other's place.
+     */
     const char *idea;
     const char *title; /* an imperative clause, in lower case */
     ss_overrides set;
@@ -70,7 +71,8 @@ bool ss_advise_on_checkpoint(ss_advice *advice, bool on_host);
 typedef struct ss_batching {
     uint64_t batch, accumulate;
 } ss_batching;
-/* For this many data-parallel ranks, with at most `most` samples at once. False if there is none. */
+/* For this many data-parallel ranks, with at most `most` samples at once. False if there is none.
+ */
 bool ss_find_batching(const ss_job *job, uint64_t ranks, uint64_t most, ss_batching *batching_out);
 const char *ss_describe_batching(ss_arena *arena, ss_batching batching);
 void ss_set_batching(ss_advice *advice, ss_batching batching);

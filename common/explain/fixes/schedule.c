@@ -29,9 +29,9 @@ static void advise_on_timeout(ss_advice *advice, const ss_meeting *meeting)
     double first = INFINITY;
     SS_EACH (caller, meeting->callers)
         first = fmin(first, caller->arrival);
-    double seconds = fmin(
-        SS_MAX_SECONDS,
-        TIMEOUT_STEP_SECONDS * ceil(TIMEOUT_MARGIN * (meeting->end - first) / TIMEOUT_STEP_SECONDS));
+    double seconds = fmin(SS_MAX_SECONDS,
+                          TIMEOUT_STEP_SECONDS *
+                              ceil(TIMEOUT_MARGIN * (meeting->end - first) / TIMEOUT_STEP_SECONDS));
     ss_offer(advice, "timeout",
              "pass timeout=timedelta(seconds=%.0f) to the init_process_group call that comes first",
              seconds);
@@ -73,7 +73,8 @@ static void set_longest(ss_advice *advice, size_t first, size_t last)
     for (size_t number = first; number <= last; number++) {
         const ss_action *action = &actions[number - 1];
         if (action->repeat != repeat)
-            ss_set_in_action(advice, number, "repeat", ss_format(advice->arena, "%" PRIu64, repeat));
+            ss_set_in_action(advice, number, "repeat",
+                             ss_format(advice->arena, "%" PRIu64, repeat));
         if (action->kind == SS_ACTION_STEP && action->accumulate != accumulate)
             ss_set_in_action(advice, number, "accumulate",
                              ss_format(advice->arena, "%" PRIu64, accumulate));

@@ -33,7 +33,8 @@ void ss_offer_late_optimizer(ss_advice *advice)
         loads |= job->program.at[i].kind == SS_ACTION_LOAD_OPTIMIZER;
         if (job->program.at[i].kind != SS_ACTION_WRAP)
             continue;
-        ss_offer(advice, "order", "make the optimizer after the model is built, moved and wrapped%s",
+        ss_offer(advice, "order",
+                 "make the optimizer after the model is built, moved and wrapped%s",
                  loads ? ", and only then load its state" : "");
         ss_set(advice, "program", "%s", reordered_program(advice->arena, job, i));
     }

@@ -139,13 +139,17 @@ static bool climb(search *s, ss_remedies *ladder, const problem *at, unsigned de
     return false;
 }
 
-/* The later rungs cost the user more, so they get the first chance to go. */
+/* The later rungs cost the user more, so they get the first chance to go. One may be there only
+ * to mend what an earlier one broke, hence the further passes. */
 static void prune(search *s, ss_remedies *ladder)
 {
-    for (size_t i = ladder->count - 1; i-- > 0;) {
-        ss_remedies shorter = without_idea(s->arena, ladder, ladder->at[i].idea);
-        if (assess(s, &shorter).state == SOLVED)
-            *ladder = shorter;
+    for (size_t length = SIZE_MAX; ladder->count < length;) {
+        length = ladder->count;
+        for (size_t i = length - 1; i-- > 0;) {
+            ss_remedies shorter = without_idea(s->arena, ladder, ladder->at[i].idea);
+            if (assess(s, &shorter).state == SOLVED)
+                *ladder = shorter;
+        }
     }
 }
 
@@ -154,8 +158,9 @@ static ss_fix as_fix(ss_arena *arena, const ss_remedies *ladder)
     ss_strings titles = {0};
     SS_EACH (rung, *ladder)
         ss_strings_add_once(arena, &titles, rung->title);
-    return (ss_fix){ss_capitalised(arena, ss_format(arena, "%s.", ss_join(arena, &titles, "; and "))),
-                    combine(arena, ladder)};
+    return (ss_fix){
+        ss_capitalised(arena, ss_format(arena, "%s.", ss_join(arena, &titles, "; and "))),
+        combine(arena, ladder)};
 }
 
 static ss_fixes find_fixes(search *s, const ss_finding *finding)

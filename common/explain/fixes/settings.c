@@ -19,8 +19,9 @@ static void offer_units_of_their_own(ss_advice *advice, const ss_tensor *sample,
                                 ss_name_pattern(arena, model->modules.at[tensor->module].name));
     }
     ss_offer_own_units(advice, &patterns,
-                       by_dtype ? ss_format(arena, "each module in %s", ss_dtype_name(sample->dtype))
-                                : "each module that trains");
+                       by_dtype
+                           ? ss_format(arena, "each module in %s", ss_dtype_name(sample->dtype))
+                           : "each module that trains");
 }
 
 static void offer_fsdp2(ss_advice *advice)

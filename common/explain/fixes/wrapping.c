@@ -43,8 +43,8 @@ void ss_offer_block_wrapping(ss_advice *advice, const char *remark)
     ss_strings classes = ss_block_classes(advice->arena, advice->model);
     if (!classes.count || advice->job->parallel.api == SS_DDP)
         return;
-    ss_offer(advice, "wrap", "wrap each %s%s",
-             ss_enumerate(advice->arena, &classes, NAMES_SHOWN), remark);
+    ss_offer(advice, "wrap", "wrap each %s%s", ss_enumerate(advice->arena, &classes, NAMES_SHOWN),
+             remark);
     ss_set_block_wrapping(advice);
 }
 
@@ -96,7 +96,8 @@ static bool has_tie_across_units(const ss_advice *advice)
 void ss_advise_on_ties(ss_advice *advice)
 {
     if (has_tie_across_units(advice)) {
-        ss_offer_block_wrapping(advice, ", and nothing else, so that the tied weights share a unit");
+        ss_offer_block_wrapping(advice,
+                                ", and nothing else, so that the tied weights share a unit");
         ss_offer(advice, "wrap", "wrap only the root, so that the tied weights share a unit");
         ss_set(advice, "parallel.wrap", "null");
         return;
