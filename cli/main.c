@@ -75,7 +75,7 @@ static ss_status dispatch(ss_cli *cli, char *const *arguments, ss_error *err)
         SS_TRY(run_command(cli, arguments[1], (char *[]){(char[]){"--help"}, NULL}, err));
     else if (wants_help)
         write_overview(&cli->page.text);
-    else if (ss_equal(first, "--version"))
+    else if (ss_equal(first, "--version") || ss_equal(arguments[1], "--version"))
         ss_text_put(&cli->page.text, "shardsim " PACKAGE_VERSION "\n");
     else
         SS_TRY(run_command(cli, first, arguments + 1, err));

@@ -30,6 +30,7 @@ typedef struct ss_call {
     const char *op; /* "all_gather" */
     ss_dtype dtype; /* SS_NO_DTYPE if it has none, or it is unknown */
     bool has_sizes;
+    bool lacks_numel_out; /* a log gave the input alone */
     uint64_t numel_in, numel_out;
     const char *purpose; /* "the forward of model.layers.3"; or NULL */
 } ss_call;
@@ -58,6 +59,7 @@ typedef struct ss_finding {
 
     /* By kind; absent ones are 0, empty or NULL. */
     uint64_t seq;
+    bool counts_from_zero; /* as the DETAIL checker does, so that a seq of 0 is one */
     ss_calls calls;
     ss_ranks missing;
     bool has_device;

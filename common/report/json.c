@@ -50,7 +50,10 @@ static void write_calls(ss_json *json, const ss_calls *calls)
             ss_json_string(json, "dtype", ss_dtype_name(call->dtype));
         if (call->has_sizes) {
             ss_json_count(json, "numel_in", call->numel_in);
-            ss_json_count(json, "numel_out", call->numel_out);
+            if (call->lacks_numel_out)
+                ss_json_null(json, "numel_out");
+            else
+                ss_json_count(json, "numel_out", call->numel_out);
         }
         if (call->purpose)
             ss_json_string(json, "purpose", call->purpose);
@@ -73,7 +76,7 @@ static void write_refused(ss_json *json, const ss_finding *finding)
 
 static void write_details(ss_json *json, const ss_finding *finding)
 {
-    if (finding->seq)
+    if (finding->seq || finding->counts_from_zero)
         ss_json_count(json, "seq", finding->seq);
     if (finding->calls.count)
         write_calls(json, &finding->calls);
