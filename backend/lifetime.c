@@ -6,30 +6,13 @@
 #include "backend/storage.h"
 #include "backend/trials.h"
 #include "backend/watch.h"
+#include "common/base/size.h"
+#include "common/exec/execute.h"
 
 /* Connecting a large cluster takes minutes, however short the job's own timeout is. */
 #define LEAST_OPENING_SECONDS 300.0
 #define CLOSING_SECONDS 60.0
 #define TOKEN_CELLS 2 /* apart, so that each token is aligned for NCCL's vector loads */
-
-static ss_status refuse_unsupported(const ss_job *job, uint32_t processes, ss_error *err)
-{
-    if (job->env.expandable_segments)
-        return ss_fail_at(err, ss_job_position(job, "env.alloc_conf"),
-                          "--backend nccl has no expandable_segments; leave that setting out, or "
-                          "use --backend sim");
-    if (job->cluster.gpus_per_rank > 1)
-        return ss_fail_at(err, ss_job_position(job, "cluster.gpus_per_rank"),
-                          "--backend nccl takes one GPU a rank, not a gpus_per_rank of %u; use "
-                          "--backend sim",
-                          job->cluster.gpus_per_rank);
-    if (processes != job->world_size)
-        return ss_fail(err, SS_EINPUT,
-                       "--backend nccl takes a process for each rank, but the job has %u ranks and "
-                       "the launch %u; use mpirun -np %u",
-                       job->world_size, processes, job->world_size);
-    return SS_OK;
-}
 
 /* Communication comes first, as on FSDP's own streams. */
 static ss_status create_streams(ss_backend *backend, ss_error *err)
@@ -65,13 +48,15 @@ ss_status ss_lifetime_open(const ss_backend_setup *setup, ss_backend **backend_o
 {
     const ss_job *job = setup->plan->job;
     const ss_gpu_options *options = setup->options;
-    SS_TRY(refuse_unsupported(job, setup->peers->count, err));
+    SS_INVARIANT(setup->peers->count == job->world_size);
     double timeout =
         options->timeout_seconds > 0 ? options->timeout_seconds : job->cluster.timeout_seconds;
 
     ss_backend *backend = SS_NEW(setup->arena, ss_backend, 1);
     backend->setup = *setup;
     backend->wants_profile = options->wants_profile;
+    uint64_t limit = ss_gpu_memory_limit(job);
+    backend->reservable_bytes = limit - ss_min(limit, ss_outside_allocator_bytes(job));
     backend->events = SS_NEW(setup->arena, cudaEvent_t, setup->event_count);
     backend->cublas_stream = SS_STREAM_COUNT;
     backend->health = ss_here()->health;

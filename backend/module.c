@@ -21,14 +21,17 @@ static ss_status gpu_reserve(ss_backend *backend, UNUSED uint32_t actor, UNUSED 
                              uint64_t bytes, uint64_t *address_out, ss_error *err)
 {
     void *data = NULL;
-    SS_TRY(SS_WATCHED(backend, ss_storage_try(backend, bytes, &data, err), err));
+    if (bytes <= backend->reservable_bytes)
+        SS_TRY(SS_WATCHED(backend, ss_storage_try(backend, bytes, &data, err), err));
+    backend->reservable_bytes -= data ? bytes : 0;
     *address_out = (uintptr_t)data;
     return SS_OK;
 }
 
 static ss_status gpu_release(ss_backend *backend, UNUSED uint32_t actor, UNUSED uint8_t device,
-                             uint64_t address, UNUSED uint64_t bytes, ss_error *err)
+                             uint64_t address, uint64_t bytes, ss_error *err)
 {
+    backend->reservable_bytes += bytes;
     return SS_WATCHED(backend, ss_storage_free(backend, pointer_to(address), err), err);
 }
 

@@ -66,6 +66,7 @@ typedef struct ss_storage {
 struct ss_backend {
     ss_backend_setup setup;
     bool wants_profile;
+    uint64_t reservable_bytes; /* what the job's own limit still leaves to the allocator */
 
     cudaStream_t streams[SS_STREAM_COUNT];
     cudaEvent_t *events; /* the plan's; NULL until first recorded */

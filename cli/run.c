@@ -1,6 +1,14 @@
 #include "cli/runner.h"
 #include "common/report/measured.h"
 
+static ss_status save_profile(const ss_cli *cli, const ss_measured *measured, ss_error *err)
+{
+    const char *path = cli->options.save_profile;
+    if (path && !measured)
+        return ss_fail(err, SS_ESYSTEM, "%s is not written, as the GPUs did not finish", path);
+    return path ? ss_profile_save(cli->arena, measured, path, err) : SS_OK;
+}
+
 static ss_status run(ss_cli *cli, ss_error *err)
 {
     ss_loaded loaded = {0};
@@ -13,9 +21,10 @@ static ss_status run(ss_cli *cli, ss_error *err)
         return SS_OK;
     ss_cli_explain(cli->arena, &loaded, result);
     ss_cli_report(cli, result);
-    if (cli->options.save_profile && result->ran->measured)
-        return ss_profile_save(cli->arena, result->ran->measured, cli->options.save_profile, err);
-    return SS_OK;
+    ss_status status = save_profile(cli, result->ran->measured, err);
+    if (status != SS_OK) /* the result cost GPU time, so it is still shown */
+        SS_TRY(ss_cli_finish_page(cli, err));
+    return status;
 }
 
 const ss_command ss_run_command = {

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "cli/at_hand.h"
 #include "cli/gpu.h"
 #include "common/base/hash.h"
 #include "common/base/number.h"
@@ -52,8 +53,34 @@ ss_status ss_runner_open(const ss_cli *cli, ss_runner *runner, ss_error *err)
         return refuse_gpu_options(options, err);
     if (strcasecmp(options->backend, "nccl") != 0)
         return ss_fail(err, SS_EINPUT, "--backend is '%s'; give sim or nccl", options->backend);
+    if (options->save_profile && options->share_device)
+        return ss_fail(err, SS_EINPUT,
+                       "ranks that share a GPU measure no true speeds; leave out --share-device or "
+                       "--save-profile");
     runner->options.backend_options = &runner->gpu;
     return ss_gpu_load(cli->peers, &runner->gpu, &runner->backend, &runner->device_name, err);
+}
+
+ss_status ss_runner_admit(const ss_runner *runner, const ss_job *job, ss_error *err)
+{
+    uint32_t processes = runner->options.peers->count;
+    if (!runner->backend->is_hardware)
+        return SS_OK;
+    if (job->env.expandable_segments)
+        return ss_fail_at(err, ss_job_position(job, "env.alloc_conf"),
+                          "--backend nccl has no expandable_segments; leave that setting out, or "
+                          "use --backend sim");
+    if (job->cluster.gpus_per_rank > 1)
+        return ss_fail_at(err, ss_job_position(job, "cluster.gpus_per_rank"),
+                          "--backend nccl takes one GPU a rank, not a gpus_per_rank of %u; use "
+                          "--backend sim",
+                          job->cluster.gpus_per_rank);
+    if (processes != job->world_size)
+        return ss_fail(err, SS_EINPUT,
+                       "--backend nccl takes a process for each rank, but the job has %u ranks and "
+                       "the launch %u; use mpirun -np %u",
+                       job->world_size, processes, job->world_size);
+    return SS_OK;
 }
 
 static uint64_t fingerprint(const ss_plan *plan)
@@ -86,6 +113,7 @@ ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *
     ss_run_options options = runner->options;
     ss_result *result = NULL;
     ss_outcome *ran = NULL;
+    SS_TRY(ss_peers_agree(options.peers, ss_runner_admit(runner, job, err), err));
     ss_status status = ss_examine(arena, job, &ss_sim_backend, (ss_span_sink){0}, &result, err);
     SS_TRY(ss_peers_agree(options.peers, status, err));
     SS_INVARIANT(result);
@@ -94,6 +122,12 @@ ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *
     options.verifies &= !ss_findings_find(&result->findings, SS_DIVERGED_REPLICAS) &&
                         !result->predicted->crossing.trouble;
     SS_TRY(ss_run(arena, result->plan, runner->backend, &options, &ran, err));
+    if (runner->backend->is_hardware) {
+        status = ss_fit_to_gpu_at_hand(arena, result, runner->device_name, ran, err);
+        SS_TRY(ss_peers_agree(options.peers, status, err));
+    }
+    if (ran->measured)
+        ran->measured->predicted = result->predicted;
     ss_result_add_run(arena, result, runner->backend, ran);
     if (ran->payload->verification == SS_PAYLOAD_WRONG && !ss_has_error(&result->findings))
         return ss_fail(err, SS_EINTERNAL, "the payload fails its check: %s", ran->payload->problem);

@@ -13,6 +13,9 @@ typedef struct ss_runner {
     ss_run_options options;
 } ss_runner;
 
+/* SS_EINPUT if the backend cannot run the job at all. */
+ss_status ss_runner_admit(const ss_runner *runner, const ss_job *job, ss_error *err);
+
 /* Both are collective, and fail on all processes alike. */
 ss_status ss_runner_open(const ss_cli *cli, ss_runner *runner, ss_error *err);
 /* The result has no fixes yet. A payload that fails its check is SS_EINTERNAL. */

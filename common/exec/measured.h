@@ -49,6 +49,7 @@ typedef struct ss_slow_rank {
 
 struct ss_measured {
     uint64_t peak_allocated, peak_reserved; /* the executor fills these in */
+    const struct ss_outcome *predicted;     /* to show beside them; the runner fills it in */
     double step_seconds;                    /* the last step's, on its slowest rank; NAN if none */
     uint64_t capacity;                      /* bytes of the smallest GPU */
     uint64_t outside_allocator;             /* the most held by CUDA, cuBLAS, NCCL and others */
@@ -67,6 +68,13 @@ static inline double ss_bus_factor(ss_collective type, uint32_t ranks)
     if (type == SS_ALL_GATHER || type == SS_REDUCE_SCATTER)
         return others;
     return type == SS_BROADCAST ? 1.0 : 2.0 * others;
+}
+
+/* A cluster.gpu_memory below the GPU's own holds on real GPUs too. */
+static inline uint64_t ss_gpu_memory_limit(const ss_job *job)
+{
+    const ss_cluster *cluster = &job->cluster;
+    return cluster->gpu_memory < cluster->gpu->capacity ? cluster->gpu_memory : UINT64_MAX;
 }
 
 /* What the GPU module exports under the name SS_GPU_MODULE_SYMBOL. */

@@ -4,6 +4,8 @@
 
 #include "common/base/output.h"
 #include "common/base/size.h"
+#include "common/exec/outcome.h"
+#include "common/explain/words.h"
 
 static const struct {
     const char *key, *words, *unit;
@@ -100,6 +102,29 @@ void ss_measured_write_json(ss_json *json, const char *key, const ss_measured *m
     ss_json_end_object(json);
 }
 
+static void write_beside(ss_text *text, const char *what, const char *measured,
+                         const char *predicted)
+{
+    ss_text_printf(text, "  %-24s %12s %12s\n", what, measured, predicted);
+}
+
+static void write_figures_text(ss_text *text, const ss_measured *measured)
+{
+    ss_arena *arena = text->arena;
+    const ss_outcome *predicted = measured->predicted;
+    write_beside(text, "", "measured", "predicted");
+    write_beside(text, "peak allocated", ss_format_bytes(arena, measured->peak_allocated),
+                 ss_format_bytes(arena, predicted->peak_allocated));
+    write_beside(text, "peak reserved", ss_format_bytes(arena, measured->peak_reserved),
+                 ss_format_bytes(arena, predicted->peak_reserved));
+    if (!isnan(measured->step_seconds) && !isnan(predicted->step.seconds))
+        write_beside(text, "last step", ss_format_seconds(arena, measured->step_seconds),
+                     ss_format_seconds(arena, predicted->step.seconds));
+    ss_text_printf(text, "  Of a GPU's %s, %s was held outside the allocator.\n",
+                   ss_format_bytes(arena, measured->capacity),
+                   ss_format_bytes(arena, measured->outside_allocator));
+}
+
 static void write_traffic_text(ss_text *text, const ss_measured *measured)
 {
     if (measured->traffic.count > 0)
@@ -137,14 +162,7 @@ void ss_measured_write_text(ss_text *text, const ss_measured *measured)
                    ss_printable(arena, measured->profile.gpu),
                    cuda_release(arena, measured->cuda_version),
                    nccl_release(arena, measured->nccl_version));
-    ss_text_printf(text,
-                   "  GPU memory: %s allocated, %s reserved, %s outside the allocator, of %s\n",
-                   ss_format_bytes(arena, measured->peak_allocated),
-                   ss_format_bytes(arena, measured->peak_reserved),
-                   ss_format_bytes(arena, measured->outside_allocator),
-                   ss_format_bytes(arena, measured->capacity));
-    if (!isnan(measured->step_seconds))
-        ss_text_printf(text, "  Last step: %.4g s\n", measured->step_seconds);
+    write_figures_text(text, measured);
     write_traffic_text(text, measured);
     write_health_text(text, measured);
 }
@@ -152,9 +170,6 @@ void ss_measured_write_text(ss_text *text, const ss_measured *measured)
 ss_status ss_profile_save(ss_arena *arena, const ss_measured *measured, const char *path,
                           ss_error *err)
 {
-    if (measured->shared_device)
-        return ss_fail(err, SS_EINPUT,
-                       "ranks shared a GPU, so no profile is saved; give each rank its own");
     ss_text text = {.arena = arena};
     ss_json json = {.text = &text};
     ss_profile_write_json(&json, NULL, &measured->profile);
