@@ -1,0 +1,67 @@
+"""Whichever call of CUDA, cuBLAS or NCCL fails, on whichever rank, all ranks end cleanly."""
+
+import os
+import re
+
+from tests.gpu.gpu import HERE, GpuTest, on_gpus
+
+# Closing reports no failure, as the result stands by then. Some of its calls are made earlier too.
+ONLY_CLOSING = {"cudaEventDestroy", "cudaStreamDestroy", "cublasDestroy_v2"}
+ALSO_CLOSING = {"cudaFree", "cudaFreeHost", "ncclCommFinalize", "ncclCommDestroy"}
+ALSO_CLOSING |= {"ncclGroupStart", "ncclGroupEnd", "cudaStreamQuery", "ncclCommGetAsyncError"}
+
+NEVER_FAIL = {"cudaGetLastError", "cudaGetErrorString", "ncclGetErrorString", "ncclGetLastError"}
+NEVER_FAIL |= {"cublasGetStatusString", "ncclCommAbort"}
+
+
+def every_call(**settings):
+    """A job with a split, pinned memory, batched products and an uneven gather."""
+    changes = ["cluster.gpus_per_node=2", "parallel.cpu_offload=true", "train.attention=eager"]
+    changes += ["model.config.num_hidden_layers=1", "program.3=null"]
+    options = [word for change in changes for word in ("--set", change)]
+    options += ["--json", "--save-profile", os.devnull]
+    return on_gpus(2, "healthy/uneven-gather", *options, **settings)
+
+
+def functions_called():
+    sources = "".join(path.read_text() for path in (HERE / "../../backend").glob("*.c"))
+    checked = re.findall(r"SS_(?:CUDA|CUBLAS|NCCL)\((\w+),", sources)
+    direct = re.findall(r"\b((?:cuda|cublas|nccl)[A-Z]\w+)\(", sources)
+    return {*checked, *direct} - NEVER_FAIL
+
+
+class FailingCalls(GpuTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.healthy = every_call()
+        cls.calls = [
+            {name: int(count) for name, count in tally.items() if re.match("cu|nccl", name)}
+            for tally in cls.healthy.tallies
+        ]
+
+    def test_the_job_makes_every_call(self):
+        self.succeeds(self.healthy, 2)
+        self.assertEqual({name.removesuffix("_v2") for name in self.calls[0]}, functions_called())
+
+    def check(self, rank, function, number, may_be_closing):
+        launch = every_call(FAKE_GPU_RANK=rank, FAKE_GPU_FAIL=f"{function}:{number}")
+        if may_be_closing and launch.exits == [0, 0]:
+            self.assertEqual(launch.result["payload"], self.healthy.result["payload"])
+            return
+        word = "background" if function == "ncclCommGetAsyncError" else function.removesuffix("_v2")
+        self.fails(launch, 2, 3, f"rank {rank} on ", f"{word} failed: ")
+        if function not in ALSO_CLOSING:
+            self.assertEqual(launch.leaks, set())
+
+    def test_the_first_call_of_each(self):
+        for function in self.calls[0]:
+            with self.subTest(function):
+                self.check(0, function, 1, function in ONLY_CLOSING)
+
+    def test_a_late_call_of_each(self):
+        for function, count in self.calls[1].items():
+            # Whether a poll finds its work done, and what is then timed, differs from run to run.
+            number = count // 4 if re.search("Query|AsyncError", function) else count - count // 8
+            if count > 1:
+                with self.subTest(function):
+                    self.check(1, function, number, function in ONLY_CLOSING | ALSO_CLOSING)

@@ -1,0 +1,96 @@
+"""What only the doubles can show of a job: lost waits, wrong bits, a small GPU, a dead link."""
+
+import re
+
+from tests.gpu.gpu import GpuTest, on_gpus, simulated
+
+
+class Ordering(GpuTest):
+    def test_the_result_is_the_same_in_any_legal_order(self):
+        expected = simulated("run", "healthy/fsdp2")
+        for seed in range(4):
+            launch = self.succeeds(on_gpus(2, "healthy/fsdp2", "--json", FAKE_GPU_SEED=seed), 2)
+            # Sums of two terms have no order, so the weights equal the simulator's exactly.
+            self.assertEqual(launch.result["payload"], expected["payload"])
+
+    def test_a_removed_wait_is_caught(self):
+        """Not each: the plan keeps PyTorch's waits, and some of those are implied by others."""
+        self.succeeds(on_gpus(2, "healthy/fsdp2"), 2)
+        for wait in range(1, 40):
+            launch = on_gpus(2, "healthy/fsdp2", FAKE_GPU_DROP_WAIT=wait, FAKE_GPU_SEED=wait)
+            if launch.exits != [0, 0]:
+                self.assertEqual(launch.exits, [3, 3])
+                self.assertIn("payload", launch.stderr)
+                return
+        self.fail("no removed wait changed the outcome")
+
+
+class WrongData(GpuTest):
+    """The first two calls of each kind only connect the ranks."""
+
+    def test_one_wrong_bit_in_a_gather_is_caught(self):
+        launch = on_gpus(2, "healthy/fsdp2", FAKE_GPU_RANK=1, FAKE_GPU_CORRUPT="ncclAllGather:9")
+        self.fails(launch, 2, 3, "rank 1 gathered other values of model.layers.")
+
+    def test_a_wrong_sum_is_caught(self):
+        wrong = {"FAKE_GPU_RANK": 1, "FAKE_GPU_CORRUPT": "ncclReduceScatter:3"}
+        self.fails(on_gpus(3, "healthy/fsdp1", **wrong), 3, 3, "gradient of", "is out of bounds")
+
+
+class Memory(GpuTest):
+    WIDE = ("--set", "model.config.vocab_size=40000")
+
+    def simulated_finding(self, gpu_memory):
+        limit = ("--set", f"cluster.gpu_memory={gpu_memory}")
+        return simulated("check", "healthy/fsdp2", *self.WIDE, *limit)["findings"][0]
+
+    def test_a_smaller_gpu_gives_the_finding_and_fixes_for_its_size(self):
+        self.assertEqual(simulated("check", "healthy/fsdp2", *self.WIDE)["verdict"], "ok")
+        launch = on_gpus(2, "healthy/fsdp2", "--json", *self.WIDE, FAKE_GPU_MEMORY=48 << 20)
+        finding = self.finding(launch, 2)
+        self.assertEqual(finding["kind"], "out_of_memory")
+        self.assertEqual(finding, self.simulated_finding(launch.result["memory"]["capacity"]))
+        self.assertIn("The GPUs have 48.00 MiB", " ".join(launch.result["assumptions"]))
+
+    def test_the_jobs_own_lower_limit_holds(self):
+        limit = ("--set", "cluster.gpu_memory=2GiB")
+        finding = self.finding(on_gpus(2, "healthy/fsdp2", "--json", *self.WIDE, *limit), 2)
+        self.assertEqual(finding["kind"], "out_of_memory")
+        self.assertEqual(finding, self.simulated_finding("2GiB"))
+
+    def test_the_peaks_are_the_predicted_ones(self):
+        result = self.succeeds(on_gpus(3, "healthy/mixed-precision", "--json"), 3).result
+        for peak in ("peak_allocated", "peak_reserved"):
+            self.assertEqual(result["measured"]["memory"][peak], result["memory"][peak])
+
+
+class Stuck(GpuTest):
+    def stalls(self, ranks, name, *options, **settings):
+        launch = on_gpus(ranks, name, "--json", "--timeout", "1", *options, **settings)
+        cause = self.finding(launch, ranks)["cause"]
+        pattern = r"rank (\d+) on \S+ waited 1 s in (\w+), seq (\d+) of the (\w+) group"
+        return [(int(r), op, int(seq), g) for r, op, seq, g in re.findall(pattern, cause)]
+
+    def test_a_healthy_job_passes_unchecked(self):
+        launch = self.succeeds(on_gpus(4, "healthy/hybrid", "--unchecked", "--json"), 4)
+        self.assertTrue(launch.result["payload"]["verified"])
+
+    def test_a_mismatch_ends_with_who_waits_in_what(self):
+        finding = simulated("check", "failing/mismatch")["findings"][0]
+        expected = [(c["ranks"][0], c["op"], finding["seq"], "world") for c in finding["calls"]]
+        self.assertEqual(self.stalls(2, "failing/mismatch", "--unchecked"), expected)
+
+    def test_a_rank_that_is_blocked_in_a_launch_is_freed(self):
+        finding = simulated("check", "failing/hang")["findings"][0]
+        stalls = self.stalls(2, "failing/hang", "--unchecked", FAKE_GPU_QUEUE=4)
+        self.assertEqual(stalls, [(0, "all_gather", finding["seq"], "world")])
+
+    def test_two_stuck_groups_are_aborted_together(self):
+        program = "program=[step, step: {ranks: [0, 1]}]"
+        stalls = self.stalls(4, "healthy/hybrid", "--unchecked", "--set", program)
+        self.assertEqual([(s[0], s[3]) for s in stalls], [(0, "replica"), (1, "replica")])
+
+    def test_a_dead_link_ends_a_job_whose_calls_match(self):
+        dead = {"FAKE_GPU_RANK": 1, "FAKE_GPU_STALL": "ncclAllGather:4"}
+        stalls = self.stalls(2, "healthy/fsdp2", **dead)
+        self.assertEqual(set(stalls), {(rank, "all_gather", 2, "world") for rank in (0, 1)})

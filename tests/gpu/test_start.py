@@ -1,0 +1,95 @@
+"""Finding a GPU for each rank, and refusing by name what cannot run."""
+
+import os
+import tempfile
+import unittest
+from pathlib import Path
+
+from tests.gpu.gpu import DOUBLES, HERE, MODULE, GpuTest, Launch, job, on_gpus
+
+
+class Missing(GpuTest):
+    def test_the_module(self):
+        launch = on_gpus(2, "healthy/fsdp2", SHARDSIM_GPU_MODULE=HERE / "absent.so")
+        self.fails(launch, 2, 3, "no GPU module", "absent.so")
+
+    def test_a_module_of_ours(self):
+        launch = on_gpus(2, "healthy/fsdp2", SHARDSIM_GPU_MODULE=DOUBLES / "libnccl.so.2")
+        self.fails(launch, 2, 3, "is not the GPU module")
+
+    def test_a_library(self):
+        with tempfile.TemporaryDirectory() as folder:
+            module = Path(folder, "nccl.so")
+            module.write_bytes(MODULE.read_bytes().replace(b"libnccl.so.2", b"libnone.so.2"))
+            launch = on_gpus(2, "healthy/fsdp2", SHARDSIM_GPU_MODULE=module)
+        self.fails(launch, 2, 3, "cannot load its libraries", "libnone.so.2")
+
+    def test_the_driver(self):
+        self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_DRIVER=0), 2, 3, "no NVIDIA driver")
+
+    def test_a_driver_that_is_new_enough(self):
+        self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_DRIVER=11080), 2, 3, "is for CUDA 11")
+
+    def test_any_gpu(self):
+        self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_COUNT=0), 2, 3, "no GPU is visible")
+
+    def test_enough_gpus(self):
+        launch = on_gpus(3, "healthy/fsdp1", FAKE_GPU_COUNT=2)
+        self.fails(launch, 3, 3, "has 2 for 3 ranks", "--share-device")
+
+    def test_a_gpu_for_the_real_libraries(self):
+        launch = on_gpus(1, "healthy/one-rank", LD_LIBRARY_PATH="", CUDA_VISIBLE_DEVICES="")
+        self.fails(launch, 1, 3)
+        self.assertRegex(launch.stderr, "NVIDIA driver|no GPU is visible")
+
+
+class Refused(GpuTest):
+    def test_another_number_of_processes(self):
+        self.fails(on_gpus(2, "healthy/fsdp1"), 2, 2, "mpirun -np 3")
+
+    def test_expandable_segments(self):
+        launch = on_gpus(2, "healthy/fsdp2", "--set", "env.alloc_conf=expandable_segments:True")
+        self.fails(launch, 2, 2, "expandable_segments")
+
+    def test_several_gpus_a_rank(self):
+        launch = on_gpus(1, "healthy/ddp", "--set", "cluster.gpus_per_rank=2")
+        self.fails(launch, 1, 2, "gpus_per_rank")
+
+    def test_a_profile_of_a_shared_gpu(self):
+        launch = on_gpus(2, "healthy/fsdp2", "--share-device", "--save-profile", os.devnull)
+        self.fails(launch, 2, 2, "no true speeds")
+
+
+class Placement(GpuTest):
+    def ranks(self, *options, **settings):
+        launch = self.succeeds(on_gpus(2, "healthy/fsdp2", "--json", *options, **settings), 2)
+        return launch.result["measured"]
+
+    def test_ranks_share_a_device_when_allowed(self):
+        measured = self.ranks("--share-device", FAKE_GPU_COUNT=1)
+        self.assertTrue(measured["shared_device"])
+        self.assertEqual(len({rank["bus_id"] for rank in measured["ranks"]}), 1)
+
+    def test_ranks_share_no_device_without_need(self):
+        measured = self.ranks("--share-device")
+        self.assertFalse(measured["shared_device"])
+        self.assertEqual(len({rank["bus_id"] for rank in measured["ranks"]}), 2)
+
+    @unittest.skipUnless({0, 1} <= os.sched_getaffinity(0), "needs CPUs 0 and 1")
+    def test_each_rank_is_bound_next_to_its_gpu(self):
+        wrapper = ["env", f"HWLOC_XMLFILE={HERE / 'topology.xml'}", "HWLOC_THISSYSTEM=1"]
+        wrapper += ["HWLOC_COMPONENTS=xml"]
+        self.assertEqual(
+            [rank["cpus"] for rank in self.ranks(wrapper=wrapper)["ranks"]], ["1", "0"]
+        )
+
+    def test_replay_skips_jobs_for_other_gpus_and_worlds(self):
+        names = ["healthy/fsdp2", "healthy/fsdp1", "healthy/ddp"]
+        arguments = ["replay", *map(job, names), "--backend", "nccl", "--json"]
+        arguments += ["--set", "expect.verdict=ok"]
+        for gpu, expected in (
+            ("NVIDIA H100 80GB HBM3", ["reproduced", "skipped", "reproduced"]),
+            ("NVIDIA L4", ["skipped"] * 3),
+        ):
+            launch = self.succeeds(Launch(2, arguments, FAKE_GPU_NAME=gpu), 2)
+            self.assertEqual([s["status"] for s in launch.result["scenarios"]], expected)
