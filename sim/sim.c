@@ -1,6 +1,5 @@
 #include "sim/sim.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "common/base/size.h"
@@ -19,12 +18,16 @@ typedef struct machine {
     uint64_t next_address;
     ss_moment streams[SS_STREAM_COUNT + 1]; /* and the host */
     double *events;
+    uint64_t fused_bytes[SS_STREAM_COUNT];
+    double talks_until; /* when its last collective ends */
+    double delay;       /* that collectives have caused to kernels queued before them */
 } machine;
 
 struct ss_backend {
     ss_backend_setup setup;
     machine *machines;
     uint64_t usable_bytes;
+    ss_constants constants;
     const ss_costs *costs;
     ss_storage storage;
     ss_transport *transport;
@@ -35,8 +38,9 @@ static ss_status sim_open(const ss_backend_setup *setup, ss_backend **backend_ou
     const ss_job *job = setup->plan->job;
     ss_backend *sim = SS_NEW(setup->arena, ss_backend, 1);
     sim->setup = *setup;
-    SS_TRY(ss_peers_agree(setup->peers,
-                          ss_costs_create(setup->arena, setup->plan, &sim->costs, err), err));
+    sim->constants = setup->options ? *(const ss_constants *)setup->options : ss_fitted_constants();
+    ss_status status = ss_costs_create(setup->arena, setup->plan, &sim->constants, &sim->costs, err);
+    SS_TRY(ss_peers_agree(setup->peers, status, err));
     sim->usable_bytes =
         job->cluster.gpu_memory - ss_min(job->cluster.gpu_memory, ss_outside_allocator_bytes(job));
     sim->transport = ss_transport_create(setup);
@@ -120,21 +124,54 @@ static ss_status sim_copy_now(ss_backend *sim, uint32_t actor, void *target, con
     return SS_OK;
 }
 
-/* Work can start once the host has queued it and its stream is free. */
-static double ready_time(const machine *m, uint8_t stream)
+/* Times are never NaN, and fmax() is a library call. */
+static double later(double a, double b)
 {
-    return fmax(m->streams[stream].now, m->streams[SS_HOST_CLOCK].now);
+    return a > b ? a : b;
+}
+
+/* Work can start once the host has queued it and its stream is free. Waiting for the host counts
+ * as busy, so that only the waits for other ranks and streams do not. */
+static ss_moment ready(const machine *m, uint8_t stream)
+{
+    ss_moment own = m->streams[stream];
+    double host = m->streams[SS_HOST_CLOCK].now;
+    return host > own.now ? (ss_moment){host, own.busy + (host - own.now)} : own;
 }
 
 static void occupy(ss_backend *sim, uint32_t actor, const ss_op *op, uint64_t seq, double end)
 {
     machine *m = &sim->machines[actor];
     uint8_t stream = op->kind == SS_OP_SLEEP ? SS_HOST_CLOCK : op->stream;
-    ss_span span = {sim->setup.ranks[actor], op, seq, ready_time(m, stream), end};
-    m->streams[stream].now = end;
-    m->streams[stream].busy += op->kind == SS_OP_COLLECTIVE ? 0 : end - span.start;
-    if (sim->setup.spans.add && end > span.start)
-        sim->setup.spans.add(sim->setup.spans.context, &span);
+    ss_moment start = ready(m, stream);
+    m->streams[stream] =
+        (ss_moment){end, start.busy + (op->kind == SS_OP_COLLECTIVE ? 0 : end - start.now)};
+    if (sim->setup.spans.add && end > start.now)
+        sim->setup.spans.add(sim->setup.spans.context,
+                             &(ss_span){sim->setup.ranks[actor], op, seq, start.now, end});
+}
+
+/* The seconds that a span shares with all time before `until`. */
+static double overlap(double start, double seconds, double until)
+{
+    if (until <= start)
+        return 0;
+    return until - start < seconds ? until - start : seconds;
+}
+
+/* NCCL's kernels take multiprocessors and memory bandwidth from the kernels beside them. */
+static void run_kernel(ss_backend *sim, uint32_t actor, const ss_op *op)
+{
+    machine *m = &sim->machines[actor];
+    ss_cost cost = ss_work_cost(sim->costs, op, &m->fused_bytes[op->stream]);
+    m->streams[SS_HOST_CLOCK].now += cost.host_seconds;
+    double start = ready(m, op->stream).now;
+    if (op->kind == SS_OP_COMPUTE) {
+        cost.seconds +=
+            m->delay + sim->constants.kernel_slowdown * overlap(start, cost.seconds, m->talks_until);
+        m->delay = 0;
+    }
+    occupy(sim, actor, op, 0, start + cost.seconds);
 }
 
 static ss_status sim_work(ss_backend *sim, uint32_t actor, const ss_op *op,
@@ -142,13 +179,10 @@ static ss_status sim_work(ss_backend *sim, uint32_t actor, const ss_op *op,
 {
     (void)operands;
     (void)err;
-    machine *m = &sim->machines[actor];
-    if (op->kind == SS_OP_SLEEP) {
-        occupy(sim, actor, op, 0, m->streams[SS_HOST_CLOCK].now + op->seconds);
-    } else if (ss_op_is_queued(op) && op->work.bytes) {
-        m->streams[SS_HOST_CLOCK].now += ss_launch_seconds(sim->costs, op);
-        occupy(sim, actor, op, 0, ready_time(m, op->stream) + ss_work_seconds(sim->costs, op));
-    }
+    if (op->kind == SS_OP_SLEEP)
+        occupy(sim, actor, op, 0, sim->machines[actor].streams[SS_HOST_CLOCK].now + op->seconds);
+    else if (ss_op_is_queued(op) && op->work.bytes)
+        run_kernel(sim, actor, op);
     return SS_OK;
 }
 
@@ -163,18 +197,29 @@ static ss_status sim_launch(ss_backend *sim, uint32_t actor, uint8_t stream,
     return SS_OK;
 }
 
+/* Kernels that are already queued have their times, so the next one pays for their slowing. */
+static void disturb_kernels(const ss_backend *sim, machine *m, double start, double seconds)
+{
+    m->delay +=
+        sim->constants.kernel_slowdown * overlap(start, seconds, m->streams[SS_STREAM_COMPUTE].now);
+    m->talks_until = later(m->talks_until, start + seconds);
+}
+
 static ss_status sim_collective(ss_backend *sim, const ss_transfer *transfer, ss_error *err)
 {
     (void)err;
+    ss_cost cost = ss_collective_cost(sim->costs, transfer->op);
+    const ss_member *end = transfer->members + transfer->member_count;
     double start = 0;
-    for (uint32_t i = 0; i < transfer->member_count; i++) {
-        machine *m = &sim->machines[transfer->members[i].actor];
-        m->streams[SS_HOST_CLOCK].now += ss_launch_seconds(sim->costs, transfer->op);
-        start = fmax(start, ready_time(m, transfer->members[i].op->stream));
+    for (const ss_member *member = transfer->members; member < end; member++) {
+        machine *m = &sim->machines[member->actor];
+        m->streams[SS_HOST_CLOCK].now += cost.host_seconds;
+        start = later(start, ready(m, member->op->stream).now);
     }
-    double end = start + ss_collective_seconds(sim->costs, transfer->op);
-    for (uint32_t i = 0; i < transfer->member_count; i++)
-        occupy(sim, transfer->members[i].actor, transfer->members[i].op, transfer->seq, end);
+    for (const ss_member *member = transfer->members; member < end; member++) {
+        disturb_kernels(sim, &sim->machines[member->actor], start, cost.seconds);
+        occupy(sim, member->actor, member->op, transfer->seq, start + cost.seconds);
+    }
     if (transfer->count)
         ss_transport_move(sim->transport, transfer);
     return SS_OK;
@@ -184,7 +229,7 @@ static ss_status sim_record(ss_backend *sim, uint32_t actor, uint8_t stream, uin
                             ss_error *err)
 {
     (void)err;
-    sim->machines[actor].events[event] = ready_time(&sim->machines[actor], stream);
+    sim->machines[actor].events[event] = ready(&sim->machines[actor], stream).now;
     return SS_OK;
 }
 
@@ -193,7 +238,8 @@ static ss_status sim_wait(ss_backend *sim, uint32_t actor, uint8_t stream, uint3
 {
     (void)err;
     machine *m = &sim->machines[actor];
-    m->streams[stream].now = fmax(m->streams[stream].now, m->events[event]);
+    m->streams[stream] = ready(m, stream);
+    m->streams[stream].now = later(m->streams[stream].now, m->events[event]);
     return SS_OK;
 }
 
@@ -202,14 +248,13 @@ static ss_status sim_synchronize(ss_backend *sim, uint32_t actor, ss_error *err)
     (void)err;
     machine *m = &sim->machines[actor];
     for (int stream = 0; stream < SS_STREAM_COUNT; stream++)
-        m->streams[SS_HOST_CLOCK].now = ready_time(m, (uint8_t)stream);
+        m->streams[SS_HOST_CLOCK].now = ready(m, (uint8_t)stream).now;
     return SS_OK;
 }
 
 static ss_moment sim_clock(ss_backend *sim, uint32_t actor, uint8_t stream)
 {
-    const machine *m = &sim->machines[actor];
-    return (ss_moment){ready_time(m, stream), m->streams[stream].busy};
+    return ready(&sim->machines[actor], stream);
 }
 
 const ss_backend_ops ss_sim_backend = {.abi = SS_BACKEND_ABI,

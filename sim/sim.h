@@ -5,6 +5,7 @@
 
 #include "common/exec/backend.h"
 
+/* Its `ss_backend_setup.options` are an ss_constants, or NULL for the fitted ones. */
 extern const ss_backend_ops ss_sim_backend;
 
 #endif

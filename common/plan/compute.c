@@ -65,6 +65,16 @@ static ss_product stand_in(const ss_planner *p, const ss_op *op)
     return (ss_product){rows, width, width, (uint64_t)fmin(fmax(batch, 1), INT32_MAX)};
 }
 
+/* A step's bytes leave out its weights, which are most of what a small batch reads. */
+static uint64_t kernel_bytes(const ss_kernel_cost *cost, ss_dtype dtype)
+{
+    const ss_product *shape = cost->product;
+    if (!shape)
+        return cost->bytes;
+    uint64_t elements = ss_add(ss_mul(shape->m, ss_add(shape->k, shape->n)), ss_mul(shape->k, shape->n));
+    return ss_mul(ss_mul(elements, shape->batch), ss_dtype_bytes(dtype));
+}
+
 void ss_emit_compute(ss_planner *p, const ss_kernel_cost *cost, int32_t output, int32_t a,
                      int32_t b)
 {
@@ -73,7 +83,7 @@ void ss_emit_compute(ss_planner *p, const ss_kernel_cost *cost, int32_t output, 
     op->buffers[1] = a;
     op->buffers[2] = b;
     op->dtype = (uint8_t)(a != SS_NONE ? ss_buffer(p, a)->dtype : ss_buffer(p, output)->dtype);
-    op->work.bytes = cost->bytes;
+    op->work.bytes = kernel_bytes(cost, op->dtype);
     op->work.flops = (float)cost->flops;
     op->work.form = (uint8_t)cost->form;
     op->work.work = (uint8_t)cost->work;
