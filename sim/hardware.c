@@ -14,16 +14,19 @@
 
 typedef struct gpu_kind {
     const char *prefix;
-    double best_share;  /* the fastest product that has been measured, over the peak */
-    bool from_hopper;   /* full speed takes instructions that FlashAttention 2 does not use */
+    double best_share; /* the fastest product that has been measured, over the peak */
+    bool from_hopper;  /* full speed takes instructions that FlashAttention 2 does not use */
     bool is_power_capped;
 } gpu_kind;
 
 /* The first match counts; the last is for GPUs with no such measurement. */
 static const gpu_kind kinds[] = {
-    {"H100-96GB", 795.0 / 989, true, true}, {"H100", 795.0 / 989, true},
-    {"H200", 795.0 / 989, true},            {"B200", 1745.0 / 2250, true},
-    {"A100", 271.0 / 312},                  {"", 0.8},
+    {"H100-96GB", 795.0 / 989, true, true},
+    {"H100", 795.0 / 989, true},
+    {"H200", 795.0 / 989, true},
+    {"B200", 1745.0 / 2250, true},
+    {"A100", 271.0 / 312},
+    {"", 0.8},
 };
 
 /* Peak bytes a second, each way. */
@@ -112,9 +115,9 @@ static ss_status apply_topology(ss_arena *arena, const ss_cluster *cluster, peak
 /* A collective that was not timed goes like the all-gather, or else like the all-reduce. */
 static ss_collective timed_like(const ss_link_speed *speeds, ss_collective type)
 {
-    const ss_collective choices[] = {type == SS_BROADCAST ? SS_ALL_GATHER
-                                                          : (ss_collective)ss_min(type, SS_ALL_REDUCE),
-                                     SS_ALL_GATHER, SS_ALL_REDUCE};
+    const ss_collective choices[] = {
+        type == SS_BROADCAST ? SS_ALL_GATHER : (ss_collective)ss_min(type, SS_ALL_REDUCE),
+        SS_ALL_GATHER, SS_ALL_REDUCE};
     for (size_t i = 0; i < SS_COUNT(choices); i++)
         if (speeds[choices[i]].bus_bytes_per_s > 0)
             return choices[i];
@@ -131,8 +134,9 @@ static bool apply_links(const ss_link_profile *measured, uint32_t nodes, ss_link
         ss_collective like = timed_like(speeds, type);
         if (speeds[like].bus_bytes_per_s == 0)
             return false;
-        links[type] = (ss_link){speeds[like].bus_bytes_per_s,
-                                speeds[like].latency_seconds / ss_hops(like, measured->ranks, nodes)};
+        links[type] =
+            (ss_link){speeds[like].bus_bytes_per_s,
+                      speeds[like].latency_seconds / ss_hops(like, measured->ranks, nodes)};
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #include "common/exec/execute.h"
 #include "common/plan/order.h"
 #include "sim/cost.h"
+#include "sim/hardware.h"
 #include "sim/storage.h"
 #include "sim/transport.h"
 
@@ -39,7 +40,8 @@ static ss_status sim_open(const ss_backend_setup *setup, ss_backend **backend_ou
     ss_backend *sim = SS_NEW(setup->arena, ss_backend, 1);
     sim->setup = *setup;
     sim->constants = setup->options ? *(const ss_constants *)setup->options : ss_fitted_constants();
-    ss_status status = ss_costs_create(setup->arena, setup->plan, &sim->constants, &sim->costs, err);
+    ss_status status =
+        ss_costs_create(setup->arena, setup->plan, &sim->constants, &sim->costs, err);
     SS_TRY(ss_peers_agree(setup->peers, status, err));
     sim->usable_bytes =
         job->cluster.gpu_memory - ss_min(job->cluster.gpu_memory, ss_outside_allocator_bytes(job));
@@ -167,8 +169,8 @@ static void run_kernel(ss_backend *sim, uint32_t actor, const ss_op *op)
     m->streams[SS_HOST_CLOCK].now += cost.host_seconds;
     double start = ready(m, op->stream).now;
     if (op->kind == SS_OP_COMPUTE) {
-        cost.seconds +=
-            m->delay + sim->constants.kernel_slowdown * overlap(start, cost.seconds, m->talks_until);
+        cost.seconds += m->delay + sim->constants.kernel_slowdown *
+                                       overlap(start, cost.seconds, m->talks_until);
         m->delay = 0;
     }
     occupy(sim, actor, op, 0, start + cost.seconds);
@@ -257,6 +259,16 @@ static ss_moment sim_clock(ss_backend *sim, uint32_t actor, uint8_t stream)
     return ready(&sim->machines[actor], stream);
 }
 
+static ss_status sim_assume(ss_arena *arena, const ss_job *job, ss_strings *list, ss_error *err)
+{
+    ss_constants constants = ss_fitted_constants();
+    ss_hardware hardware;
+    SS_TRY(ss_hardware_find(arena, job, &constants, &hardware, err));
+    SS_EACH (assumption, hardware.assumptions)
+        SS_PUSH(arena, *list, *assumption);
+    return SS_OK;
+}
+
 const ss_backend_ops ss_sim_backend = {.abi = SS_BACKEND_ABI,
                                        .name = "sim",
                                        .open = sim_open,
@@ -273,4 +285,5 @@ const ss_backend_ops ss_sim_backend = {.abi = SS_BACKEND_ABI,
                                        .record = sim_record,
                                        .wait = sim_wait,
                                        .synchronize = sim_synchronize,
-                                       .clock = sim_clock};
+                                       .clock = sim_clock,
+                                       .assume = sim_assume};

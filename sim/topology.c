@@ -213,9 +213,10 @@ ss_status ss_topology_read(ss_arena *arena, const char *path, uint32_t gpus,
     ss_status status =
         load(node, xml)
             ? read_links(arena, node, file, gpus, topology_out, err)
-            : ss_fail_at(err, file,
-                         "hwloc " HWLOC_VERSION " cannot read this as a topology; write one on a "
-                         "GPU node with `lstopo node.xml`, from hwloc 3 with `--export-xml-flags v2`");
+            : ss_fail_at(
+                  err, file,
+                  "hwloc " HWLOC_VERSION " cannot read this as a topology; write one on a "
+                  "GPU node with `lstopo node.xml`, from hwloc 3 with `--export-xml-flags v2`");
     hwloc_topology_destroy(node);
     return status;
 }

@@ -90,7 +90,8 @@ static void assume_step_time(ss_arena *arena, ss_result *result)
     ss_text text = {.arena = arena};
     ss_text_put(&text, "The step time leaves out data loading, and is fitted to published runs.");
     if (unmeasured.count)
-        ss_text_printf(&text, " No such measurement covers: %s.", ss_join(arena, &unmeasured, "; "));
+        ss_text_printf(&text, " No such measurement covers: %s.",
+                       ss_join(arena, &unmeasured, "; "));
     SS_PUSH(arena, result->assumptions, ss_text_string(&text));
 }
 

@@ -24,8 +24,8 @@ static const ss_action *timed_step(const ss_result *result)
     return timed;
 }
 
-/* Forward and backward, in forwards. A product is repeated for each factor that needs a gradient, so
- * a frozen layer costs less. `learns` is by value. */
+/* Forward and backward, in forwards. A product is repeated for each factor that needs a gradient,
+ * so a frozen layer costs less. `learns` is by value. */
 static int count_passes(const ss_model *model, const ss_step *step, bool *learns)
 {
     bool matrix_learns = step->weight_count ? model->parameters.at[step->weights[0]].trainable
@@ -66,10 +66,10 @@ ss_throughput ss_throughput_of(const ss_result *result)
     double micro_batches_per_second = step->accumulate / time.seconds / job->cluster.gpus_per_rank;
     double tokens = (double)(job->train.batch * job->train.seq_len) / job->parallel.tensor.size;
     bool communicates = job->world_size > 1 || job->parallel.cpu_offload;
-    return (ss_throughput){
-        .step_seconds = time.seconds,
-        .tokens_per_second_per_gpu = tokens * micro_batches_per_second,
-        .flops_utilisation =
-            ideal_seconds(result->model, job->cluster.gpu) * micro_batches_per_second,
-        .exposed_seconds = communicates ? fmax(0, time.seconds - time.busy_seconds) : 0};
+    return (ss_throughput){.step_seconds = time.seconds,
+                           .tokens_per_second_per_gpu = tokens * micro_batches_per_second,
+                           .flops_utilisation = ideal_seconds(result->model, job->cluster.gpu) *
+                                                micro_batches_per_second,
+                           .exposed_seconds =
+                               communicates ? fmax(0, time.seconds - time.busy_seconds) : 0};
 }

@@ -71,7 +71,8 @@ static uint64_t kernel_bytes(const ss_kernel_cost *cost, ss_dtype dtype)
     const ss_product *shape = cost->product;
     if (!shape)
         return cost->bytes;
-    uint64_t elements = ss_add(ss_mul(shape->m, ss_add(shape->k, shape->n)), ss_mul(shape->k, shape->n));
+    uint64_t elements =
+        ss_add(ss_mul(shape->m, ss_add(shape->k, shape->n)), ss_mul(shape->k, shape->n));
     return ss_mul(ss_mul(elements, shape->batch), ss_dtype_bytes(dtype));
 }
 
