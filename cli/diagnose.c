@@ -1,14 +1,65 @@
+#include <unistd.h>
+
 #include "cli/command.h"
+#include "common/explain/diagnose/align.h"
+#include "common/report/diagnosis.h"
+#include "sim/sim.h"
+
+/* The operands are the evidence, so a scenario comes after --job. `loaded` stays empty if no job
+ * is named. */
+static ss_status load_job(const ss_cli *cli, ss_loaded *loaded, ss_error *err)
+{
+    const ss_options *options = &cli->options;
+    const ss_job_files *files = &options->files;
+    if (!options->job && !files->model && !files->configs.count && !files->gpu && !files->gpus) {
+        return options->settings.count
+                   ? ss_fail(err, SS_EINPUT, "--set changes a job; name one with --job FILE")
+                   : SS_OK;
+    }
+    ss_cli for_job = *cli;
+    for_job.options.operands = (ss_strings){0};
+    if (options->job)
+        SS_PUSH(cli->arena, for_job.options.operands, options->job);
+    return ss_cli_load_job(&for_job, loaded, err);
+}
+
+static ss_status read_evidence(const ss_cli *cli, ss_evidence **evidence_out, ss_error *err)
+{
+    ss_strings paths = cli->options.operands;
+    if (!paths.count && isatty(STDIN_FILENO))
+        return ss_fail(err, SS_EINPUT, "name a log or a folder of dumps, or - to paste a log");
+    if (!paths.count)
+        SS_PUSH(cli->arena, paths, "-");
+    return ss_evidence_read(cli->arena, &paths, evidence_out, err);
+}
 
 static ss_status diagnose(ss_cli *cli, ss_error *err)
 {
-    (void)cli;
-    return ss_fail(err, SS_EUNAVAILABLE, "diagnose is not built yet");
+    ss_loaded loaded = {0};
+    ss_evidence *evidence = NULL;
+    SS_TRY(load_job(cli, &loaded, err));
+    SS_TRY(read_evidence(cli, &evidence, err));
+    const ss_job *job = loaded.job;
+    ss_diagnosis *diagnosis = ss_diagnose(cli->arena, evidence, job ? job->world_size : 0);
+    if (job) {
+        SS_TRY(ss_diagnosis_align(cli->arena, job, &ss_sim_backend, diagnosis, err));
+        ss_cli_reword(cli->arena, loaded.import, &diagnosis->findings);
+    }
+    cli->job_fails = diagnosis->findings.count;
+    if (cli->options.json)
+        ss_diagnosis_write_json(&cli->json, diagnosis);
+    else
+        ss_diagnosis_write_text(&cli->page, job, diagnosis);
+    return SS_OK;
 }
 
-const ss_command ss_diagnose_command = {.name = "diagnose",
-                                        .operands = "",
-                                        .summary = "not built yet",
-                                        .help = "",
-                                        .groups = SS_TAKES_JOB,
-                                        .run = diagnose};
+const ss_command ss_diagnose_command = {
+    .name = "diagnose",
+    .operands = "[LOG|DUMP|FOLDER]...",
+    .summary = "why a real job died, from its logs or Flight Recorder dumps",
+    .help = "Gives the root cause once, and tells the ranks at fault from those that waited.\n"
+            "Without a file, or for -, it reads a log from standard input. Given the job, by\n"
+            "--job or by your own files, it lines the evidence up with the plan and proves a fix.\n"
+            "Exit 1 if it finds a cause, 0 if the cause is unknown.\n",
+    .groups = SS_TAKES_EVIDENCE | SS_TAKES_JOB,
+    .run = diagnose};

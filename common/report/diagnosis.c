@@ -1,0 +1,92 @@
+#include "common/report/diagnosis.h"
+
+#include "common/base/size.h"
+#include "common/report/json.h"
+#include "common/report/text.h"
+
+#define LINES_SHOWN 8
+
+static void write_lines(ss_page *page, const char *label, const ss_strings *lines)
+{
+    for (size_t i = 0; i < ss_min(lines->count, LINES_SHOWN); i++)
+        ss_page_field(page, i ? "" : label, "%s", lines->at[i]);
+    if (lines->count > LINES_SHOWN)
+        ss_page_field(page, "", "and %zu more, which --json lists", lines->count - LINES_SHOWN);
+}
+
+static void write_verdict(ss_page *page, const ss_diagnosis *diagnosis)
+{
+    ss_arena *arena = page->text.arena;
+    bool fails = diagnosis->findings.count;
+    ss_page_put(page, fails ? SS_BAD : SS_DOUBTFUL, "%s", fails ? "FAILS" : "UNKNOWN");
+    if (!fails)
+        ss_page_put(page, SS_PLAIN, ": the cause is unknown; no failure of sharding shows here");
+    if (diagnosis->culprits.count)
+        ss_page_put(page, SS_PLAIN, ": the cause lies on %s",
+                    ss_ranks_describe(arena, &diagnosis->culprits));
+    if (diagnosis->bystanders.count)
+        ss_page_put(page, SS_PLAIN, ", and %s only followed",
+                    ss_ranks_describe(arena, &diagnosis->bystanders));
+    ss_page_end_line(page);
+}
+
+static void write_remarks(ss_page *page, const ss_diagnosis *diagnosis)
+{
+    write_lines(page, "job", &diagnosis->alignment);
+    if (diagnosis->undumped.count)
+        ss_page_field(page, "missing", "There is no usable dump of %s.",
+                      ss_ranks_describe(page->text.arena, &diagnosis->undumped));
+    write_lines(page, "unused", &diagnosis->unusable);
+    write_lines(page, "note", &diagnosis->notes);
+    if (diagnosis->findings.count && diagnosis->fit == SS_FIT_NO_JOB)
+        ss_page_field(page, "next",
+                      "With --job FILE, or --model and --config, shardsim lines this up with the "
+                      "job's plan and looks for a fix that it can prove.");
+    ss_assumptions_write_text(page, &diagnosis->assumptions);
+}
+
+void ss_diagnosis_write_text(ss_page *page, const ss_job *job, const ss_diagnosis *diagnosis)
+{
+    write_verdict(page, diagnosis);
+    SS_EACH (finding, diagnosis->findings) {
+        ss_page_end_line(page);
+        ss_finding_write_text(page, job, finding, SIZE_MAX);
+    }
+    size_t before_gap = page->text.length;
+    ss_page_end_line(page);
+    write_remarks(page, diagnosis);
+    if (page->text.length == before_gap + 1)
+        page->text.length = before_gap;
+}
+
+static void write_job(ss_json *json, const ss_diagnosis *diagnosis)
+{
+    static const char *const fits[] = {[SS_FIT_PREDICTED] = "predicted",
+                                       [SS_FIT_CONSISTENT] = "consistent",
+                                       [SS_FIT_DIFFERS] = "differs"};
+    ss_json_begin_object(json, "job");
+    ss_json_string(json, "fit", fits[diagnosis->fit]);
+    ss_strings_write_json(json, "alignment", &diagnosis->alignment);
+    ss_json_end_object(json);
+}
+
+void ss_diagnosis_write_json(ss_json *json, const ss_diagnosis *diagnosis)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_count(json, "format", SS_RESULT_FORMAT);
+    ss_json_string(json, "verdict", diagnosis->findings.count ? "fails" : "unknown");
+    if (diagnosis->world_size)
+        ss_json_count(json, "world_size", diagnosis->world_size);
+    else
+        ss_json_null(json, "world_size");
+    ss_findings_write_json(json, "findings", &diagnosis->findings);
+    ss_ranks_write_json(json, "culprits", &diagnosis->culprits);
+    ss_ranks_write_json(json, "bystanders", &diagnosis->bystanders);
+    ss_ranks_write_json(json, "missing_dumps", &diagnosis->undumped);
+    ss_strings_write_json(json, "unusable_dumps", &diagnosis->unusable);
+    ss_strings_write_json(json, "notes", &diagnosis->notes);
+    if (diagnosis->fit != SS_FIT_NO_JOB)
+        write_job(json, diagnosis);
+    ss_strings_write_json(json, "assumptions", &diagnosis->assumptions);
+    ss_json_end_object(json);
+}

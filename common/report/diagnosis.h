@@ -1,0 +1,13 @@
+/* A diagnosis, for people and as JSON. docs/diagnose.md lists the fields. */
+#ifndef SS_REPORT_DIAGNOSIS_H
+#define SS_REPORT_DIAGNOSIS_H
+
+#include "common/base/json_writer.h"
+#include "common/explain/diagnose/diagnosis.h"
+#include "common/report/page.h"
+
+/* `job` is the one that it was lined up with, or NULL. */
+void ss_diagnosis_write_text(ss_page *page, const ss_job *job, const ss_diagnosis *diagnosis);
+void ss_diagnosis_write_json(ss_json *json, const ss_diagnosis *diagnosis);
+
+#endif
