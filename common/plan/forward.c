@@ -199,8 +199,12 @@ static void leave_module(ss_planner *p, const ss_step *step)
     ss_tape *tape = p->tape;
     int32_t entry = tape->entries.at[--tape->entries.count];
     int32_t unit = p->units->of_module[step->module];
-    if (tape->block != SS_NONE && tape->notes.at[tape->block].step == entry)
+    if (tape->block != SS_NONE && tape->notes.at[tape->block].step == entry) {
+        /* Only the nodes of a block keep its inputs alive. */
+        for (int i = 0; i < SS_STEP_SAVED && (size_t)tape->block + 1 == tape->notes.count; i++)
+            ss_drop(p, &tape->notes.at[tape->block].saved[i]);
         tape->block = SS_NONE;
+    }
     if (unit != SS_NONE && p->api->leave)
         p->api->leave(p, unit, &tape->route->steps[entry], step);
 }

@@ -204,10 +204,12 @@ static void gradient_mark(ss_planner *p, int32_t unit)
     int32_t gradient = concatenate_gradients(p, unit);
     if (gradient == SS_NONE)
         return;
-    ss_accumulate(p, &flat_of(p, unit)->gradient, gradient);
+    /* Autograd holds a new gradient until its hooks return, also if it was added to an older one. */
+    ss_accumulate(p, &flat_of(p, unit)->gradient, ss_share(p, gradient));
     release_mark(p, unit);
     if (p->sync_gradients)
         reduce_gradient(p, unit);
+    ss_drop(p, &gradient);
 }
 
 /* The layers' views of the flat parameter are made by the gather, so its gradient is ready only

@@ -60,17 +60,22 @@ static void start_gather(ss_planner *p, int32_t unit)
     p->stream = SS_STREAM_COMPUTE;
 }
 
-static void free_last_gather(ss_planner *p)
+static void await_last_gather(ss_planner *p)
 {
-    ss_lingering *last = &ss_fsdp2_of(p)->last_gather;
+    const ss_lingering *last = &ss_fsdp2_of(p)->last_gather;
     if (last->buffer == SS_NONE)
         return;
     ss_wait(p, SS_STREAM_COPY_IN, last->event);
     ss_wait(p, SS_STREAM_GATHER, last->event);
-    ss_drop(p, &last->buffer);
 }
 
-/* Copy each weight out of the gather. In forward its output lingers until the next one's turn,
+static void free_last_gather(ss_planner *p)
+{
+    await_last_gather(p);
+    ss_drop(p, &ss_fsdp2_of(p)->last_gather.buffer);
+}
+
+/* Copy each weight out of the gather. In forward its output lingers until the next one is copied,
  * which lets that one overlap with this unit's copies. */
 static void finish_gather(ss_planner *p, int32_t unit)
 {
@@ -79,7 +84,7 @@ static void finish_gather(ss_planner *p, int32_t unit)
     if (state->arriving == SS_NONE)
         return;
     ss_move_to_unit(p, unit);
-    free_last_gather(p);
+    await_last_gather(p);
     ss_wait(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
     ss_layout layout = p->program->layouts.at[state->layout];
     SS_EACH (entry, layout.entries) {
@@ -94,6 +99,7 @@ static void finish_gather(ss_planner *p, int32_t unit)
     p->parameter = SS_NONE;
     state->unsharded = true;
     ss_record(p, SS_STREAM_COMPUTE, fsdp->last_gather.event);
+    ss_drop(p, &fsdp->last_gather.buffer);
     fsdp->last_gather.buffer = state->arriving;
     state->arriving = SS_NONE;
     if (state->stage != SS_STAGE_FORWARD)
@@ -142,6 +148,8 @@ static int32_t pack_gradients(ss_planner *p, const ss_indices *weights)
 static void reduce_gradients(ss_planner *p, ss_indices *weights)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    /* A loop variable in foreach_reduce() keeps the last gradient alive. */
+    int32_t last = ss_share(p, fsdp->accumulated[weights->at[weights->count - 1]]);
     int32_t input = pack_gradients(p, weights);
     p->stream = SS_STREAM_REDUCE;
     ss_wait_stream(p, SS_STREAM_REDUCE, SS_STREAM_COMPUTE);
@@ -163,6 +171,7 @@ static void reduce_gradients(ss_planner *p, ss_indices *weights)
         *weight = p->master_of[*weight];
     ss_deliver_gradient(p, weights->at, weights->count, shard);
     p->stream = SS_STREAM_COMPUTE;
+    ss_drop(p, &last);
 }
 
 /* Gradients that are not reduced now wait in the reduce dtype. */
