@@ -192,7 +192,10 @@ static bool used_elsewhere(const ss_planner *p, int32_t weight)
 {
     const ss_action *action = &p->job->program.at[p->action - 1];
     bool all_skip = ss_ranks_size(&action->skip.ranks) == p->job->world_size;
-    return !all_skip && p->whole_route->reaches[weight];
+    for (size_t name = 0; name < p->model->parameters.count && !all_skip; name++)
+        if (p->units->weight_of[name] == weight && p->whole_route->reaches_name[name])
+            return true;
+    return false;
 }
 
 static void mark_unused_ready(ss_planner *p)

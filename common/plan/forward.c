@@ -1,8 +1,25 @@
 /* The forward half of the tape, recomputation included. */
 #include "common/base/indices.h"
 #include "common/base/size.h"
+#include "common/base/text.h"
 #include "common/plan/emit.h"
 #include "common/plan/tags.h"
+
+static bool is_lookup(const ss_step *step)
+{
+    return step->kind == SS_STEP_OP && ss_starts_with(step->name, "aten.embedding");
+}
+
+/* The table whose lookups transformers makes need a gradient: the first that the model uses. */
+static int32_t find_hooked_table(const ss_planner *p)
+{
+    if (!p->job->train.checkpointing || !ss_holds(p, SS_HF_CHECKPOINTING_NEEDS_INPUT_GRADIENTS))
+        return SS_NONE;
+    SS_EACH (step, p->model->graph.steps)
+        if (is_lookup(step))
+            return ss_parameter(p, step->weights[0])->same_as;
+    return SS_NONE;
+}
 
 ss_tape *ss_tape_create(ss_planner *p)
 {
@@ -13,6 +30,7 @@ ss_tape *ss_tape_create(ss_planner *p)
     tape->note_of = SS_NEW(p->scratch, int32_t, model->graph.steps.count * SS_STEP_INPUTS);
     tape->uses_left = SS_NEW(p->scratch, uint32_t, model->parameters.count);
     tape->weight_gradients = ss_no_indices(p->scratch, model->parameters.count);
+    tape->hooked_table = find_hooked_table(p);
     return tape;
 }
 
@@ -148,9 +166,11 @@ static void run_operator(ss_planner *p, int32_t index)
     const ss_step *step = &tape->route->steps[index];
     run_kernel(p, step);
     uint8_t needs = operands_in_need(p, step);
-    tape->values[step->output].needs_gradient = needs != 0;
-    tape->note_of[index] = needs ? (int32_t)tape->notes.count : SS_NONE;
-    if (!needs)
+    bool hooked = p->grad_enabled && is_lookup(step) &&
+                  ss_parameter(p, step->weights[0])->same_as == tape->hooked_table;
+    tape->values[step->output].needs_gradient = needs || hooked;
+    tape->note_of[index] = needs || hooked ? (int32_t)tape->notes.count : SS_NONE;
+    if (tape->note_of[index] == SS_NONE)
         return;
     ss_note *note = add_note(p, SS_NOTE_OPERATOR, index);
     note->needs = needs;

@@ -85,13 +85,12 @@ static void finish_saving_unit(ss_planner *p, const ss_action *action, int32_t i
     if (whole && offloads(p, action) && !keeps_nothing(p, action) && unit->weights.count) {
         p->device = SS_HOST;
         host_copy = ss_alloc_plain(p, SS_USE_CHECKPOINT,
-                                   ss_parameter(p, unit->weights.at[0])->dtype, unit->numel);
+                                   ss_precision_of(p, unit->weights.at[0]).stored, unit->numel);
     }
     for (size_t i = 0; i < unit->names.count && !keeps_nothing(p, action); i++) {
         int32_t name = unit->names.at[i];
-        const ss_tensor *tensor = ss_parameter(p, name);
-        ss_keep_entry(p, name, tensor->dtype, whole ? tensor->numel : ss_sharded_numel(p, name),
-                      offloads(p, action));
+        uint64_t numel = whole ? ss_parameter(p, name)->numel : ss_sharded_numel(p, name);
+        ss_keep_entry(p, name, ss_precision_of(p, name).stored, numel, offloads(p, action));
         ss_last_op(p)->alloc.only_warns = whole;
     }
     ss_drop(p, &host_copy);
@@ -112,7 +111,7 @@ static void begin_loading_unit(ss_planner *p, const ss_action *action, int32_t u
     if (action->sharded && fsdp->sharded) {
         SS_EACH (name, p->units->list.at[unit].names) {
             p->parameter = *name;
-            ss_call_small(p, SS_ALL_GATHER, p->shard_group, ss_parameter(p, *name)->dtype,
+            ss_call_small(p, SS_ALL_GATHER, p->shard_group, ss_precision_of(p, *name).stored,
                           ss_sharded_numel(p, *name));
         }
     }

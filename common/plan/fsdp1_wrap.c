@@ -108,6 +108,23 @@ static void make_unit(wrapper *w, int32_t index)
         flatten(w, index);
 }
 
+/* accelerate widens the shards once all are made. The payload's weights are defined in the dtype in
+ * which they are kept, so a rank that has them makes them again. */
+static void upcast(ss_planner *p, ss_master *master)
+{
+    ss_live_buffer narrow = *ss_buffer(p, master->weights);
+    ss_dtype dtype = ss_precision_of(p, master->weight).stored;
+    if (narrow.dtype == dtype)
+        return;
+    p->module = master->module;
+    p->device = narrow.device;
+    int32_t wide = ss_alloc_part(p, SS_USE_PARAMETERS, dtype, narrow.layout);
+    bool has_values = ss_starts_with_values(p->job, p->rank) || p->job->parallel.sync_module_states;
+    ss_emit_elements(p, has_values ? SS_OP_FILL : SS_OP_ZERO, wide, SS_NONE);
+    ss_drop(p, &master->weights);
+    master->weights = wide;
+}
+
 void ss_fsdp1_wrap(ss_planner *p)
 {
     size_t unit_count = p->units->list.count;
@@ -126,6 +143,8 @@ void ss_fsdp1_wrap(ss_planner *p)
                  .buffer_sent = SS_NEW(p->scratch, bool, p->model->buffers.count)};
     SS_EACH (index, p->units->made)
         make_unit(&w, *index);
+    SS_EACH (master, *w.shards)
+        upcast(p, master);
     for (size_t i = 0; i < p->model->parameters.count; i++)
         p->master_of[i] = fsdp->flats[p->units->owner_of[i]].master;
     ss_adopt_masters(p, w.shards);

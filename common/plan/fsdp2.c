@@ -6,6 +6,7 @@
 #include "common/plan/fsdp2.h"
 
 #include "common/base/size.h"
+#include "common/base/text.h"
 #include "common/plan/emit.h"
 #include "common/plan/masters.h"
 #include "common/plan/tape.h"
@@ -232,13 +233,23 @@ static void reject_split_ties(ss_planner *p)
     }
 }
 
+static bool runs_hooks(const ss_planner *p, int32_t unit)
+{
+    const ss_module *module = &p->model->modules.at[p->units->list.at[unit].module];
+    bool bypassed = p->job->train.checkpointing && p->training &&
+                    ss_holds(p, SS_HF_T5_CHECKPOINTS_PAST_HOOKS) &&
+                    ss_equal(module->class_name, "T5Block");
+    return !bypassed && state_of(p, unit)->layout != SS_NONE &&
+           state_of(p, unit)->stage != SS_STAGE_BACKWARD;
+}
+
 static void enter(ss_planner *p, int32_t unit, const ss_step *entry)
 {
     ss_sharded_unit *state = state_of(p, unit);
     if (unit == 0 && !ss_fsdp2_of(p)->roles[0] && ss_holds(p, SS_TORCH_REJECTS_SPLIT_TIES))
         reject_split_ties(p);
     ss_settle_roles(p, ss_fsdp2_of(p)->roles, unit);
-    if (state->layout == SS_NONE || state->stage == SS_STAGE_BACKWARD)
+    if (!runs_hooks(p, unit))
         return;
     state->stage = SS_STAGE_FORWARD;
     unshard(p, unit);
@@ -263,13 +274,15 @@ static void leave(ss_planner *p, int32_t unit, const ss_step *entry, const ss_st
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
     ss_sharded_unit *state = state_of(p, unit);
-    if (state->layout == SS_NONE || state->stage == SS_STAGE_BACKWARD)
+    if (!runs_hooks(p, unit))
+        return;
+    state->stage = SS_STAGE_IDLE;
+    if (p->tape->recomputing && ss_holds(p, SS_TORCH_RECOMPUTES_IN_PLACE))
         return;
     if (reshards_after_forward(p, unit))
         ss_fsdp2_reshard(p, unit);
     SS_PUSH(p->scratch, state->exits, (int32_t)fsdp->exit_order.count);
     SS_PUSH(p->scratch, fsdp->exit_order, unit);
-    state->stage = SS_STAGE_IDLE;
     /* An input that is handed back went through the in mark, so its hook would come too late to
      * act. */
     for (int i = 0; i < exit->input_count; i++)

@@ -31,22 +31,20 @@ static void trace_back(const ss_model *model, ss_route *route)
         for (int i = 0; i < step->input_count; i++)
             route->feeds_result[step->inputs[i]] =
                 ss_dtype_is_real(model->graph.values.at[step->inputs[i]].dtype);
-        for (int i = 0; i < step->weight_count; i++) {
+        for (int i = 0; i < step->weight_count; i++)
             route->reaches_name[step->weights[i]] = true;
-            route->reaches[model->parameters.at[step->weights[i]].same_as] = true;
-        }
     }
 }
 
 static const ss_route *analyse(ss_arena *arena, const ss_model *model, const ss_step *steps,
                                size_t count)
 {
+    SS_INVARIANT(count); /* the root is never skipped */
     ss_route *route = SS_NEW(arena, ss_route, 1);
     route->steps = steps;
     route->count = (int32_t)count;
     route->last_use = ss_no_indices(arena, model->graph.values.count);
     route->feeds_result = SS_NEW(arena, bool, model->graph.values.count);
-    route->reaches = SS_NEW(arena, bool, model->parameters.count);
     route->reaches_name = SS_NEW(arena, bool, model->parameters.count);
     for (int32_t i = 0; i < route->count; i++) {
         const ss_step *step = &steps[i];
@@ -112,7 +110,6 @@ const ss_route *ss_route_skipping(ss_arena *arena, const ss_model *model, const 
             SS_PUSH(arena, steps, *step);
         }
     }
-    SS_INVARIANT(steps.count); /* the root is never skipped */
     return analyse(arena, model, steps.at, steps.count);
 }
 

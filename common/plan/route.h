@@ -9,8 +9,7 @@ typedef struct ss_route {
     const ss_step *steps;
     int32_t count;
     int32_t *last_use;  /* by value: the last step that names it */
-    bool *reaches;      /* by a tensor's first name: the result depends on it, under any name */
-    bool *reaches_name; /* by parameter: under this very name */
+    bool *reaches_name; /* by parameter: the result depends on it, under this very name */
     bool *feeds_result; /* by value: the last step's first input depends on it */
 } ss_route;
 

@@ -40,7 +40,10 @@ ss_precision ss_weight_precision(const ss_job *job, const ss_model *model, const
                                  int32_t weight)
 {
     const ss_parallel *parallel = &job->parallel;
+    const ss_unit *unit = &units->list.at[units->owner_of[weight]];
     ss_dtype stored = model->parameters.at[weight].dtype;
+    if (parallel->upcast && parallel->param_dtype && unit->trains)
+        stored = SS_FP32;
     ss_precision precision = {stored, stored, stored, stored, stored, stored};
     if (job->train.optimizer == SS_SGD)
         precision.moments = SS_NO_DTYPE;
@@ -49,7 +52,6 @@ ss_precision ss_weight_precision(const ss_job *job, const ss_model *model, const
     if (parallel->api == SS_DDP)
         return precision;
 
-    const ss_unit *unit = &units->list.at[units->owner_of[weight]];
     if (parallel->param_dtype)
         precision.gathered = precision.compute = parallel->param_dtype;
     else if (unit->mixes_dtypes)

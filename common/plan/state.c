@@ -87,14 +87,15 @@ static void hold_incoming_tensor(ss_planner *p, const ss_action *action, int32_t
 {
     const ss_tensor *tensor = ss_parameter(p, weight);
     uint64_t numel = action->sharded ? ss_sharded_numel(p, weight) : tensor->numel;
-    ss_dtype moments = ss_precision_of(p, weight).moments;
     bool of_model = action->kind == SS_ACTION_LOAD_MODEL;
-    int count = of_model ? 1 : 2 * (tensor->trainable && moments);
+    ss_precision precision = ss_precision_of(p, weight);
+    ss_dtype dtype = of_model ? precision.stored : precision.moments;
+    int count = of_model ? 1 : 2 * (tensor->trainable && dtype);
     for (int i = 0; i < count; i++) {
         p->parameter = weight;
         p->device = action->to == SS_TO_GPU ? p->model->modules.at[tensor->module].device : 0;
         p->device = action->to == SS_TO_CPU ? SS_HOST : p->device;
-        ss_keep(p, ss_alloc_plain(p, SS_USE_CHECKPOINT, of_model ? tensor->dtype : moments, numel));
+        ss_keep(p, ss_alloc_plain(p, SS_USE_CHECKPOINT, dtype, numel));
     }
 }
 

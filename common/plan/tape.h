@@ -46,6 +46,7 @@ struct ss_tape {
     ss_indices entries; /* the steps of the modules that are running */
     int32_t block;      /* the note of the checkpointed block that is running, or SS_NONE */
     bool recomputing;
+    int32_t hooked_table;      /* a lookup in it needs a gradient, frozen or not; or SS_NONE */
     uint32_t split_depth;      /* tensor-parallel modules that are running */
     uint32_t *uses_left;       /* by weight, during backward */
     int32_t *weight_gradients; /* by weight: the sum of its uses so far */

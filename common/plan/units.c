@@ -59,6 +59,19 @@ static uint64_t elements_below(const wrapper *w, int32_t module)
     return numel;
 }
 
+/* The policy takes subclasses too, and those of torch's own layers end in their base's name. */
+static bool has_wrapped_class(const wrapper *w, int32_t module)
+{
+    static const char *const bases[] = {"Embedding", "Linear"};
+    const ss_strings *classes = &w->job->parallel.wrap.classes;
+    const char *name = w->model->modules.at[module].class_name;
+    bool has_weights = w->first_parameter[module + 1] > w->first_parameter[module];
+    for (size_t i = 0; i < SS_COUNT(bases) && has_weights; i++)
+        if (ss_ends_with(name, bases[i]) && ss_strings_contain(classes, bases[i]))
+            return true;
+    return ss_strings_contain(classes, name);
+}
+
 /* Decide on a module after its children, and return the elements that units below and at it take.
  */
 static uint64_t choose(wrapper *w, int32_t index) /* NOLINT(misc-no-recursion): depth is limited */
@@ -77,8 +90,7 @@ static uint64_t choose(wrapper *w, int32_t index) /* NOLINT(misc-no-recursion): 
                  below >= taken + parallel->wrap.min_params;
     bool named =
         module->alias_of == SS_NONE && ss_any_glob_matches(&parallel->wrap.names, module->name);
-    w->chosen[index] = index == 0 || large || named ||
-                       ss_strings_contain(&parallel->wrap.classes, module->class_name);
+    w->chosen[index] = index == 0 || large || named || has_wrapped_class(w, index);
     return w->chosen[index] ? below : taken;
 }
 

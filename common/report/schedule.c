@@ -118,9 +118,12 @@ static void write_collective(ss_json *json, const ss_plan *plan, uint32_t rank, 
 
 static void write_rank(ss_json *json, const ss_plan *plan, uint32_t rank)
 {
-    ss_cursor cursor = {.program = ss_plan_program(plan, rank)};
+    const ss_program *program = ss_plan_program(plan, rank);
+    ss_cursor cursor = {.program = program};
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "rank", rank);
+    if (program->fault.kind)
+        ss_json_count(json, "raises_in_action", program->ops.at[program->ops.count - 1].action);
     ss_json_begin_array(json, "collectives");
     for (const ss_op *op = ss_cursor_next(&cursor); op; op = ss_cursor_next(&cursor))
         if (is_collective(op))
