@@ -1,0 +1,16 @@
+/* Planning a test's job, and what must hold of any plan. */
+#ifndef SS_TESTS_PLAN_PLANNED_H
+#define SS_TESTS_PLAN_PLANNED_H
+
+#include "common/explain/result.h"
+#include "tests/unit/harness.h"
+
+/* Plan and predict. `settings` holds arguments of --set, one a line, or is NULL. */
+const ss_result *examine(const char *scenario, const char *settings);
+
+/* Why a healthy job's plan is unsound or its payload wrong; NULL if all is well. */
+const char *flaw_of(const ss_result *result);
+
+uint64_t count_collectives(const ss_plan *plan, uint32_t rank, ss_collective type);
+
+#endif

@@ -1,0 +1,10 @@
+/* Seeded small jobs that mix every feature of the planner. All ranks do the same in them. */
+#ifndef SS_TESTS_PLAN_RANDOM_JOB_H
+#define SS_TESTS_PLAN_RANDOM_JOB_H
+
+#include "tests/unit/harness.h"
+
+/* The text of a valid scenario. PyTorch would raise on some. */
+const char *random_scenario(uint64_t seed);
+
+#endif
