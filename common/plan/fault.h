@@ -30,6 +30,10 @@ typedef enum ss_fault_kind {
     SS_FAULT_NOT_SET_UP,       /* this rank was left out of `wrap` or `make_optimizer` */
     SS_FAULT_NO_FSDP2,
     SS_FAULT_NO_BF16,
+
+    /* PyTorch trips over its own state, which is that of `unit_module`. */
+    SS_FAULT_STRANDED_VIEWS, /* FSDP1: backward left plain tensors in place of its parameters */
+    SS_FAULT_STILL_GATHERED, /* FSDP2: the optimizer's shards are not the model's parameters now */
     SS_FAULT_KINDS
 } ss_fault_kind;
 
