@@ -1,15 +1,21 @@
-#include "cli/command.h"
+#include "cli/pictures.h"
 #include "sim/sim.h"
 
 static ss_status check(ss_cli *cli, ss_error *err)
 {
     ss_loaded loaded;
+    ss_pictures pictures;
     ss_result *result = NULL;
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
-    SS_TRY(ss_examine(cli->arena, loaded.job, &ss_sim_backend, (ss_span_sink){0}, &result, err));
+    SS_TRY(ss_pictures_open(cli, loaded.job, &ss_sim_backend, &pictures, err));
+    ss_cli_progress("simulating");
+    ss_status status =
+        ss_examine(cli->arena, loaded.job, &ss_sim_backend, (ss_span_sink){0}, &result, err);
+    ss_cli_progress("");
+    SS_TRY(status);
     ss_cli_explain(cli->arena, &loaded, result);
     ss_cli_report(cli, result);
-    return SS_OK;
+    return ss_pictures_save(cli, &pictures, result, err);
 }
 
 const ss_command ss_check_command = {
@@ -18,5 +24,5 @@ const ss_command ss_check_command = {
     .summary = "verdict, memory and step time, at any world size",
     .help = "Says whether the job fails, why, and which fixes hold up when simulated. It runs in\n"
             "one process and moves no data. Exit 1 if the job fails.\n",
-    .groups = SS_TAKES_JOB,
+    .groups = SS_TAKES_JOB | SS_TAKES_PICTURES,
     .run = check};

@@ -34,6 +34,9 @@ extern const ss_command ss_check_command, ss_plan_command, ss_run_command, ss_re
 
 void ss_cli_open_page(ss_cli *cli);
 
+/* Tell a person who is watching what takes the time. "" clears it, and must come before output. */
+void ss_cli_progress(const char *activity);
+
 /* Show what the page holds so far, if it goes to standard output as text. */
 ss_status ss_cli_flush(ss_cli *cli, ss_error *err);
 
@@ -49,6 +52,10 @@ typedef struct ss_loaded {
 
 /* The job that the operand, or the user's own files, describe. */
 ss_status ss_cli_load_job(const ss_cli *cli, ss_loaded *loaded_out, ss_error *err);
+
+/* The ranks that --ranks names; none if it is absent. */
+ss_status ss_cli_read_ranks(const ss_cli *cli, const ss_job *job, ss_ranks *ranks_out,
+                            ss_error *err);
 
 /* Prove the result's fixes, and word them in the keys of the user's files. */
 void ss_cli_explain(ss_arena *arena, const ss_loaded *loaded, ss_result *result);

@@ -20,6 +20,17 @@ ss_status ss_cli_load_job(const ss_cli *cli, ss_loaded *loaded_out, ss_error *er
     return SS_OK;
 }
 
+ss_status ss_cli_read_ranks(const ss_cli *cli, const ss_job *job, ss_ranks *ranks_out,
+                            ss_error *err)
+{
+    const char *list = cli->options.ranks;
+    *ranks_out = (ss_ranks){0};
+    if (list && !ss_ranks_parse(cli->arena, list, job->world_size, ranks_out))
+        return ss_fail(err, SS_EINPUT, "--ranks is '%s'; give ranks from 0 to %u, as in 0,5 or 0-3",
+                       list, job->world_size - 1);
+    return SS_OK;
+}
+
 void ss_cli_reword(ss_arena *arena, const ss_import *import, ss_findings *findings)
 {
     SS_EACH (finding, *findings)
@@ -29,7 +40,9 @@ void ss_cli_reword(ss_arena *arena, const ss_import *import, ss_findings *findin
 
 void ss_cli_explain(ss_arena *arena, const ss_loaded *loaded, ss_result *result)
 {
+    ss_cli_progress("proving fixes");
     ss_prove_fixes(arena, result, &ss_sim_backend);
+    ss_cli_progress("");
     ss_cli_reword(arena, loaded->import, &result->findings);
     if (result->plan->programs.at[0].fault.kind != SS_FAULT_MISSING_CLASS)
         return;

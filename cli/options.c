@@ -6,7 +6,7 @@ typedef enum storage { FLAG, ONE, MANY } storage; /* a bool, a string, or ss_str
 
 typedef struct option {
     const char *name, *value; /* `value` is its placeholder in the help */
-    ss_option_group group;
+    unsigned groups;
     storage storage;
     size_t offset;
     const char *help;
@@ -25,7 +25,14 @@ static const option table[] = {
     {"--gpus", "N", SS_TAKES_FILES, ONE, AT(files.gpus), "how many in all"},
     {"--set", "KEY=VALUE", SS_TAKES_SET, MANY, AT(settings),
      "override a scenario key by its dotted path; repeatable"},
-    {"--ranks", "LIST", SS_TAKES_RANKS, ONE, AT(ranks), "list only these, such as 0,5 or 0-3"},
+    {"--html", "FILE", SS_TAKES_PICTURES, ONE, AT(html),
+     "also write the report as one page, with charts"},
+    {"--trace", "DIR", SS_TAKES_PICTURES, ONE, AT(trace),
+     "write a trace for each class of ranks, for Perfetto and HTA"},
+    {"--memory-snapshot", "FILE", SS_TAKES_PICTURES, ONE, AT(memory_snapshot),
+     "write the fullest rank's memory history, for PyTorch's viewer"},
+    {"--ranks", "LIST", SS_TAKES_RANKS | SS_TAKES_PICTURES, ONE, AT(ranks),
+     "list or draw only these ranks, such as 0,5 or 0-3"},
     {"--backend", "NAME", SS_TAKES_BACKEND, ONE, AT(backend),
      "sim, the CPU simulator (default), or nccl, real GPUs"},
     {"--payload-limit", "SIZE", SS_TAKES_BACKEND, ONE, AT(payload_limit),
@@ -42,6 +49,8 @@ static const option table[] = {
      "saves write and loads read safetensors files here"},
     {"--no-verify", NULL, SS_TAKES_RUN, FLAG, AT(no_verify),
      "move the payload without checking it"},
+    {"--verbose", NULL, SS_TAKES_PICTURES, FLAG, AT(verbose),
+     "do not shorten the report to fit one screen"},
     {"--json", NULL, SS_TAKES_OUTPUT, FLAG, AT(json), "print one JSON object and nothing else"},
     {"--output", "FILE", SS_TAKES_OUTPUT, ONE, AT(output), "write the result there"},
     {"--help", NULL, SS_TAKES_OUTPUT, FLAG, AT(help), "print this"},
@@ -52,7 +61,7 @@ void ss_options_write_help(ss_text *text, unsigned groups)
     for (size_t i = 0; i < SS_COUNT(table); i++) {
         const char *usage =
             ss_format(text->arena, "%s %s", table[i].name, table[i].value ? table[i].value : "");
-        if (table[i].group & groups)
+        if (table[i].groups & groups)
             ss_text_printf(text, "  %-24s%s\n", usage, table[i].help);
     }
 }
@@ -62,7 +71,7 @@ static ss_status find_option(const char *command, unsigned groups, const char *n
 {
     const char *names[SS_COUNT(table)] = {0};
     for (size_t i = 0; i < SS_COUNT(table); i++) {
-        bool applies = table[i].group & groups;
+        bool applies = table[i].groups & groups;
         names[i] = applies ? table[i].name : NULL;
         if (!ss_equal(table[i].name, name))
             continue;

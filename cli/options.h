@@ -14,6 +14,7 @@ typedef enum ss_option_group {
     SS_TAKES_BACKEND = 1 << 4,
     SS_TAKES_RUN = 1 << 5,
     SS_TAKES_EVIDENCE = 1 << 6,
+    SS_TAKES_PICTURES = 1 << 7,
 } ss_option_group;
 
 /* Values as typed; absent ones are NULL. */
@@ -22,8 +23,9 @@ typedef struct ss_options {
     ss_job_files files; /* but for the scenario, which is an operand */
     ss_strings settings;
     const char *output, *ranks, *job;
+    const char *html, *trace, *memory_snapshot;
     const char *backend, *payload_limit, *timeout, *checkpoint_dir, *save_profile;
-    bool help, json, share_device, unchecked, no_verify;
+    bool help, json, verbose, share_device, unchecked, no_verify;
 } ss_options;
 
 /* Read the arguments that follow the command's name. Failures are SS_EINPUT. */

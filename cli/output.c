@@ -12,24 +12,47 @@
 #include "sim/launch.h"
 
 #define NARROWEST 60
+#define USUAL_HEIGHT 48 /* of a screen that cannot be asked */
+#define PROMPT_LINES 2
 
 static bool goes_to_stdout(const ss_options *options)
 {
     return !options->output || ss_equal(options->output, "-");
 }
 
+/* mpirun gives its processes a terminal wherever its own output goes. */
+static bool is_watched(int file)
+{
+    return isatty(file) && !ss_launch_is_mpi();
+}
+
+static bool takes_control_codes(int file)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    return is_watched(file) && !(no_colour && *no_colour) && !ss_equal(getenv("TERM"), "dumb");
+}
+
 void ss_cli_open_page(ss_cli *cli)
 {
-    /* mpirun gives its processes a terminal wherever its own output goes. */
-    bool is_watched = goes_to_stdout(&cli->options) && isatty(STDOUT_FILENO) && !ss_launch_is_mpi();
-    const char *no_colour = getenv("NO_COLOR");
+    ss_page *page = &cli->page;
+    *page = (ss_page){.text.arena = cli->arena, .width = SS_PAGE_WIDTH};
+    cli->json = (ss_json){.text = &page->text};
+    if (!goes_to_stdout(&cli->options))
+        return;
+    page->has_colour = takes_control_codes(STDOUT_FILENO);
     struct winsize window = {0};
-    cli->page = (ss_page){.text.arena = cli->arena, .width = SS_PAGE_WIDTH};
-    cli->json = (ss_json){.text = &cli->page.text};
-    cli->page.has_colour =
-        is_watched && !(no_colour && *no_colour) && !ss_equal(getenv("TERM"), "dumb");
-    if (is_watched && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col)
-        cli->page.width = ss_max(NARROWEST, ss_min(window.ws_col, SS_PAGE_WIDTH));
+    bool has_window = is_watched(STDOUT_FILENO) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 &&
+                      window.ws_col && window.ws_row > PROMPT_LINES;
+    if (has_window)
+        page->width = ss_max(NARROWEST, ss_min(window.ws_col, SS_PAGE_WIDTH));
+    if (!cli->options.verbose)
+        page->height = has_window ? window.ws_row - PROMPT_LINES : USUAL_HEIGHT;
+}
+
+void ss_cli_progress(const char *activity)
+{
+    if (takes_control_codes(STDERR_FILENO) && takes_control_codes(STDOUT_FILENO))
+        (void)fprintf(stderr, "\033[K%s%s\r", activity, *activity ? "..." : "");
 }
 
 static ss_status print_page(ss_cli *cli, ss_error *err)

@@ -89,7 +89,8 @@ typedef struct ss_outcome {
 
     ss_action_memory *actions; /* from action 0 */
     uint64_t peak_allocated, peak_reserved, host_peak;
-    uint64_t retries; /* the most times that one GPU's cache had to be released */
+    uint32_t peak_rank; /* the lowest that reaches the predicted peak_allocated */
+    uint64_t retries;   /* the most times that one GPU's cache had to be released */
     ss_step_time step;
 
     /* Only from a run with a payload. */

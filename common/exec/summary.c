@@ -134,6 +134,8 @@ static void summarise_devices(ss_executor *x)
             outcome->step = actor->step;
         for (uint32_t i = 0; i < x->plan->job->cluster.gpus_per_rank; i++) {
             const ss_allocator_stats *stats = ss_allocator_statistics(actor->devices[i].allocator);
+            if (stats->peak_allocated > outcome->peak_allocated)
+                outcome->peak_rank = actor->rank;
             outcome->peak_allocated = ss_max(outcome->peak_allocated, stats->peak_allocated);
             outcome->peak_reserved = ss_max(outcome->peak_reserved, stats->peak_reserved);
             outcome->retries = ss_max(outcome->retries, stats->retries);

@@ -92,6 +92,8 @@ ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *s
                           .backend = simulator->name};
     word_findings(arena, result);
     ss_list_assumptions(arena, result);
+    if (simulator->assume)
+        SS_TRY(simulator->assume(arena, job, &result->assumptions, err));
     *result_out = result;
     return SS_OK;
 }

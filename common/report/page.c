@@ -25,7 +25,7 @@ void ss_page_put(ss_page *page, ss_tone tone, const char *format, ...)
     va_start(arguments, format);
     const char *words = printable_format(page->text.arena, format, arguments);
     va_end(arguments);
-    if (page->has_colour && tone != SS_PLAIN)
+    if (page->has_colour && tone != SS_PLAIN && *words)
         ss_text_printf(&page->text, "\033[%sm%s\033[0m", codes[tone], words);
     else
         ss_text_put(&page->text, words);
@@ -34,6 +34,14 @@ void ss_page_put(ss_page *page, ss_tone tone, const char *format, ...)
 void ss_page_end_line(ss_page *page)
 {
     ss_text_put(&page->text, "\n");
+}
+
+size_t ss_page_lines(const ss_page *page)
+{
+    size_t lines = 0;
+    for (size_t i = 0; i < page->text.length; i++)
+        lines += page->text.bytes[i] == '\n';
+    return lines;
 }
 
 void ss_page_field(ss_page *page, const char *label, const char *format, ...)

@@ -12,12 +12,14 @@ typedef enum ss_tone { SS_PLAIN, SS_STRONG, SS_FAINT, SS_GOOD, SS_DOUBTFUL, SS_B
 typedef struct ss_page {
     ss_text text;
     size_t width;
+    size_t height; /* the lines that a report should fit in; 0: any number */
     bool has_colour;
 } ss_page;
 
 /* Words in a tone, on the line at hand. */
 void ss_page_put(ss_page *page, ss_tone tone, const char *format, ...) SS_PRINTF(3, 4);
 void ss_page_end_line(ss_page *page);
+size_t ss_page_lines(const ss_page *page);
 
 /* "  label    text", wrapped under its first word. */
 void ss_page_field(ss_page *page, const char *label, const char *format, ...) SS_PRINTF(3, 4);

@@ -1,0 +1,21 @@
+/* The page, traces and memory snapshot that `check` and `run` may write beside their result. */
+#ifndef SS_CLI_PICTURES_H
+#define SS_CLI_PICTURES_H
+
+#include "cli/command.h"
+
+typedef struct ss_pictures {
+    bool are_wanted;
+    ss_ranks asked;
+    ss_span_sink spans; /* for a run on GPUs, whose pictures are of what it measures */
+} ss_pictures;
+
+/* Not collective. Failures are SS_EINPUT. */
+ss_status ss_pictures_open(const ss_cli *cli, const ss_job *job, const ss_backend_ops *backend,
+                           ss_pictures *pictures, ss_error *err);
+
+/* Collective. The first process shows the report so far, and writes the files. */
+ss_status ss_pictures_save(ss_cli *cli, const ss_pictures *pictures, const ss_result *result,
+                           ss_error *err);
+
+#endif

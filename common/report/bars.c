@@ -1,0 +1,66 @@
+#include "common/report/bars.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "common/base/size.h"
+#include "common/report/figures.h"
+
+#define FIGURE_WIDTH 11 /* "1023.99 MiB" */
+#define NOTE_WIDTH 9    /* "  refused" */
+#define NARROWEST_BAR 10
+#define WIDEST_BAR 40
+
+/* Anything at all takes a cell. */
+static size_t cells_for(uint64_t bytes, uint64_t capacity, size_t width)
+{
+    return (size_t)ceil((double)ss_min(bytes, capacity) / (double)capacity * (double)width);
+}
+
+static void write_cells(ss_page *page, ss_tone tone, char mark, size_t count)
+{
+    char cells[WIDEST_BAR + 1] = {0};
+    memset(cells, mark, count);
+    ss_page_put(page, tone, "%s", cells);
+}
+
+static void write_bar(ss_page *page, const ss_memory_row *row, uint64_t capacity, size_t width)
+{
+    ss_arena *arena = page->text.arena;
+    size_t allocated = cells_for(row->most.peak.allocated, capacity, width);
+    size_t reserved = ss_max(allocated, cells_for(row->most.peak_reserved, capacity, width));
+    ss_page_put(page, SS_FAINT, " [");
+    write_cells(page, row->is_refused ? SS_BAD : SS_GOOD, '#', allocated);
+    write_cells(page, SS_PLAIN, '+', reserved - allocated);
+    write_cells(page, SS_FAINT, '.', width - reserved);
+    ss_page_put(page, SS_FAINT, "]");
+    ss_page_put(page, SS_PLAIN, " %*s %*s", FIGURE_WIDTH,
+                ss_format_bytes(arena, row->most.peak.allocated), FIGURE_WIDTH,
+                ss_format_bytes(arena, row->most.peak_reserved));
+    if (row->is_refused)
+        ss_page_put(page, SS_BAD, "  refused");
+    else if (row->fills_host)
+        ss_page_put(page, SS_BAD, "  no RAM");
+    ss_page_end_line(page);
+}
+
+void ss_bars_write_text(ss_page *page, const ss_result *result, uint32_t most)
+{
+    ss_arena *arena = page->text.arena;
+    uint64_t capacity = ss_max(result->job->cluster.gpu_memory, 1);
+    ss_memory_rows rows = ss_list_memory_rows(arena, result, most);
+    size_t label_width = 0;
+    SS_EACH (row, rows)
+        label_width = ss_max(label_width, strlen(row->label));
+    size_t taken = strlen("   []") + label_width + 2 * (1 + FIGURE_WIDTH) + NOTE_WIDTH;
+    size_t width = ss_min(ss_max(page->width, taken + NARROWEST_BAR) - taken, WIDEST_BAR);
+
+    ss_page_put(page, SS_FAINT, "  %-*s %*s] %*s %*s", (int)label_width, "action", (int)width + 1,
+                ss_format_bytes(arena, capacity), FIGURE_WIDTH, "# allocated", FIGURE_WIDTH,
+                "+ reserved");
+    ss_page_end_line(page);
+    SS_EACH (row, rows) {
+        ss_page_put(page, SS_PLAIN, "  %-*s", (int)label_width, row->label);
+        write_bar(page, row, capacity, width);
+    }
+}

@@ -1,0 +1,62 @@
+#include "common/report/figures.h"
+
+#include "common/exec/execute.h"
+#include "common/exec/measured.h"
+#include "common/explain/words.h"
+
+ss_capacity ss_capacity_of(const ss_result *result)
+{
+    const ss_measured *measured = result->ran ? result->ran->measured : NULL;
+    uint64_t total = measured ? measured->capacity : result->job->cluster.gpu_memory;
+    uint64_t outside =
+        measured ? measured->outside_allocator : ss_outside_allocator_bytes(result->job);
+    return (ss_capacity){total, total - ss_min(total, outside)};
+}
+
+const char *ss_action_title(ss_arena *arena, const ss_job *job, uint32_t action)
+{
+    if (!action)
+        return "set-up";
+    const ss_action *known = &job->program.at[action - 1];
+    const char *name = ss_action_name(known->kind);
+    return known->repeat > 1
+               ? ss_format(arena, "%s x %s", name, ss_format_count(arena, known->repeat))
+               : name;
+}
+
+static ss_memory_row make_row(ss_arena *arena, const ss_result *result, uint32_t first,
+                              uint32_t last)
+{
+    const ss_outcome *outcome = result->predicted;
+    ss_memory_row row = {0};
+    for (uint32_t action = first; action <= last; action++) {
+        const ss_action_memory *memory = &outcome->actions[action];
+        if (memory->peak.allocated > row.most.peak.allocated)
+            row.most.peak = memory->peak;
+        row.most.peak_reserved = ss_max(row.most.peak_reserved, memory->peak_reserved);
+        row.most.host_peak = ss_max(row.most.host_peak, memory->host_peak);
+        row.is_refused |=
+            outcome->shortage.refused.count && outcome->shortage.refused.at[0].op->action == action;
+        row.fills_host |= outcome->host_short_at == (int32_t)action;
+    }
+    row.label = first == last
+                    ? ss_format(arena, "%u %s", first, ss_action_title(arena, result->job, first))
+                    : ss_format(arena, "actions %u-%u", first, last);
+    return row;
+}
+
+ss_memory_rows ss_list_memory_rows(ss_arena *arena, const ss_result *result, uint32_t most)
+{
+    const ss_outcome *outcome = result->predicted;
+    uint32_t last = (uint32_t)result->job->program.count;
+    if (outcome->host_short_at != SS_NONE)
+        last = (uint32_t)outcome->host_short_at;
+    while (last && !outcome->actions[last].reached)
+        last--;
+    uint32_t span = (uint32_t)ss_div_up(last + 1, most);
+    ss_memory_rows rows = {0};
+    for (uint32_t first = 0; first <= last; first += span)
+        SS_PUSH(arena, rows,
+                make_row(arena, result, first, (uint32_t)ss_min(first + span - 1, last)));
+    return rows;
+}

@@ -1,0 +1,30 @@
+/* A result's memory figures, as every kind of report shows them. */
+#ifndef SS_REPORT_FIGURES_H
+#define SS_REPORT_FIGURES_H
+
+#include "common/explain/result.h"
+
+typedef struct ss_capacity {
+    uint64_t total;
+    uint64_t usable; /* less what CUDA, NCCL and cuBLAS hold outside the allocator */
+} ss_capacity;
+
+/* Of one GPU: as measured, if it was. */
+ss_capacity ss_capacity_of(const ss_result *result);
+
+/* An action, or a run of them. */
+typedef struct ss_memory_row {
+    const char *label;     /* "3 save_model", "1 step x 100", "actions 40-59" */
+    ss_action_memory most; /* predicted */
+    bool is_refused;       /* a GPU refuses an allocation */
+    bool fills_host;
+} ss_memory_row;
+typedef SS_VEC(ss_memory_row) ss_memory_rows;
+
+/* The actions that are reached, in at most `most` rows. */
+ss_memory_rows ss_list_memory_rows(ss_arena *arena, const ss_result *result, uint32_t most);
+
+/* "step x 100" */
+const char *ss_action_title(ss_arena *arena, const ss_job *job, uint32_t action);
+
+#endif

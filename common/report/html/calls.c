@@ -1,0 +1,236 @@
+/* The collectives of a group's members side by side, around the one that goes wrong. */
+#include <math.h>
+#include <string.h>
+
+#include "common/explain/words.h"
+#include "common/report/html/sections.h"
+#include "common/report/remarks.h"
+
+#define ROWS_BEFORE 4U
+#define ROWS_AFTER 2U
+#define ROWS (ROWS_BEFORE + 1 + ROWS_AFTER)
+#define MOST_COLUMNS 4U
+
+typedef struct cell {
+    const char *call, *detail;
+} cell;
+
+/* Members whose rows all read the same. */
+typedef struct column {
+    ss_ranks ranks;
+    cell cells[ROWS];
+    bool repeats_another; /* in the row that goes wrong */
+} column;
+
+typedef struct table {
+    ss_text *html;
+    const ss_plan *plan;
+    const ss_meeting *meeting;
+    uint64_t first_seq;
+    size_t culprit_row;
+    SS_VEC(column) columns;
+} table;
+
+static uint64_t numbers_taken(const ss_op *op, ss_group_kind group)
+{
+    if (op->kind != SS_OP_COLLECTIVE || op->call.group != group)
+        return 0;
+    return op->call.type == SS_OBJECT ? 2 : 1;
+}
+
+/* Look for the collective that is `*left` numbers on, from `*next` to the end of its loop or of the
+ * program. After one round of a loop, all that fall short are passed over at once. */
+static const ss_op *seek(const ss_program *program, ss_group_kind group, size_t *next,
+                         uint64_t *left)
+{
+    while (*next < program->ops.count) {
+        const ss_op *op = &program->ops.at[(*next)++];
+        if (op->kind == SS_OP_END_LOOP)
+            return NULL;
+        if (numbers_taken(op, group) > *left)
+            return op;
+        *left -= numbers_taken(op, group);
+        if (op->kind != SS_OP_LOOP)
+            continue;
+        size_t body = *next;
+        uint64_t before = *left;
+        const ss_op *found = seek(program, group, next, left);
+        if (found)
+            return found;
+        uint64_t each = before - *left;
+        if (each && before / each < op->repeat) {
+            *left %= each;
+            return seek(program, group, &body, left);
+        }
+        *left = before - each * op->repeat;
+    }
+    return NULL;
+}
+
+static cell describe(const table *t, const ss_program *program, const ss_op *op)
+{
+    ss_arena *arena = t->html->arena;
+    ss_call call = {.op = ss_collective_name(op->call.type),
+                    .dtype = op->dtype,
+                    .has_sizes = op->call.type != SS_BARRIER && op->call.type != SS_OBJECT,
+                    .numel_in = op->call.numel_in,
+                    .numel_out = op->call.numel_out};
+    return (cell){ss_describe_call(arena, &call),
+                  ss_format(arena, "for %s, in %s", ss_call_purpose(arena, t->plan, program, op),
+                            ss_action_label(arena, t->plan->job, op->action))};
+}
+
+static cell describe_absence(const table *t, const ss_caller *member)
+{
+    const ss_op *op = member->op;
+    if (!op)
+        return (cell){"no call", "the program has ended"};
+    if (op->kind != SS_OP_COLLECTIVE)
+        return (cell){"no call", "waiting elsewhere"};
+    cell elsewhere = describe(t, member->program, op);
+    return (cell){"no call",
+                  ss_format(t->html->arena, "waiting in the %s group's %s, %s",
+                            ss_group_name(op->call.group), elsewhere.call, elsewhere.detail)};
+}
+
+static cell find_cell(const table *t, const ss_caller *member, bool is_absent, size_t row)
+{
+    if (is_absent && row >= t->culprit_row)
+        return row == t->culprit_row ? describe_absence(t, member) : (cell){"", ""};
+    size_t next = 0;
+    uint64_t left = t->first_seq + row - 1;
+    const ss_op *op = seek(member->program, t->meeting->group, &next, &left);
+    cell found = op ? describe(t, member->program, op) : (cell){"", ""};
+    if (row == t->culprit_row && t->meeting->trouble == SS_TROUBLE_TIMEOUT) {
+        double lateness = 0;
+        SS_EACH (other, t->meeting->callers)
+            lateness = fmax(lateness, member->arrival - other->arrival);
+        if (lateness > t->plan->job->cluster.timeout_seconds / 100)
+            found.call = ss_format(t->html->arena, "%s, %s late", found.call,
+                                   ss_format_seconds(t->html->arena, lateness));
+    }
+    return found;
+}
+
+static bool agree(const column *a, const column *b, size_t first_row, size_t rows)
+{
+    for (size_t row = first_row; row < first_row + rows; row++)
+        if (!ss_equal(a->cells[row].call, b->cells[row].call) ||
+            !ss_equal(a->cells[row].detail, b->cells[row].detail))
+            return false;
+    return true;
+}
+
+static void add_member(table *t, const ss_caller *member, bool is_absent)
+{
+    column own = {0};
+    for (size_t row = 0; row < ROWS; row++)
+        own.cells[row] = find_cell(t, member, is_absent, row);
+    SS_EACH (other, t->columns) {
+        if (agree(other, &own, 0, ROWS)) {
+            ss_ranks_merge(t->html->arena, &other->ranks, &member->ranks);
+            return;
+        }
+        own.repeats_another |= agree(other, &own, t->culprit_row, 1);
+    }
+    ss_ranks_merge(t->html->arena, &own.ranks, &member->ranks);
+    SS_PUSH(t->html->arena, t->columns, own);
+}
+
+/* Drop columns until they fit, from the right: first those that add nothing to the row that goes
+ * wrong, and never the last, which may be the absent members'. Returns the ranks dropped. */
+static ss_ranks narrow(table *t)
+{
+    ss_ranks dropped = {0};
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = t->columns.count; i-- > 1 && t->columns.count > MOST_COLUMNS;) {
+            column *spare = &t->columns.at[i];
+            if (pass ? i + 1 == t->columns.count : !spare->repeats_another)
+                continue;
+            ss_ranks_merge(t->html->arena, &dropped, &spare->ranks);
+            memmove(spare, spare + 1, (--t->columns.count - i) * sizeof *spare);
+        }
+    return dropped;
+}
+
+static void write_row(const table *t, size_t row, const char *verdict)
+{
+    bool is_culprit = row == t->culprit_row;
+    bool is_empty = true;
+    SS_EACH (each, t->columns)
+        is_empty &= !*each->cells[row].call;
+    if (is_empty)
+        return;
+    ss_text_printf(t->html, "<tr%s><th>%s",
+                   is_culprit             ? " class=\"difference\""
+                   : row > t->culprit_row ? " class=\"later\""
+                                          : "",
+                   ss_format_count(t->html->arena, t->first_seq + row));
+    if (is_culprit)
+        ss_html_element(t->html, "small", "%s", verdict);
+    ss_text_put(t->html, "</th>");
+    SS_EACH (each, t->columns) {
+        ss_text_put(t->html, "<td>");
+        ss_html_element(t->html, is_culprit ? "b" : "span", "%s", each->cells[row].call);
+        ss_html_element(t->html, "small", "%s", each->cells[row].detail);
+        ss_text_put(t->html, "</td>");
+    }
+    ss_text_put(t->html, "</tr>\n");
+}
+
+static void write_table(ss_text *html, const ss_plan *plan, const ss_meeting *meeting,
+                        const char *verdict)
+{
+    size_t before = ss_min(meeting->seq - 1, ROWS_BEFORE);
+    table t = {html, plan, meeting, meeting->seq - before, before};
+    SS_EACH (member, meeting->callers)
+        add_member(&t, member, false);
+    SS_EACH (member, meeting->absent)
+        add_member(&t, member, true);
+    ss_ranks dropped = narrow(&t);
+
+    ss_text_put(html, "<table><tr>");
+    ss_html_element(html, "th", "%s group", ss_group_name(meeting->group));
+    SS_EACH (each, t.columns)
+        ss_html_element(html, "th", "%s", ss_ranks_describe(html->arena, &each->ranks));
+    ss_text_put(html, "</tr>\n");
+    for (size_t row = 0; row <= before + ROWS_AFTER; row++)
+        write_row(&t, row, verdict);
+    ss_text_put(html, "</table>\n");
+    if (dropped.count)
+        ss_html_element(html, "small", "Not shown: %s.", ss_ranks_describe(html->arena, &dropped));
+}
+
+/* A job that has died of something else never comes to the collective. */
+static bool is_reported(const ss_result *result, const ss_meeting *meeting)
+{
+    SS_EACH (finding, result->findings)
+        if (meeting->trouble && finding->seq == meeting->seq)
+            return true;
+    return false;
+}
+
+void ss_html_write_calls(ss_text *html, const ss_result *result)
+{
+    const ss_meeting *crossing = &result->predicted->crossing;
+    const ss_meeting *stall = &result->predicted->stall;
+    bool is_crossed = is_reported(result, crossing);
+    if (!is_crossed && !is_reported(result, stall))
+        return;
+    ss_text_put(html, "<section id=\"calls\"><h2>Collectives side by side</h2>\n"
+                      "<p>Calls pair up by their number in the group alone. "
+                      "Sizes are in elements; faint rows would come next.</p>\n");
+    if (is_crossed)
+        write_table(html, result->plan, crossing, "first difference");
+    if (!is_reported(result, stall)) {
+        ss_text_put(html, "</section>\n");
+        return;
+    }
+    if (is_crossed)
+        ss_html_element(html, "h3", "NCCL lets that through. The job stops later:");
+    write_table(html, result->plan, stall,
+                stall->trouble == SS_TROUBLE_TIMEOUT ? "times out"
+                : is_crossed                         ? "stops here"
+                                                     : "first difference");
+    ss_text_put(html, "</section>\n");
+}

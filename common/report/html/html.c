@@ -1,0 +1,121 @@
+#include "common/report/html/html.h"
+
+#include <string.h>
+
+#include "common/base/output.h"
+#include "common/report/html/sections.h"
+#include "common/report/measured.h"
+#include "common/report/remarks.h"
+
+static const char *verdict_of(const ss_result *result)
+{
+    return ss_has_error(&result->findings) ? "FAILS" : "OK";
+}
+
+static void write_head(ss_text *html, const ss_result *result, const char *title)
+{
+    ss_text_put(html, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+                      "<meta http-equiv=\"Content-Security-Policy\" "
+                      "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+                      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n");
+    ss_html_element(html, "title", "%s: %s", verdict_of(result), title);
+    ss_text_printf(html, "\n<style>\n%s</style>\n</head>\n", ss_html_style);
+}
+
+static void write_remarks(ss_text *html, ss_remarks remarks)
+{
+    ss_text_put(html, "<dl>\n");
+    SS_EACH (remark, remarks) {
+        if (*remark->label)
+            ss_html_element(html, "dt", "%s", remark->label);
+        ss_text_put(html, "<dd>");
+        ss_html_element(html, remark->is_code ? "code" : "span", "%s", remark->text);
+        ss_text_put(html, "</dd>\n");
+    }
+    ss_text_put(html, "</dl>\n");
+}
+
+static void write_verdict(ss_text *html, const ss_result *result, const char *title)
+{
+    ss_text_put(html, "<header>");
+    ss_html_element(html,
+                    ss_has_error(&result->findings) ? "b id=\"verdict\" class=\"error\""
+                                                    : "b id=\"verdict\"",
+                    "%s", verdict_of(result));
+    ss_text_put(html, "<div>");
+    ss_html_element(html, "h1", "%s", title);
+    if (result->job->title)
+        ss_html_element(html, "p", "%s", ss_describe_job(html->arena, result));
+    ss_text_put(html, "</div></header>\n");
+    SS_EACH (finding, result->findings) {
+        const char *severity = ss_is_error(finding) ? "error" : "warning";
+        ss_text_printf(html, "<section class=\"finding %s\"><h2>", severity);
+        ss_html_element(html, "b", "%s: %s", severity, ss_finding_kind_name(finding->kind));
+        ss_html_words(html, ss_finding_place(html->arena, result->job, finding));
+        ss_text_put(html, "</h2>\n");
+        write_remarks(html, ss_finding_remarks(html->arena, finding, SIZE_MAX));
+        ss_text_put(html, "</section>\n");
+    }
+}
+
+static void write_figures(ss_text *html, const ss_result *result)
+{
+    ss_text_put(html, "<section id=\"figures\"><h2>Predicted figures</h2>\n");
+    write_remarks(html, ss_result_remarks(html->arena, result));
+    ss_text_put(html, "</section>\n");
+}
+
+static void write_measured(ss_text *html, const ss_measured *measured)
+{
+    ss_text lines = {.arena = html->arena};
+    ss_measured_write_text(&lines, measured);
+    ss_text_put(html, "<section id=\"measured\"><h2>Measured on the GPUs</h2>\n<pre>");
+    for (const char *line = ss_text_string(&lines); *line;) {
+        size_t length = strcspn(line, "\n");
+        ss_html_words(html, ss_copy_string(html->arena, line, length));
+        ss_text_put(html, "\n");
+        line += length + (line[length] != '\0');
+    }
+    ss_text_put(html, "</pre></section>\n");
+}
+
+static void write_assumptions(ss_text *html, const ss_result *result)
+{
+    ss_text_put(html, "<section id=\"assumptions\"><h2>Assumptions</h2>\n<ul>");
+    SS_EACH (assumption, result->assumptions)
+        ss_html_element(html, "li", "%s", *assumption);
+    ss_text_put(html, "</ul></section>\n");
+}
+
+static void write_page(ss_text *html, const ss_exhibit *exhibit)
+{
+    const ss_result *result = exhibit->result;
+    const char *title =
+        result->job->title ? result->job->title : ss_describe_job(html->arena, result);
+    bool fails = ss_has_error(&result->findings);
+    write_head(html, result, title);
+    ss_text_put(html, "<body>\n<main>\n");
+    write_verdict(html, result, title);
+    if (!fails)
+        write_figures(html, result);
+    ss_html_write_calls(html, result);
+    ss_html_write_memory(html, exhibit);
+    ss_html_write_timeline(html, exhibit);
+    if (fails)
+        write_figures(html, result);
+    if (result->ran && result->ran->measured)
+        write_measured(html, result->ran->measured);
+    ss_html_write_shards(html, result->plan);
+    write_assumptions(html, result);
+    ss_html_element(html, "footer", "shardsim %s, backend %s", PACKAGE_VERSION, result->backend);
+    ss_text_put(html, "\n</main>\n</body>\n</html>\n");
+}
+
+ss_status ss_html_save(const ss_exhibit *exhibit, const char *path, ss_error *err)
+{
+    ss_text html = {.arena = ss_arena_create()};
+    write_page(&html, exhibit);
+    ss_status status = ss_write_file(path, html.bytes, html.length, err);
+    ss_arena_free(html.arena);
+    return status;
+}

@@ -1,0 +1,381 @@
+/* GPU memory over the whole program. The axis is the program's text, not time: a loop is drawn
+ * once however often it runs, and a short action is as easy to see as a long one. */
+#include <math.h>
+
+#include "common/explain/words.h"
+#include "common/report/figures.h"
+#include "common/report/html/sections.h"
+
+#define COLUMN_WIDTH 2
+#define COLUMNS (SS_PLOT_WIDTH / COLUMN_WIDTH)
+#define TOP 22
+#define BOTTOM 282
+#define HEIGHT (BOTTOM + 24)
+#define MOST_TICKS 8
+#define MOST_ROWS 12
+#define NARROWEST_MARKED_ACTION 12
+#define LEAST_SHARE_TO_SCALE 0.125 /* a GPU that is emptier than this would be a blank chart */
+#define HIGHEST_REFUSAL 1.4        /* of capacity */
+
+typedef struct stretch {
+    uint32_t action, first, count; /* its places */
+    double left, width;            /* in columns */
+} stretch;
+
+typedef struct chart {
+    ss_text *html;
+    const ss_result *result;
+    const ss_recording *recording;
+    const ss_op *ops;
+    uint32_t device;
+    SS_VEC(stretch) stretches;
+    ss_gpu_memory columns[COLUMNS];
+    size_t peak;                 /* its column */
+    uint32_t peak_place;         /* and its operation */
+    const ss_shortage *shortage; /* NULL unless it is this GPU's */
+    ss_capacity capacity;
+    double top_bytes;
+} chart;
+
+/* From the bottom: what stays longest lies lowest. */
+static const ss_use stacking[SS_USE_COUNT] = {
+    SS_USE_PARAMETERS,  SS_USE_OPTIMIZER,     SS_USE_GRADIENTS,  SS_USE_CHECKPOINT,
+    SS_USE_ACTIVATIONS, SS_USE_COMMUNICATION, SS_USE_TEMPORARIES};
+
+static const ss_gpu_memory *level_at(const chart *c, uint32_t place, uint32_t device)
+{
+    return &c->recording->levels.at[ss_level_index(c->result->job, c->recording, place, device)];
+}
+
+static uint32_t fullest_device(const chart *c)
+{
+    uint32_t fullest = 0;
+    uint64_t most = 0;
+    for (uint32_t place = 0; place < c->recording->reached; place++)
+        for (uint32_t device = 0; device < c->result->job->cluster.gpus_per_rank; device++)
+            if (level_at(c, place, device)->allocated > most) {
+                most = level_at(c, place, device)->allocated;
+                fullest = device;
+            }
+    return fullest;
+}
+
+/* An action's width follows the square root of its length. */
+static void lay_out_actions(chart *c)
+{
+    int32_t killed_in = c->result->predicted->host_short_at;
+    for (uint32_t place = 0; place < c->recording->reached; place++) {
+        uint32_t action = c->ops[place].action;
+        if (place && killed_in != SS_NONE && action > (uint32_t)killed_in)
+            break;
+        if (!place || action != c->ops[place - 1].action)
+            SS_PUSH(c->html->arena, c->stretches, (stretch){action, place});
+        c->stretches.at[c->stretches.count - 1].count++;
+    }
+    double total = 0;
+    SS_EACH (part, c->stretches)
+        total += sqrt(part->count);
+    double left = 0;
+    SS_EACH (part, c->stretches) {
+        part->left = left;
+        part->width = sqrt(part->count) / total * SS_PLOT_WIDTH / COLUMN_WIDTH;
+        left += part->width;
+    }
+}
+
+static size_t column_in(const stretch *part, uint32_t offset)
+{
+    return ss_min((size_t)(part->left + part->width * offset / part->count), COLUMNS - 1);
+}
+
+static size_t column_of(const chart *c, uint32_t place)
+{
+    SS_EACH (part, c->stretches)
+        if (place < part->first + part->count)
+            return column_in(part, place - part->first);
+    return COLUMNS - 1;
+}
+
+static void raise_column(ss_gpu_memory *column, const ss_gpu_memory *level)
+{
+    uint64_t reserved = ss_max(column->reserved, level->reserved);
+    if (level->allocated > column->allocated)
+        *column = *level;
+    column->reserved = reserved;
+}
+
+/* A column shows its fullest moment, so that no peak is lost. */
+static void fill_columns(chart *c)
+{
+    SS_EACH (part, c->stretches)
+        for (uint32_t i = 0; i < part->count; i++) {
+            const ss_gpu_memory *level = level_at(c, part->first + i, c->device);
+            size_t first = column_in(part, i);
+            if (level->allocated > c->columns[c->peak].allocated) {
+                c->peak = first;
+                c->peak_place = part->first + i;
+            }
+            for (size_t column = first; column == first || column < column_in(part, i + 1);
+                 column++)
+                raise_column(&c->columns[column], level);
+        }
+    if (!c->columns[COLUMNS - 1].reserved)
+        c->columns[COLUMNS - 1] = *level_at(c, c->recording->reached - 1, c->device);
+}
+
+static double choose_top(const chart *c)
+{
+    double capacity = (double)c->capacity.total;
+    double most = 1;
+    for (size_t i = 0; i < COLUMNS; i++)
+        most = fmax(most, (double)c->columns[i].reserved);
+    if (!c->shortage)
+        return most < LEAST_SHARE_TO_SCALE * capacity ? 1.1 * most : fmax(most, capacity);
+    double wanted = (double)c->shortage->memory.reserved + (double)c->shortage->refused.at[0].bytes;
+    return fmax(fmax(most, capacity), fmin(wanted, HIGHEST_REFUSAL * capacity));
+}
+
+static double x_of(double column)
+{
+    return SS_PLOT_LEFT + column * COLUMN_WIDTH;
+}
+
+static double y_of(const chart *c, double bytes)
+{
+    return BOTTOM - (BOTTOM - TOP) * fmin(bytes / c->top_bytes, 1);
+}
+
+/* The first `layers` kinds together; more than there are is all that is reserved. */
+static uint64_t stacked_bytes(const ss_gpu_memory *column, size_t layers)
+{
+    if (layers > SS_USE_COUNT)
+        return column->reserved;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < layers; i++)
+        bytes += column->by_use[stacking[i]];
+    return bytes;
+}
+
+static void draw_area(const chart *c, const char *style, size_t layers)
+{
+    ss_text_printf(c->html, "<path class=\"area %s\" d=\"M%d %d", style, SS_PLOT_LEFT, BOTTOM);
+    double level = BOTTOM;
+    for (size_t i = 0; i < COLUMNS; i++) {
+        double y = round(2 * y_of(c, (double)stacked_bytes(&c->columns[i], layers))) / 2;
+        if (y != level)
+            ss_text_printf(c->html, "H%gV%g", x_of((double)i), y);
+        level = y;
+    }
+    ss_text_printf(c->html, "H%dV%dZ\"/>\n", SS_PLOT_RIGHT, BOTTOM);
+}
+
+static bool is_used(const chart *c, ss_use use)
+{
+    for (size_t i = 0; i < COLUMNS; i++)
+        if (c->columns[i].by_use[use])
+            return true;
+    return false;
+}
+
+static void draw_scale(const chart *c)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    double size = 1;
+    for (; unit + 1 < SS_COUNT(units) && c->top_bytes >= 2 * SS_KIB * size; unit++)
+        size *= SS_KIB;
+    double step = ss_axis_step(c->top_bytes / size, MOST_TICKS);
+    for (int i = 0; i * step * size <= c->top_bytes; i++) {
+        double y = y_of(c, i * step * size);
+        ss_svg_line(c->html, "grid", SS_PLOT_LEFT, y, SS_PLOT_RIGHT, y);
+        ss_svg_text(c->html, "end", SS_PLOT_LEFT - 8, y + 4,
+                    i ? ss_format(c->html->arena, "%g %s", i * step, units[unit]) : "0");
+    }
+}
+
+static void draw_actions(const chart *c)
+{
+    ss_arena *arena = c->html->arena;
+    double free_from = SS_PLOT_LEFT;
+    double marked = -INFINITY;
+    SS_EACH (part, c->stretches) {
+        double left = x_of(part->left);
+        double width = part->width * COLUMN_WIDTH;
+        const char *number = ss_format(arena, "%u", part->action);
+        const char *label =
+            ss_format(arena, "%s %s", number, ss_action_title(arena, c->result->job, part->action));
+        if (ss_svg_text_width(label) > width)
+            label = number;
+        if (left < free_from || (width < NARROWEST_MARKED_ACTION && left < marked + 60))
+            continue;
+        marked = left;
+        free_from = left + ss_svg_text_width(label);
+        ss_svg_line(c->html, "edge", left, TOP, left, BOTTOM + 18);
+        if (free_from + 4 < SS_CHART_WIDTH)
+            ss_svg_text(c->html, "", left + 4, BOTTOM + 16, label);
+    }
+}
+
+static void draw_capacity(const chart *c)
+{
+    const char *size = ss_format_bytes(c->html->arena, c->capacity.total);
+    if ((double)c->capacity.total > c->top_bytes) {
+        ss_svg_text(c->html, "strong", SS_PLOT_LEFT, TOP - 8,
+                    ss_format(c->html->arena, "capacity %s, far above this chart", size));
+        return;
+    }
+    double y = y_of(c, (double)c->capacity.total);
+    ss_svg_box(c->html, "outside",
+               (ss_box){SS_PLOT_LEFT, y, SS_PLOT_WIDTH, y_of(c, (double)c->capacity.usable) - y},
+               NULL);
+    ss_svg_line(c->html, "limit", SS_PLOT_LEFT, y, SS_PLOT_RIGHT, y);
+    ss_svg_text(c->html, "strong halo", SS_PLOT_LEFT + 4, y - 6,
+                ss_format(c->html->arena, "capacity %s", size));
+}
+
+/* Beside a mark, on the side that has room. */
+static void draw_label(const chart *c, const char *style, double x, double y, const char *words)
+{
+    bool fits_right = x + 10 + ss_svg_text_width(words) < SS_PLOT_RIGHT;
+    ss_svg_text(c->html,
+                ss_format(c->html->arena, "strong halo %s%s", style, fits_right ? "" : " end"),
+                x + (fits_right ? 10 : -10), y, words);
+}
+
+static void draw_peak(const chart *c)
+{
+    const ss_gpu_memory *peak = &c->columns[c->peak];
+    double x = x_of((double)c->peak + 0.5);
+    double y = y_of(c, (double)peak->allocated);
+    bool is_near_limit = fabs(y - y_of(c, (double)c->capacity.total)) < 24;
+    ss_text_printf(c->html, "<circle class=\"peak\" cx=\"%.1f\" cy=\"%.1f\" r=\"4.5\"/>\n", x, y);
+    draw_label(
+        c, "", x, y + (is_near_limit || c->shortage ? 18 : -6),
+        ss_format(c->html->arena, "peak %s", ss_format_bytes(c->html->arena, peak->allocated)));
+}
+
+/* Each request stands on what is reserved, for it needs that much from the driver. */
+static void draw_refusals(const chart *c)
+{
+    ss_arena *arena = c->html->arena;
+    const ss_refusal *first = c->shortage->refused.at;
+    double base = (double)c->shortage->memory.reserved;
+    size_t drawn = COLUMNS;
+    SS_EACH (refusal, c->shortage->refused) {
+        size_t column = column_of(c, (uint32_t)(refusal->op - c->ops));
+        double top = fmin(y_of(c, base + (double)refusal->bytes), y_of(c, base) - 8);
+        if (column != drawn)
+            ss_svg_box(c->html, "refusal",
+                       (ss_box){x_of((double)column) - 1, top, 4, y_of(c, base) - top},
+                       ss_allocation_label(arena, c->result->model, refusal->op));
+        drawn = column;
+    }
+    const char *words = ss_format(arena, "%s refused", ss_format_bytes(arena, first->bytes));
+    if (c->shortage->refused.count > 1)
+        words = ss_format(arena, "%s, then %zu more", words, c->shortage->refused.count - 1);
+    double x = x_of((double)column_of(c, (uint32_t)(first->op - c->ops)));
+    draw_label(c, "alarm", fmax(x, SS_PLOT_LEFT + 140), y_of(c, (double)c->capacity.total) - 6,
+               words);
+}
+
+static void write_legend(const chart *c)
+{
+    ss_arena *arena = c->html->arena;
+    const ss_gpu_memory *peak = &c->columns[c->peak];
+    ss_text_put(c->html, "<ul class=\"legend\"><li>At the peak:</li>");
+    for (size_t i = 0; i < SS_USE_COUNT; i++)
+        if (is_used(c, stacking[i]))
+            ss_html_key(c->html, ss_use_name(stacking[i]),
+                        ss_format(arena, "%s %s", ss_use_name(stacking[i]),
+                                  ss_format_bytes(arena, peak->by_use[stacking[i]])));
+    ss_html_key(
+        c->html, "cached",
+        ss_format(arena, "cached %s", ss_format_bytes(arena, peak->reserved - peak->allocated)));
+    ss_html_key(c->html, "outside",
+                ss_format(arena, "CUDA and NCCL %s",
+                          ss_format_bytes(arena, c->capacity.total - c->capacity.usable)));
+    ss_text_put(c->html, "</ul>\n");
+}
+
+static void draw_chart(const chart *c)
+{
+    ss_svg_begin(c->html, HEIGHT, "GPU memory over the program, stacked by kind");
+    draw_scale(c);
+    draw_area(c, "cached", SS_USE_COUNT + 1);
+    for (size_t layers = SS_USE_COUNT; layers > 0; layers--)
+        if (is_used(c, stacking[layers - 1]))
+            draw_area(c, ss_use_name(stacking[layers - 1]), layers);
+    draw_actions(c);
+    draw_capacity(c);
+    if (c->shortage)
+        draw_refusals(c);
+    draw_peak(c);
+    ss_text_put(c->html, "</svg>\n");
+    write_legend(c);
+}
+
+static void write_chart(ss_text *html, const ss_exhibit *exhibit)
+{
+    const ss_result *result = exhibit->result;
+    const ss_recording *recording = &exhibit->recordings.at[0];
+    const ss_program *program = ss_recorded_program(exhibit, recording);
+    const ss_shortage *shortage = &result->evidence->shortage;
+    bool is_short =
+        shortage->refused.count &&
+        (exhibit->is_measured ? shortage->rank == recording->rank
+                              : ss_plan_program(result->plan, shortage->rank) == program);
+    chart *c = SS_NEW(html->arena, chart, 1);
+    *c = (chart){.html = html,
+                 .result = result,
+                 .recording = recording,
+                 .ops = program->ops.at,
+                 .shortage = is_short ? shortage : NULL,
+                 .capacity = ss_capacity_of(result)};
+    c->device = is_short ? shortage->refused.at[0].op->device : fullest_device(c);
+    lay_out_actions(c);
+    fill_columns(c);
+    c->top_bytes = choose_top(c);
+    const ss_op *peak = &c->ops[c->peak_place];
+    ss_html_element(
+        html, "p",
+        "On %s%s, in the order of the program; a loop is drawn once, at its fullest. The peak is "
+        "in "
+        "%s, phase %s.",
+        result->job->cluster.gpus_per_rank > 1 ? ss_format(html->arena, "GPU %u of ", c->device)
+                                               : "",
+        ss_recorded_ranks(html->arena, exhibit, recording),
+        ss_action_label(html->arena, result->job, peak->action), ss_phase_name(peak->phase));
+    draw_chart(c);
+}
+
+static void write_size(ss_text *html, uint64_t bytes, const char *trouble)
+{
+    ss_html_element(html, trouble ? "td class=\"number short\"" : "td class=\"number\"", "%s%s",
+                    trouble ? trouble : "", ss_format_bytes(html->arena, bytes));
+}
+
+static void write_table(ss_text *html, const ss_result *result)
+{
+    ss_memory_rows rows = ss_list_memory_rows(html->arena, result, MOST_ROWS);
+    ss_text_put(html,
+                "<table><tr><th>Predicted peaks</th><th class=\"number\">Allocated</th>"
+                "<th class=\"number\">Reserved</th><th class=\"number\">Host, a node</th></tr>\n");
+    SS_EACH (row, rows) {
+        ss_text_put(html, "<tr>");
+        ss_html_element(html, "td", "%s", row->label);
+        write_size(html, row->most.peak.allocated, NULL);
+        write_size(html, row->most.peak_reserved, row->is_refused ? "refuses more at " : NULL);
+        write_size(html, row->most.host_peak, row->fills_host ? "too much: " : NULL);
+        ss_text_put(html, "</tr>\n");
+    }
+    ss_text_put(html, "</table>\n");
+}
+
+void ss_html_write_memory(ss_text *html, const ss_exhibit *exhibit)
+{
+    ss_text_put(html, "<section id=\"memory\"><h2>GPU memory</h2>\n");
+    if (exhibit->recordings.at[0].reached)
+        write_chart(html, exhibit);
+    write_table(html, exhibit->result);
+    ss_text_put(html, "</section>\n");
+}

@@ -1,0 +1,257 @@
+/* Compute and communication by stream. Work too short to see is merged with its neighbours, so the
+ * size of the drawing follows its width and not the job. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "common/explain/words.h"
+#include "common/report/html/html.h"
+#include "common/report/html/sections.h"
+
+#define HOST_LANE SS_STREAM_COUNT
+#define LANES (SS_STREAM_COUNT + 1)
+#define LANE_HEIGHT 18
+#define LANE_PITCH 21
+#define HEADING_HEIGHT 24
+#define AXIS_HEIGHT 22
+#define MOST_TICKS 10
+#define STUCK_SHARE 0.2 /* of the time before it */
+#define NARROWEST_BLOCK 3.0
+#define NARROWEST_GAP 0.5
+#define NARROWEST_TIP 4.0
+
+typedef struct timeline {
+    ss_text *html;
+    const ss_exhibit *exhibit;
+    size_t recordings;
+    double from, to;
+    const ss_recording *recording; /* the one at hand */
+    const ss_program *program;
+    ss_strings styles; /* that have been used */
+} timeline;
+
+/* Neighbouring work in one lane, drawn as the longest piece of it. */
+typedef struct block {
+    const ss_activity *longest;
+    double start, end;
+    size_t count;
+} block;
+
+static const ss_op *op_of(const timeline *t, const ss_activity *activity)
+{
+    return &t->program->ops.at[activity->op];
+}
+
+static uint8_t lane_of(const ss_op *op)
+{
+    return ss_runs_on_host(op) ? HOST_LANE : op->stream;
+}
+
+static const char *style_of(const timeline *t, const ss_activity *activity)
+{
+    const ss_op *op = op_of(t, activity);
+    if (activity->is_stuck)
+        return "stuck";
+    return op->kind == SS_OP_COLLECTIVE ? ss_collective_name(op->call.type)
+                                        : ss_phase_name(op->phase);
+}
+
+static double end_of(const timeline *t, const ss_activity *activity)
+{
+    return activity->is_stuck ? t->to : activity->end;
+}
+
+static bool is_in_view(const timeline *t, const ss_activity *activity)
+{
+    return end_of(t, activity) > t->from && activity->start < t->to;
+}
+
+static double x_of(const timeline *t, double seconds)
+{
+    return SS_PLOT_LEFT + SS_PLOT_WIDTH * fmin(fmax((seconds - t->from) / (t->to - t->from), 0), 1);
+}
+
+static uint64_t last_step(const ss_recording *recording)
+{
+    uint64_t step = 0;
+    SS_EACH (activity, recording->activities)
+        step = ss_max(step, activity->step);
+    return step;
+}
+
+/* The last step, and all that follows it if the job fails; without a step, everything. True if the
+ * view starts at a step. */
+static bool choose_view(timeline *t)
+{
+    bool fails = ss_has_error(&t->exhibit->result->findings);
+    bool has_step = false;
+    bool has_stuck = false;
+    t->from = INFINITY;
+    for (size_t i = 0; i < t->recordings; i++)
+        has_step |= last_step(&t->exhibit->recordings.at[i]) != 0;
+    for (size_t i = 0; i < t->recordings; i++) {
+        const ss_recording *recording = &t->exhibit->recordings.at[i];
+        uint64_t step = last_step(recording);
+        SS_EACH (activity, recording->activities) {
+            bool is_wanted = !has_step || (step && activity->step == step);
+            if (is_wanted || activity->is_stuck)
+                t->from = fmin(t->from, activity->start);
+            if (is_wanted || fails)
+                t->to = fmax(t->to, activity->end);
+            has_stuck |= activity->is_stuck;
+        }
+    }
+    if (has_stuck)
+        t->to += fmax(STUCK_SHARE * (t->to - t->from), 1e-4);
+    return has_step;
+}
+
+static const char *describe_block(const timeline *t, const block *b)
+{
+    ss_arena *arena = t->html->arena;
+    const ss_op *op = op_of(t, b->longest);
+    const char *length = ss_format_seconds(arena, b->end - b->start);
+    if (op->kind != SS_OP_COLLECTIVE)
+        return ss_format(arena, "%s: %s", ss_phase_name(op->phase), length);
+    return ss_format(
+        arena, "%s %" PRIu64 ", for %s%s: %s", ss_collective_name(op->call.type), b->longest->seq,
+        ss_call_purpose(arena, t->exhibit->result->plan, t->program, op),
+        b->count > 1 ? ", with its neighbours" : "", b->longest->is_stuck ? "never ends" : length);
+}
+
+static const char *label_of(const timeline *t, const ss_activity *activity)
+{
+    const ss_op *op = op_of(t, activity);
+    if (activity->is_stuck)
+        return ss_format(t->html->arena, "stuck in %s", ss_collective_name(op->call.type));
+    return op->kind == SS_OP_SLEEP ? "wait" : style_of(t, activity);
+}
+
+static void draw_block(timeline *t, const block *b, double y)
+{
+    double x = x_of(t, b->start);
+    double width = x_of(t, b->end) - x;
+    const char *style = style_of(t, b->longest);
+    const char *label = label_of(t, b->longest);
+    ss_strings_add_once(t->html->arena, &t->styles, style);
+    ss_svg_box(t->html, style,
+               (ss_box){x, y, width > NARROWEST_TIP ? width - NARROWEST_GAP : fmax(width, 0.5),
+                        LANE_HEIGHT},
+               width >= NARROWEST_TIP ? describe_block(t, b) : NULL);
+    if (width > ss_svg_text_width(label) + 4)
+        ss_svg_text(t->html, "inside", x + width / 2, y + 13, label);
+}
+
+static bool joins(const timeline *t, const block *b, const ss_activity *next)
+{
+    double left = x_of(t, b->start);
+    if (next->is_stuck)
+        return false;
+    if (x_of(t, next->end) - left < NARROWEST_BLOCK)
+        return true;
+    return x_of(t, next->start) - x_of(t, b->end) < NARROWEST_GAP &&
+           op_of(t, next)->kind != SS_OP_COLLECTIVE &&
+           ss_equal(style_of(t, next), style_of(t, b->longest));
+}
+
+static void draw_lane(timeline *t, uint8_t lane, double y)
+{
+    ss_svg_text(t->html, "end", SS_PLOT_LEFT - 8, y + 13,
+                lane == HOST_LANE ? "host" : ss_stream_name(lane));
+    ss_svg_box(t->html, "lane", (ss_box){SS_PLOT_LEFT, y, SS_PLOT_WIDTH, LANE_HEIGHT}, NULL);
+    block b = {0};
+    SS_EACH (activity, t->recording->activities) {
+        if (lane_of(op_of(t, activity)) != lane || !is_in_view(t, activity))
+            continue;
+        if (b.count && !joins(t, &b, activity)) {
+            draw_block(t, &b, y);
+            b.count = 0;
+        }
+        if (!b.count++)
+            b = (block){activity, activity->start, activity->start, 1};
+        if (activity->end - activity->start > b.longest->end - b.longest->start)
+            b.longest = activity;
+        b.end = fmax(b.end, end_of(t, activity));
+    }
+    if (b.count)
+        draw_block(t, &b, y);
+}
+
+/* Turn to a recording. Returns a bit for each lane that it uses; compute is always one. */
+static unsigned turn_to(timeline *t, size_t index)
+{
+    t->recording = &t->exhibit->recordings.at[index];
+    t->program = ss_recorded_program(t->exhibit, t->recording);
+    unsigned lanes = 1U << SS_STREAM_COMPUTE;
+    SS_EACH (activity, t->recording->activities)
+        if (is_in_view(t, activity))
+            lanes |= 1U << lane_of(op_of(t, activity));
+    return lanes;
+}
+
+static void draw_axis(const timeline *t, double bottom)
+{
+    double step = ss_axis_step(t->to - t->from, MOST_TICKS);
+    for (int i = 0; i * step <= t->to - t->from; i++) {
+        double x = x_of(t, t->from + i * step);
+        ss_svg_line(t->html, "grid", x, HEADING_HEIGHT - 2, x, bottom + 3);
+        ss_svg_text(t->html, x > SS_PLOT_RIGHT - 20 ? "end" : "middle", x, bottom + 16,
+                    i ? ss_format_seconds(t->html->arena, i * step) : "0");
+    }
+}
+
+static void draw_chart(timeline *t)
+{
+    double bottom = 0;
+    for (size_t i = 0; i < t->recordings; i++)
+        bottom += HEADING_HEIGHT + LANE_PITCH * __builtin_popcount(turn_to(t, i));
+    ss_svg_begin(t->html, bottom + AXIS_HEIGHT, "Compute and communication over time, by stream");
+    draw_axis(t, bottom);
+    double y = 0;
+    for (size_t i = 0; i < t->recordings; i++) {
+        unsigned lanes = turn_to(t, i);
+        ss_svg_text(t->html, "strong halo", 0, y + 17,
+                    ss_recorded_ranks(t->html->arena, t->exhibit, t->recording));
+        y += HEADING_HEIGHT;
+        for (uint8_t lane = 0; lane < LANES; lane++) {
+            if (!(lanes & 1U << lane))
+                continue;
+            draw_lane(t, lane, y);
+            y += LANE_PITCH;
+        }
+    }
+    ss_text_put(t->html, "</svg>\n<ul class=\"legend\">");
+    SS_EACH (style, t->styles)
+        ss_html_key(t->html, *style, *style);
+    ss_text_put(t->html, "</ul>\n");
+}
+
+static const char *describe_view(const timeline *t, bool has_step)
+{
+    const ss_recording *recording = &t->exhibit->recordings.at[0];
+    if (recording->lacks_early_activities &&
+        recording->activities.at[0].step == last_step(recording))
+        return has_step ? "The end of the last step" : "The end of the program";
+    if (!has_step)
+        return "The whole program";
+    return ss_has_error(&t->exhibit->result->findings) ? "From the start of the last step"
+                                                       : "The last step";
+}
+
+void ss_html_write_timeline(ss_text *html, const ss_exhibit *exhibit)
+{
+    timeline t = {html, exhibit, ss_min(exhibit->recordings.count, SS_HTML_TIMELINES)};
+    bool has_step = choose_view(&t);
+    if (!(t.to > t.from))
+        return;
+    size_t classes = exhibit->result->plan->programs.count;
+    ss_text_put(html, "<section id=\"timeline\"><h2>Timeline</h2>\n");
+    ss_html_element(html, "p", "%s, as %s, by stream.%s", describe_view(&t, has_step),
+                    exhibit->is_measured ? "measured" : "predicted",
+                    classes > t.recordings
+                        ? ss_format(html->arena,
+                                    " The job has %zu classes of ranks; --ranks picks others.",
+                                    classes)
+                        : "");
+    draw_chart(&t);
+    ss_text_put(html, "</section>\n");
+}

@@ -1,0 +1,421 @@
+#include "common/report/trace.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/json_writer.h"
+#include "common/base/output.h"
+#include "common/explain/words.h"
+
+#define HOST_PROCESS 1000 /* a GPU's process is its number */
+#define FIRST_STREAM 7    /* as the profiler numbers the default stream */
+#define LAUNCH_NS 4000
+#define STUCK_SHARE 0.1 /* of the trace: the length given to a collective that never ends */
+#define GROUP_RANKS_LISTED 32
+
+/* All files of a job share one clock, so that they line up. */
+typedef struct timescale {
+    double origin, horizon;
+} timescale;
+
+typedef struct tracer {
+    ss_arena *arena;
+    ss_json json;
+    timescale time;
+    const ss_exhibit *exhibit;
+    const ss_recording *recording;
+    const ss_op *ops;
+} tracer;
+
+typedef struct row {
+    uint64_t process, thread;
+} row;
+
+static const row script_row = {HOST_PROCESS, HOST_PROCESS};
+
+static timescale find_timescale(const ss_exhibit *exhibit)
+{
+    double end = ss_exhibit_end(exhibit);
+    double origin = end;
+    SS_EACH (recording, exhibit->recordings)
+        if (recording->activities.count)
+            origin = fmin(origin, recording->activities.at[0].queued);
+    return (timescale){origin, end + fmax(STUCK_SHARE * (end - origin), 1e-3)};
+}
+
+/* Whole nanoseconds, so that spans that touch do not overlap through rounding. */
+static double nanoseconds(const tracer *t, double seconds)
+{
+    return round((seconds - t->time.origin) * 1e9);
+}
+
+static void begin_event(tracer *t, const char *type, const char *name, row at, double start_ns)
+{
+    ss_text_put(t->json.text, t->json.needs_comma ? ",\n" : "\n");
+    t->json.needs_comma = false;
+    ss_json_begin_object(&t->json, NULL);
+    ss_json_string(&t->json, "ph", type);
+    ss_json_string(&t->json, "name", name);
+    ss_json_count(&t->json, "pid", at.process);
+    ss_json_count(&t->json, "tid", at.thread);
+    ss_json_real(&t->json, "ts", start_ns / 1e3);
+}
+
+/* Leaves the span's `args` open. */
+static void begin_span(tracer *t, const char *category, const char *name, row at, double start_ns,
+                       double end_ns)
+{
+    begin_event(t, "X", name, at, start_ns);
+    ss_json_real(&t->json, "dur", (end_ns - start_ns) / 1e3);
+    ss_json_string(&t->json, "cat", category);
+    ss_json_begin_object(&t->json, "args");
+}
+
+static void end_args(tracer *t)
+{
+    ss_json_end_object(&t->json);
+    ss_json_end_object(&t->json);
+}
+
+static void name_row(tracer *t, const char *what, row at, const char *name)
+{
+    begin_event(t, "M", what, at, 0);
+    ss_json_begin_object(&t->json, "args");
+    ss_json_string(&t->json, "name", name);
+    end_args(t);
+}
+
+static void name_streams(tracer *t, uint64_t process, const char *prefix)
+{
+    for (ss_stream stream = 0; stream < SS_STREAM_COUNT; stream++)
+        name_row(t, "thread_name", (row){process, FIRST_STREAM + stream},
+                 ss_format(t->arena, "%s%s stream", prefix, ss_stream_name(stream)));
+}
+
+static void name_rows(tracer *t)
+{
+    const char *ranks = ss_recorded_ranks(t->arena, t->exhibit, t->recording);
+    name_row(t, "process_name", script_row, ss_format(t->arena, "host of %s", ranks));
+    name_row(t, "thread_name", script_row, "script");
+    name_streams(t, HOST_PROCESS, "host work for the ");
+    for (uint32_t gpu = 0; gpu < t->exhibit->result->job->cluster.gpus_per_rank; gpu++) {
+        name_row(t, "process_name", (row){gpu, 0}, ss_format(t->arena, "GPU %u of %s", gpu, ranks));
+        name_streams(t, gpu, "");
+    }
+}
+
+/* Holistic Trace Analysis knows communication and copies by these names. */
+static const char *kernel_name(const ss_op *op)
+{
+    static const char *const collectives[SS_COLLECTIVE_COUNT] = {
+        [SS_ALL_GATHER] = "ncclDevKernel_AllGather",
+        [SS_REDUCE_SCATTER] = "ncclDevKernel_ReduceScatter",
+        [SS_ALL_REDUCE] = "ncclDevKernel_AllReduce",
+        [SS_BROADCAST] = "ncclDevKernel_Broadcast",
+        [SS_BARRIER] = "ncclDevKernel_AllReduce_barrier",
+        [SS_OBJECT] = "ncclDevKernel_object"};
+    static const char *const computations[] = {[SS_WORK_ELEMENTWISE] = "elementwise",
+                                               [SS_WORK_PRODUCT] = "matmul",
+                                               [SS_WORK_ATTENTION] = "attention"};
+    switch (op->kind) {
+    case SS_OP_COLLECTIVE:
+        return collectives[op->call.type];
+    case SS_OP_COMPUTE:
+        return computations[op->work.work];
+    case SS_OP_SLEEP:
+        return "wait";
+    case SS_OP_COPY:
+        return op->work.crosses_to_host ? "Memcpy (host and device)" : "copy";
+    case SS_OP_UPDATE:
+        return "optimizer update";
+    case SS_OP_SQUARES:
+    case SS_OP_CLIP:
+        return "clip_grad_norm";
+    case SS_OP_FILL:
+    case SS_OP_ZERO:
+        return "fill";
+    default:
+        return "gradient";
+    }
+}
+
+static const char *group_description(ss_group_kind kind)
+{
+    return kind == SS_GROUP_WORLD ? "default_pg" : ss_group_name(kind);
+}
+
+/* The profiler shortens a long list in the same way. */
+static const char *list_group(const tracer *t, ss_group group)
+{
+    ss_text list = {.arena = t->arena};
+    for (uint32_t i = 0; i < group.size; i++) {
+        if (i == GROUP_RANKS_LISTED - 1 && group.size > GROUP_RANKS_LISTED) {
+            ss_text_put(&list, ", ...");
+            i = group.size - 1;
+        }
+        ss_text_printf(&list, "%s%u", i ? ", " : "[",
+                       ss_group_member(group, t->recording->rank, i));
+    }
+    ss_text_put(&list, "]");
+    return ss_text_string(&list);
+}
+
+static void write_call_args(tracer *t, const ss_activity *activity, const ss_op *op)
+{
+    static const char *const names[SS_COLLECTIVE_COUNT] = {[SS_ALL_GATHER] = "_allgather_base",
+                                                           [SS_REDUCE_SCATTER] =
+                                                               "_reduce_scatter_base",
+                                                           [SS_ALL_REDUCE] = "allreduce",
+                                                           [SS_BROADCAST] = "broadcast",
+                                                           [SS_BARRIER] = "barrier",
+                                                           [SS_OBJECT] = "object"};
+    ss_group group = t->exhibit->result->plan->groups[op->call.group];
+    ss_json_string(&t->json, "Collective name", names[op->call.type]);
+    if (op->dtype)
+        ss_json_string(&t->json, "dtype", ss_dtype_scalar_name(op->dtype));
+    ss_json_count(&t->json, "In msg nelems", op->call.numel_in);
+    ss_json_count(&t->json, "Out msg nelems", op->call.numel_out);
+    ss_json_count(&t->json, "Group size", group.size);
+    ss_json_string(&t->json, "Process Group Name", ss_format(t->arena, "%u", op->call.group));
+    ss_json_string(&t->json, "Process Group Description", group_description(op->call.group));
+    ss_json_string(&t->json, "Process Group Ranks", list_group(t, group));
+    ss_json_count(&t->json, "Seq", activity->seq);
+    if (activity->is_stuck)
+        ss_json_bool(&t->json, "never ends", true);
+}
+
+static void write_origin_args(tracer *t, const ss_op *op)
+{
+    ss_json_string(&t->json, "phase", ss_phase_name(op->phase));
+    if (op->module != SS_NONE)
+        ss_json_string(&t->json, "module", ss_module_label(t->exhibit->result->model, op->module));
+}
+
+/* One end of the arrow from a launch to its kernel. */
+static void write_flow(tracer *t, const char *end, row at, double at_ns, uint64_t correlation)
+{
+    begin_event(t, end, "ac2g", at, at_ns);
+    ss_json_string(&t->json, "cat", "ac2g");
+    ss_json_count(&t->json, "id", correlation);
+    if (ss_equal(end, "f"))
+        ss_json_string(&t->json, "bp", "e");
+    ss_json_end_object(&t->json);
+}
+
+/* When the host has done with an activity: it is free by the time that it queues the next. */
+static double launch_end_ns(const tracer *t, size_t index)
+{
+    const ss_activity *activity = &t->recording->activities.at[index];
+    double end = t->ops[activity->op].kind == SS_OP_SLEEP
+                     ? nanoseconds(t, activity->end)
+                     : nanoseconds(t, activity->queued) + LAUNCH_NS;
+    return index + 1 < t->recording->activities.count
+               ? fmin(end, nanoseconds(t, activity[1].queued))
+               : end;
+}
+
+static uint32_t gpu_of(const ss_op *op)
+{
+    return op->device == SS_HOST ? 0 : op->device;
+}
+
+static void write_kernel(tracer *t, size_t index)
+{
+    const ss_activity *activity = &t->recording->activities.at[index];
+    const ss_op *op = &t->ops[activity->op];
+    bool is_memcpy = op->kind == SS_OP_COPY && op->work.crosses_to_host;
+    row stream = {gpu_of(op), FIRST_STREAM + op->stream};
+    uint64_t correlation = index + 1;
+    double queued = nanoseconds(t, activity->queued);
+    double start = nanoseconds(t, activity->start);
+
+    begin_span(t, "cuda_runtime", is_memcpy ? "cudaMemcpyAsync" : "cudaLaunchKernel", script_row,
+               queued, launch_end_ns(t, index));
+    ss_json_count(&t->json, "correlation", correlation);
+    end_args(t);
+    write_flow(t, "s", script_row, queued, correlation);
+
+    begin_span(t, is_memcpy ? "gpu_memcpy" : "kernel", kernel_name(op), stream, start,
+               nanoseconds(t, activity->is_stuck ? t->time.horizon : activity->end));
+    ss_json_count(&t->json, "device", stream.process);
+    ss_json_count(&t->json, "stream", stream.thread);
+    ss_json_count(&t->json, "correlation", correlation);
+    write_origin_args(t, op);
+    if (op->kind == SS_OP_COLLECTIVE)
+        write_call_args(t, activity, op);
+    else
+        ss_json_count(&t->json, "bytes", op->work.bytes);
+    end_args(t);
+    write_flow(t, "f", stream, start, correlation);
+}
+
+static void write_host_work(tracer *t, const ss_activity *activity)
+{
+    const ss_op *op = &t->ops[activity->op];
+    row at = op->kind == SS_OP_SLEEP ? script_row : (row){HOST_PROCESS, FIRST_STREAM + op->stream};
+    begin_span(t, "cpu_op", kernel_name(op), at, nanoseconds(t, activity->start),
+               nanoseconds(t, activity->end));
+    write_origin_args(t, op);
+    end_args(t);
+}
+
+static void write_memory(tracer *t, const ss_activity *activity)
+{
+    begin_event(t, "C", "memory", (row){gpu_of(&t->ops[activity->op]), 0},
+                nanoseconds(t, activity->queued));
+    ss_json_begin_object(&t->json, "args");
+    ss_json_count(&t->json, "allocated", activity->allocated);
+    ss_json_count(&t->json, "reserved", activity->reserved);
+    end_args(t);
+}
+
+/* The script's spans, each inside the one before. */
+typedef enum nesting { BY_ACTION, BY_STEP, BY_PHASE, NESTINGS } nesting;
+
+static bool shares_span(const tracer *t, const ss_activity *a, const ss_activity *b, nesting depth)
+{
+    return t->ops[a->op].action == t->ops[b->op].action &&
+           (depth < BY_STEP || a->step == b->step) &&
+           (depth < BY_PHASE || t->ops[a->op].phase == t->ops[b->op].phase);
+}
+
+static const char *span_name(const tracer *t, const ss_activity *first, nesting depth)
+{
+    const ss_op *op = &t->ops[first->op];
+    if (depth == BY_ACTION)
+        return ss_action_label(t->arena, t->exhibit->result->job, op->action);
+    if (depth == BY_STEP)
+        return ss_format(t->arena, "ProfilerStep#%" PRIu64, first->step);
+    return ss_phase_name(op->phase);
+}
+
+static void write_annotations(tracer *t, nesting depth)
+{
+    const ss_activity *all = t->recording->activities.at;
+    size_t count = t->recording->activities.count;
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        while (next < count && shares_span(t, &all[first], &all[next], depth))
+            next++;
+        if (depth != BY_ACTION && !all[first].step)
+            continue;
+        begin_span(t, "user_annotation", span_name(t, &all[first], depth), script_row,
+                   nanoseconds(t, all[first].queued),
+                   next < count ? nanoseconds(t, all[next].queued) : launch_end_ns(t, count - 1));
+        end_args(t);
+    }
+}
+
+static void write_rank_events(tracer *t)
+{
+    name_rows(t);
+    for (nesting depth = 0; depth < NESTINGS; depth++)
+        write_annotations(t, depth);
+    for (size_t i = 0; i < t->recording->activities.count; i++) {
+        const ss_activity *activity = &t->recording->activities.at[i];
+        if (ss_runs_on_host(&t->ops[activity->op]))
+            write_host_work(t, activity);
+        else
+            write_kernel(t, i);
+        if (!i || activity->allocated != activity[-1].allocated)
+            write_memory(t, activity);
+    }
+}
+
+/* A driver only asks the ranks for each action or step, and waits until they have done it. */
+static void write_driver_events(tracer *t)
+{
+    name_row(t, "process_name", script_row, "driver");
+    const ss_activity *all = t->recording->activities.at;
+    size_t count = t->recording->activities.count;
+    double free_at = 0;
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        double end = free_at;
+        for (; next < count && shares_span(t, &all[first], &all[next], BY_STEP); next++)
+            end = fmax(end, nanoseconds(t, all[next].is_stuck ? t->time.horizon : all[next].end));
+        begin_span(
+            t, "cpu_op",
+            ss_format(t->arena, "wait for the ranks: %s", span_name(t, &all[first], BY_ACTION)),
+            script_row, free_at, end);
+        end_args(t);
+        free_at = end;
+    }
+}
+
+static void write_devices(tracer *t, uint32_t count)
+{
+    const ss_cluster *cluster = &t->exhibit->result->job->cluster;
+    ss_json_begin_array(&t->json, "deviceProperties");
+    for (uint32_t i = 0; i < count; i++) {
+        ss_json_begin_object(&t->json, NULL);
+        ss_json_count(&t->json, "id", i);
+        ss_json_string(&t->json, "name", cluster->gpu->name);
+        ss_json_count(&t->json, "totalGlobalMem", cluster->gpu_memory);
+        ss_json_end_object(&t->json);
+    }
+    ss_json_end_array(&t->json);
+}
+
+/* Holistic Trace Analysis takes the first "rank" in a file for the file's, and a file with none for
+ * rank 0's. So the driver is numbered after the last rank. */
+static void write_header(tracer *t, bool is_driver)
+{
+    const ss_job *job = t->exhibit->result->job;
+    ss_json_count(&t->json, "schemaVersion", 1);
+    ss_json_begin_object(&t->json, "distributedInfo");
+    ss_json_string(&t->json, "backend", "nccl");
+    ss_json_count(&t->json, "rank", is_driver ? job->world_size : t->recording->rank);
+    ss_json_count(&t->json, "world_size", job->world_size);
+    ss_json_end_object(&t->json);
+    write_devices(t, is_driver ? 0 : job->cluster.gpus_per_rank);
+    ss_json_begin_object(&t->json, "shardsim");
+    ss_json_string(&t->json, "stands_for",
+                   is_driver ? "the driver"
+                             : ss_recorded_ranks(t->arena, t->exhibit, t->recording));
+    ss_json_string(&t->json, "times", t->exhibit->is_measured ? "measured" : "predicted");
+    ss_json_bool(&t->json, "lacks_start", t->recording->lacks_early_activities);
+    ss_json_end_object(&t->json);
+    ss_json_string(&t->json, "displayTimeUnit", "ms");
+    ss_json_count(&t->json, "baseTimeNanoseconds", 0);
+}
+
+static ss_status save_trace(tracer t, bool is_driver, const char *folder, ss_error *err)
+{
+    t.arena = ss_arena_create();
+    t.ops = ss_recorded_program(t.exhibit, t.recording)->ops.at;
+    ss_text text = {.arena = t.arena};
+    t.json.text = &text;
+    const char *name =
+        is_driver ? "driver.json" : ss_format(t.arena, "rank-%u.json", t.recording->rank);
+    ss_json_begin_object(&t.json, NULL);
+    write_header(&t, is_driver);
+    ss_json_string(&t.json, "traceName", name);
+    ss_json_begin_array(&t.json, "traceEvents");
+    if (is_driver)
+        write_driver_events(&t);
+    else
+        write_rank_events(&t);
+    ss_json_end_array(&t.json);
+    ss_json_end_object(&t.json);
+    ss_text_put(&text, "\n");
+    ss_status status =
+        ss_write_file(ss_format(t.arena, "%s/%s", folder, name), text.bytes, text.length, err);
+    ss_arena_free(t.arena);
+    return status;
+}
+
+ss_status ss_traces_save(const ss_exhibit *exhibit, const char *folder, ss_error *err)
+{
+    if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
+        return ss_fail(err, SS_ESYSTEM, "cannot make the folder %s: %s", folder, strerror(errno));
+    tracer t = {.time = find_timescale(exhibit), .exhibit = exhibit};
+    SS_EACH (recording, exhibit->recordings) {
+        t.recording = recording;
+        SS_TRY(save_trace(t, false, folder, err));
+    }
+    t.recording = &exhibit->recordings.at[0];
+    return exhibit->result->job->profiled == SS_PROFILE_DRIVER ? save_trace(t, true, folder, err)
+                                                               : SS_OK;
+}
