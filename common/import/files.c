@@ -129,9 +129,10 @@ static ss_status parse_config(ss_import *import, const char *path, ss_node **roo
     if ((status == SS_OK && is_recognised(*root_out)) || is_json(path, text))
         return status;
     if (ss_parse_flags(import->arena, path, text, &flags, &as_flags) != SS_OK) {
-        if (ss_starts_with(text, "#!") || ss_ends_with(path, ".sh"))
-            return ss_fail(import->err, SS_EINPUT, "%s", as_flags.message);
-        return status;
+        if (!ss_starts_with(text, "#!") && !ss_ends_with(path, ".sh"))
+            return status;
+        *import->err = as_flags;
+        return SS_EINPUT;
     }
     if (!is_recognised(flags))
         return status;
@@ -259,11 +260,12 @@ ss_status ss_open_model(ss_import *import)
             return ss_fail_at(import->err, root->at,
                               "this holds no map of settings; give the model's config.json");
     } else {
+        /* The scenario's reader opens a path again, which a pipe would not allow. */
+        const char *tree = exists(path, S_IFREG) ? path : ss_format(import->arena, "%s\n", text);
         root = SS_NEW(import->arena, ss_node, 1);
-        *root = (ss_node){.kind = SS_NODE_SCALAR, .at = {"--model", 0, 0}, .text = path};
+        *root = (ss_node){.kind = SS_NODE_SCALAR, .at = {"--model", 1, 1}, .text = tree};
     }
-    const char *key = is_config ? "model.config" : "model.tree";
-    ss_put_node(import, key, root);
-    SS_PUSH(import->arena, import->comments, (ss_note){key, path});
+    import->model_file = root;
+    SS_PUSH(import->arena, import->comments, (ss_note){ss_model_key(root), path});
     return SS_OK;
 }

@@ -10,8 +10,13 @@ ss_status ss_open_configs(ss_import *import);
 /* Read the scenario, unless it is a file that belongs after `--model` or `--config`. */
 ss_status ss_read_scenario_file(ss_import *import);
 
-/* Put `--model`, or else axolotl's base_model, into the scenario. */
+/* Fill in `import->model_file` from `--model`, or else from the folder that the files name. */
 ss_status ss_open_model(ss_import *import);
+
+static inline const char *ss_model_key(const ss_node *model_file)
+{
+    return model_file->kind == SS_NODE_MAP ? "model.config" : "model.tree";
+}
 
 /* A setting that is a map, the text of one, or the path of a file with one. NULL gives NULL. */
 ss_status ss_open_map(ss_import *import, const ss_node *node, const ss_node **map_out);

@@ -47,19 +47,50 @@ static ss_status read_libraries(ss_import *import)
     return SS_OK;
 }
 
-static ss_status read_own_files(ss_import *import)
+/* The importer's own, a sentence for each library's defaults, and then the scenario's. */
+static ss_strings gather_assumptions(const ss_import *import, const ss_job *job)
+{
+    ss_arena *arena = import->arena;
+    ss_strings all = import->assumptions;
+    ss_notes libraries = ss_join_by_subject(arena, &import->defaults, ", ");
+
+    SS_EACH (library, libraries)
+        SS_PUSH(arena, all,
+                ss_format(arena, "Defaults of %s: %s.", library->subject, library->text));
+    SS_EACH (assumption, job->assumptions)
+        SS_PUSH(arena, all, *assumption);
+    return all;
+}
+
+static ss_status read_job(ss_import *import, const char *path)
+{
+    SS_TRY(ss_job_read_with(import->arena, import->scenario, path, &import->arguments->overrides,
+                            &import->job, import->err));
+    import->job->assumptions = gather_assumptions(import, import->job);
+    return SS_OK;
+}
+
+ss_status ss_derive_job(ss_import *import)
 {
     import->scenario = SS_NEW(import->arena, ss_node, 1);
     *import->scenario = (ss_node){.kind = SS_NODE_MAP, .at = {IMPORTED_PATH, 0, 0}};
-    SS_TRY(ss_open_configs(import));
-    SS_TRY(ss_refuse_unmodelled(import));
-    SS_TRY(ss_open_model(import));
+    ss_put_node(import, ss_model_key(import->model_file),
+                ss_node_clone(import->arena, import->model_file));
     SS_TRY(ss_read_launch_size(import));
     SS_TRY(ss_describe_cluster(import));
     SS_TRY(probe(import));
     if (import->arguments->configs.count > 0)
         SS_TRY(read_libraries(import));
-    return ss_describe_imported_job(import);
+    SS_TRY(ss_describe_imported_job(import));
+    return read_job(import, IMPORTED_PATH);
+}
+
+static ss_status read_own_files(ss_import *import)
+{
+    SS_TRY(ss_open_configs(import));
+    SS_TRY(ss_refuse_unmodelled(import));
+    SS_TRY(ss_open_model(import));
+    return ss_derive_job(import);
 }
 
 static ss_status read_scenario(ss_import *import)
@@ -72,47 +103,21 @@ static ss_status read_scenario(ss_import *import)
                        "not both",
                        files->scenario, files->model ? "--model" : "--config");
     SS_TRY(ss_read_scenario_file(import));
-    return ss_describe_cluster(import);
-}
-
-/* The importer's own, a sentence for each library's defaults, and then the scenario's. */
-static ss_strings gather_assumptions(const ss_import *import, const ss_job *job)
-{
-    ss_arena *arena = import->arena;
-    ss_strings all = import->assumptions;
-    ss_strings libraries = {0};
-
-    SS_EACH (note, import->defaults)
-        ss_strings_add_once(arena, &libraries, note->subject);
-    SS_EACH (library, libraries) {
-        ss_strings taken = {0};
-        SS_EACH (note, import->defaults)
-            if (ss_equal(note->subject, *library))
-                ss_strings_add_once(arena, &taken, note->text);
-        SS_PUSH(arena, all,
-                ss_format(arena, "Defaults of %s: %s.", *library, ss_join(arena, &taken, ", ")));
-    }
-    SS_EACH (assumption, job->assumptions)
-        SS_PUSH(arena, all, *assumption);
-    return all;
+    SS_TRY(ss_describe_cluster(import));
+    return read_job(import, files->scenario);
 }
 
 ss_status ss_import_job(ss_arena *arena, const ss_job_files *files, ss_job **job_out,
                         const ss_import **import_out, ss_error *err)
 {
     ss_import *import = SS_NEW(arena, ss_import, 1);
-    ss_job *job = NULL;
+    ss_job_files *arguments = SS_NEW(arena, ss_job_files, 1);
 
-    *import = (ss_import){.arena = arena, .err = err, .arguments = files};
+    *arguments = *files;
+    *import = (ss_import){.arena = arena, .err = err, .arguments = arguments};
     SS_TRY(files->scenario ? read_scenario(import) : read_own_files(import));
-    SS_TRY(ss_job_read_with(arena, import->scenario,
-                            files->scenario ? files->scenario : IMPORTED_PATH, &files->overrides,
-                            &job, err));
-    job->assumptions = gather_assumptions(import, job);
-    import->job = job;
     import->err = NULL;
-    import->arguments = NULL;
-    *job_out = job;
+    *job_out = import->job;
     *import_out = import;
     return SS_OK;
 }

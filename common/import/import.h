@@ -21,8 +21,17 @@ typedef struct ss_import ss_import;
 ss_status ss_import_job(ss_arena *arena, const ss_job_files *files, ss_job **job_out,
                         const ss_import **import_out, ss_error *err);
 
-/* A fix's title in the keys of the user's own files. What those files cannot say stays as `title`
- * has it. */
+/* A fix as a change to the user's own files. The libraries may make more of that change than the
+ * fix's `set` does, so its job has to be simulated before it is shown. */
+typedef struct ss_file_fix {
+    const char *title; /* what the files cannot say stays as the fix's own title has it */
+    const ss_job *job; /* of the changed files; NULL if they have no key for any of the fix */
+} ss_file_fix;
+
+ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const char *title,
+                                const ss_overrides *set);
+
+/* That title alone. */
 const char *ss_import_reword_fix(ss_arena *arena, const ss_import *import, const char *title,
                                  const ss_overrides *set);
 

@@ -5,6 +5,23 @@
 #include "common/base/document.h"
 #include "common/base/json_writer.h"
 
+ss_notes ss_join_by_subject(ss_arena *arena, const ss_notes *notes, const char *separator)
+{
+    ss_strings subjects = {0};
+    ss_notes joined = {0};
+
+    SS_EACH (note, *notes)
+        ss_strings_add_once(arena, &subjects, note->subject);
+    SS_EACH (subject, subjects) {
+        ss_strings texts = {0};
+        SS_EACH (note, *notes)
+            if (ss_equal(note->subject, *subject))
+                ss_strings_add_once(arena, &texts, note->text);
+        SS_PUSH(arena, joined, (ss_note){*subject, ss_join(arena, &texts, separator)});
+    }
+    return joined;
+}
+
 bool ss_has_adapters(const ss_import *import)
 {
     bool has_adapters = ss_value_of(import, SS_SET_LORA_RANK) > 0;
@@ -67,18 +84,23 @@ static ss_node *entry_of(ss_arena *arena, ss_node *map, const char *key, ss_posi
     return entry;
 }
 
-void ss_put_node(ss_import *import, const char *key, ss_node *value)
+void ss_put_under(ss_arena *arena, ss_node *map, const char *key, ss_node *value)
 {
-    ss_node *node = import->scenario;
+    ss_node *node = map;
 
     while (*key) {
         size_t length = strcspn(key, ".");
-        node = entry_of(import->arena, node, ss_copy_string(import->arena, key, length), value->at);
+        node = entry_of(arena, node, ss_copy_string(arena, key, length), value->at);
         key += length + (key[length] == '.');
     }
     value->key = node->key;
     value->key_at = value->at;
     *node = *value;
+}
+
+void ss_put_node(ss_import *import, const char *key, ss_node *value)
+{
+    ss_put_under(import->arena, import->scenario, key, value);
 }
 
 static void relocate(ss_node *node, ss_position at)

@@ -31,12 +31,17 @@ typedef enum ss_fsdp_owner {
 typedef struct ss_note {
     const char *subject, *text;
 } ss_note;
+typedef SS_VEC(ss_note) ss_notes;
+
+/* One note for each subject, with its distinct texts joined. */
+ss_notes ss_join_by_subject(ss_arena *arena, const ss_notes *notes, const char *separator);
 
 struct ss_import {
     ss_arena *arena;
     ss_error *err; /* only while the files are read */
     const ss_job_files *arguments;
     const ss_node *files[SS_FILE_KINDS]; /* their roots; NULL if not given */
+    const ss_node *model_file;           /* a config's root, or a printed tree's path */
 
     /* The releases, the cluster and the model, which the libraries' choices depend on. */
     const ss_job *probe;
@@ -47,10 +52,10 @@ struct ss_import {
     ss_fsdp_owner owner;
 
     ss_node *scenario;
-    SS_VEC(ss_note) comments, defaults;
+    ss_notes comments, defaults;
     ss_strings assumptions, ignored, rejections, remedies;
     const char *missing_class;
-    const ss_job *job;
+    ss_job *job;
 };
 
 static inline uint64_t ss_value_of(const ss_import *import, ss_setting_id id)
@@ -82,7 +87,12 @@ const char *ss_cite(const ss_import *import, const ss_node *node); /* "KEY in FI
 bool ss_is_overridden(const ss_import *import, const char *key);
 bool ss_key_is_within(const char *key, const char *outer);
 
-/* Give a dotted key of the scenario a node. */
+/* The job that `import->files` and `import->model_file` describe. */
+ss_status ss_derive_job(ss_import *import);
+
+/* Give a dotted key under `map` a node. */
+void ss_put_under(ss_arena *arena, ss_node *map, const char *key, ss_node *value);
+/* The same in the scenario. */
 void ss_put_node(ss_import *import, const char *key, ss_node *value);
 /* Give it a value, written as YAML. Errors will point at `origin`, which may be NULL. */
 void ss_put(ss_import *import, const char *key, const char *yaml, const ss_node *origin);

@@ -2,24 +2,52 @@
  * it does not matter in which form an override gives them. */
 #include <string.h>
 
+#include "common/base/document.h"
 #include "common/import/importer.h"
 
 typedef struct wording {
     ss_arena *arena;
     const ss_import *import;
     const ss_job *fixed;
-    const char *file; /* of the last change */
-    ss_text text;
+    ss_node *files[SS_FILE_KINDS]; /* copies, with the changes so far */
+    ss_notes changes;              /* a file's name, and "KEY: VALUE" */
+    bool is_garbled;               /* a value is no YAML */
 } wording;
 
-static void say(wording *w, const char *file, const char *key, const char *value)
+static const char *file_name(const wording *w, ss_file_kind kind)
 {
-    if (ss_equal(w->file, file))
-        ss_text_put(&w->text, " and ");
+    if (w->files[kind])
+        return ss_imported_file_name(w->files[kind]);
+    if (kind == SS_FILE_FSDP_CONFIG)
+        return ss_imported_file_name(ss_training_file(w->import));
+    return kind == SS_FILE_TRAINER ? "the Trainer's arguments" : "accelerate's config";
+}
+
+static void change_file(wording *w, ss_file_kind kind, const char *key, const char *yaml)
+{
+    const char *name = file_name(w, kind);
+    ss_node *value = NULL;
+    ss_error unused;
+
+    if (!w->files[kind]) {
+        w->files[kind] = SS_NEW(w->arena, ss_node, 1);
+        *w->files[kind] = (ss_node){.kind = SS_NODE_MAP, .at = {name, 1, 1}};
+    }
+    if (ss_parse_yaml(w->arena, name, yaml, &value, &unused) == SS_OK)
+        ss_put_under(w->arena, w->files[kind], key, value);
     else
-        ss_text_printf(&w->text, "%sin %s set ", w->file ? "; " : "", file);
-    ss_text_printf(&w->text, "%s: %s", key, value);
-    w->file = file;
+        w->is_garbled = true;
+}
+
+static void say(wording *w, ss_file_kind kind, const char *key, const char *value)
+{
+    bool is_nested = kind == SS_FILE_FSDP_CONFIG &&
+                     (!w->import->files[kind] || w->import->files[kind]->key != NULL);
+    ss_note change = {file_name(w, kind), ss_format(w->arena, "%s%s: %s",
+                                                    is_nested ? "fsdp_config." : "", key, value)};
+
+    SS_PUSH(w->arena, w->changes, change);
+    change_file(w, kind, key, value);
 }
 
 static bool is_axolotl(const wording *w)
@@ -27,65 +55,79 @@ static bool is_axolotl(const wording *w)
     return w->import->files[SS_FILE_AXOLOTL] != NULL;
 }
 
-static const char *launch_file(const wording *w)
-{
-    const ss_node *file = w->import->files[SS_FILE_ACCELERATE];
-    return file ? ss_imported_file_name(file) : "accelerate's config";
-}
-
 /* False if no file holds the Trainer's arguments. */
 static bool say_argument(wording *w, const char *key, const char *value)
 {
-    const ss_node *file = w->import->files[is_axolotl(w) ? SS_FILE_AXOLOTL : SS_FILE_TRAINER];
     if (!ss_training_file(w->import))
         return false;
-    say(w, file ? ss_imported_file_name(file) : "the Trainer's arguments", key, value);
+    say(w, is_axolotl(w) ? SS_FILE_AXOLOTL : SS_FILE_TRAINER, key, value);
     return true;
 }
 
+/* accelerate reads its file's FSDP settings only if it launches FSDP. */
+static void say_to_launcher(wording *w, const char *key, const char *value)
+{
+    if (!ss_node_spells(ss_entry(w->files[SS_FILE_ACCELERATE], "distributed_type"), "FSDP"))
+        say(w, SS_FILE_ACCELERATE, "distributed_type", "FSDP");
+    if (key)
+        say(w, SS_FILE_ACCELERATE, key, value);
+}
+
 /* A key of an fsdp_config, with the prefix if the user writes it there. */
-static void say_in_config(wording *w, const ss_node *config, const char *file, const char *key,
-                          const char *value)
+static const char *as_written(const wording *w, const ss_node *config, const char *key,
+                              bool is_usually_prefixed)
 {
     const ss_node *written = ss_fsdp_entry(config, key);
-    const ss_node *sample = config && config->items.count ? config->items.at[0] : NULL;
-    bool is_prefixed = sample ? ss_starts_with(sample->key, "fsdp_") : !ss_training_file(w->import);
-    bool is_own_file = config && !config->key;
+    const ss_node *sample = config && config->kind == SS_NODE_MAP && config->items.count
+                                ? config->items.at[0]
+                                : NULL;
+    bool is_prefixed = sample ? ss_starts_with(sample->key, "fsdp_") : is_usually_prefixed;
 
-    say(w, config ? ss_imported_file_name(config) : file,
-        ss_format(w->arena, "%s%s%s", is_own_file ? "" : "fsdp_config.",
-                  !written && is_prefixed ? "fsdp_" : "", written ? written->key : key),
-        value);
+    return written ? written->key : ss_format(w->arena, "%s%s", is_prefixed ? "fsdp_" : "", key);
+}
+
+/* Who will have the last word on FSDP's settings, once the job uses FSDP. */
+static ss_fsdp_owner owner_of(const wording *w)
+{
+    if (w->import->owner != SS_OWNER_NOBODY)
+        return w->import->owner;
+    if (!ss_training_file(w->import))
+        return SS_OWNER_ACCELERATE;
+    bool is_fsdp2 = w->fixed->parallel.api == SS_FSDP2;
+    if (ss_import_holds(w->import, SS_HF_TRAINER_MAKES_PLUGIN) && (is_fsdp2 || !is_axolotl(w)))
+        return SS_OWNER_NEW_TRAINER;
+    return SS_OWNER_OLD_TRAINER;
 }
 
 /* Whether only accelerate's file can reach a setting. */
 static bool is_launchers(const wording *w, ss_setting_id id)
 {
-    switch (w->import->owner) {
+    switch (owner_of(w)) {
     case SS_OWNER_OLD_TRAINER:
         return id == SS_SET_RESHARD ||
                (!is_axolotl(w) && (id == SS_SET_VERSION || id == SS_SET_STATE_DICT));
     case SS_OWNER_NEW_TRAINER:
         return id == SS_SET_STRATEGY;
     default:
-        return w->import->owner == SS_OWNER_ACCELERATE || !ss_training_file(w->import);
+        return true;
     }
 }
 
 static bool say_fsdp_text(wording *w, ss_setting_id id, const char *value)
 {
-    const ss_import *import = w->import;
+    const ss_node *launch = ss_entry(w->import->files[SS_FILE_ACCELERATE], "fsdp_config");
+    const ss_node *config = w->import->files[SS_FILE_FSDP_CONFIG];
+    const char *key = ss_setting_key(id);
     bool is_renamed = id == SS_SET_OFFLOAD && !is_axolotl(w);
 
     if (is_launchers(w, id))
-        say_in_config(w, ss_entry(import->files[SS_FILE_ACCELERATE], "fsdp_config"), launch_file(w),
-                      ss_setting_key(id), value);
+        say_to_launcher(w, ss_format(w->arena, "fsdp_config.%s", as_written(w, launch, key, true)),
+                        value);
     else if (id == SS_SET_VERSION && is_axolotl(w))
         say_argument(w, "fsdp_version", value);
     else
-        say_in_config(w, import->files[SS_FILE_FSDP_CONFIG],
-                      ss_imported_file_name(ss_training_file(import)),
-                      is_renamed ? "cpu_offload" : ss_setting_key(id), value);
+        say(w, SS_FILE_FSDP_CONFIG, as_written(w, config, is_renamed ? "cpu_offload" : key, false),
+            value);
     return true;
 }
 
@@ -97,10 +139,7 @@ static bool say_fsdp(wording *w, ss_setting_id id, uint64_t value)
 /* Whether the strategy, offloading and wrapping are words of the Trainer's `fsdp`. */
 static bool has_words(const wording *w)
 {
-    const ss_import *import = w->import;
-    if (import->owner == SS_OWNER_NOBODY)
-        return ss_training_file(import) != NULL;
-    return import->owner == SS_OWNER_OLD_TRAINER && w->fixed->parallel.api == SS_FSDP1;
+    return owner_of(w) == SS_OWNER_OLD_TRAINER && w->fixed->parallel.api == SS_FSDP1;
 }
 
 static bool say_words(wording *w)
@@ -116,20 +155,21 @@ static bool say_words(wording *w)
                                   : is_axolotl(w) ? ", auto_wrap"
                                                   : " auto_wrap");
 
-    return strstr(ss_text_string(&w->text), words) || say_argument(w, "fsdp", words);
+    return say_argument(w, "fsdp", words);
 }
 
 static bool word_api(wording *w)
 {
-    const ss_import *import = w->import;
     ss_api api = w->fixed->parallel.api;
-    bool is_new = ss_import_holds(import, SS_HF_TRAINER_MAKES_PLUGIN) && !is_axolotl(w);
+    bool was_off = w->import->owner == SS_OWNER_NOBODY;
 
     if (api == SS_DDP)
         return false;
-    if (import->owner == SS_OWNER_NOBODY && !(has_words(w) && say_words(w)))
-        say(w, launch_file(w), "distributed_type", "FSDP");
-    if (import->owner != SS_OWNER_NOBODY || api == SS_FSDP2 || (is_new && has_words(w)))
+    if (was_off && ss_training_file(w->import))
+        say_words(w);
+    else if (was_off)
+        say_to_launcher(w, NULL, NULL);
+    if (!was_off || (api == SS_FSDP2) != (owner_of(w) == SS_OWNER_NEW_TRAINER) || is_axolotl(w))
         say_fsdp(w, SS_SET_VERSION, api == SS_FSDP2 ? 2 : 1);
     return true;
 }
@@ -154,8 +194,7 @@ static bool word_strategy(wording *w)
         say_fsdp(w, SS_SET_RESHARD, reshards);
     if (parallel->shard_size == w->import->job->parallel.shard_size)
         return true;
-    const char *file =
-        is_axolotl(w) ? ss_imported_file_name(ss_training_file(w->import)) : launch_file(w);
+    ss_file_kind file = is_axolotl(w) ? SS_FILE_AXOLOTL : SS_FILE_ACCELERATE;
     const char *prefix = is_axolotl(w) ? "" : "parallelism_config.parallelism_config_";
     say(w, file, ss_format(w->arena, "%sdp_replicate_size", prefix),
         ss_format(w->arena, "%u", w->fixed->world_size / parallel->shard_size));
@@ -174,9 +213,12 @@ static bool word_wrap(wording *w)
 
     if (has_new_names || (classes->count > 0) == (parallel->wrap.min_params > 0))
         return false;
-    if (policy != ss_value_of(w->import, SS_SET_POLICY) && has_words(w))
+    bool is_in_force = w->import->owner == SS_OWNER_NOBODY
+                           ? ss_training_file(w->import) && policy == SS_WRAP_CLASSES
+                           : policy == ss_value_of(w->import, SS_SET_POLICY);
+    if (!is_in_force && has_words(w))
         say_words(w);
-    else if (policy != ss_value_of(w->import, SS_SET_POLICY))
+    else if (!is_in_force)
         say_fsdp(w, SS_SET_POLICY, policy);
     if (policy == SS_WRAP_SIZE)
         return say_fsdp(w, SS_SET_MIN_PARAMS, parallel->wrap.min_params);
@@ -198,7 +240,7 @@ static bool word_precision(wording *w)
     if (dtype < SS_BF16 || (parallel->reduce_dtype && parallel->reduce_dtype != dtype))
         return false;
     if (!say_argument(w, ss_dtype_name(dtype), "true"))
-        say(w, launch_file(w), "mixed_precision", ss_dtype_name(dtype));
+        say(w, SS_FILE_ACCELERATE, "mixed_precision", ss_dtype_name(dtype));
     else if (ss_value_of(w->import, SS_SET_PRECISION))
         say_argument(w, ss_dtype_name(dtype == SS_BF16 ? SS_FP16 : SS_BF16), "false");
     return true;
@@ -215,7 +257,9 @@ static bool word_checkpointing(wording *w)
 {
     if (w->fixed->train.checkpointing != SS_RECOMPUTE_FULL)
         return false;
-    if (w->fixed->parallel.api == SS_DDP)
+    /* accelerate's own takes what it recomputes from the wrap policy. */
+    const ss_parallel *parallel = &w->fixed->parallel;
+    if (parallel->api == SS_DDP || (!parallel->wrap.classes.count && ss_training_file(w->import)))
         return say_argument(w, "gradient_checkpointing", "true");
     return say_fsdp(w, SS_SET_FSDP_CHECKPOINTING, true);
 }
@@ -233,6 +277,9 @@ static bool word_saves(wording *w)
     bool changed = false;
     bool sharded = false;
 
+    /* The libraries save on every rank by themselves, once they run FSDP. */
+    if (job->parallel.api == SS_DDP && w->fixed->parallel.api != SS_DDP)
+        return true;
     for (size_t i = 0; i < job->program.count && i < w->fixed->program.count; i++) {
         if (job->program.at[i].sharded != w->fixed->program.at[i].sharded) {
             changed = true;
@@ -246,18 +293,23 @@ static bool word_saves(wording *w)
 
 static bool word_gpus(wording *w)
 {
-    if (!w->import->files[SS_FILE_ACCELERATE])
+    if (!w->import->files[SS_FILE_ACCELERATE] || w->import->arguments->gpus)
         return false;
-    say(w, launch_file(w), "num_machines", ss_format(w->arena, "%u", w->fixed->cluster.nodes));
-    say(w, launch_file(w), "num_processes", ss_format(w->arena, "%u", w->fixed->world_size));
+    say(w, SS_FILE_ACCELERATE, "num_machines", ss_format(w->arena, "%u", w->fixed->cluster.nodes));
+    say(w, SS_FILE_ACCELERATE, "num_processes", ss_format(w->arena, "%u", w->fixed->world_size));
     return true;
 }
 
 static bool word_loss(wording *w)
 {
-    return w->fixed->train.fused_loss &&
-           say_argument(w, is_axolotl(w) ? "liger_fused_linear_cross_entropy" : "use_liger_kernel",
-                        is_axolotl(w) ? "true, with the Liger plugin" : "true");
+    if (!w->fixed->train.fused_loss)
+        return false;
+    if (!is_axolotl(w))
+        return say_argument(w, "use_liger_kernel", "true");
+    say_argument(w, "liger_fused_linear_cross_entropy", "true");
+    ss_note *said = &w->changes.at[w->changes.count - 1];
+    said->text = ss_format(w->arena, "%s (with LigerPlugin among the plugins)", said->text);
+    return true;
 }
 
 /* The keys that are one setting of a library's; false for any other. */
@@ -291,6 +343,9 @@ static bool word_plain(wording *w, const char *key)
         const char *name = is_axolotl(w) ? rows[i].in_axolotl : rows[i].argument;
         if (!ss_equal(key, rows[i].key) || !value)
             continue;
+        if (w->import->owner != SS_OWNER_NOBODY && rows[i].id < SS_FSDP_SETTINGS &&
+            rows[i].value == ss_value_of(w->import, rows[i].id))
+            return true;
         if (rows[i].id < SS_FSDP_SETTINGS)
             return say_fsdp_text(w, rows[i].id, value);
         return say_argument(w, name ? name : ss_setting_key(rows[i].id), value);
@@ -318,6 +373,8 @@ static const struct {
 
 static bool word_key(wording *w, const char *key, ss_tristate *worded)
 {
+    if (ss_is_overridden(w->import, key))
+        return false;
     for (size_t t = 0; t < SS_COUNT(topics); t++) {
         for (size_t k = 0; k < SS_COUNT(topics[t].keys) && topics[t].keys[k]; k++) {
             if (!ss_key_is_within(key, topics[t].keys[k]))
@@ -330,24 +387,59 @@ static bool word_key(wording *w, const char *key, ss_tristate *worded)
     return word_plain(w, key);
 }
 
+/* The job of the changed files, with `--set` as it was given and the rest of the fix after it. */
+static const ss_job *derive_again(const wording *w, const ss_overrides *rest)
+{
+    ss_job_files arguments = *w->import->arguments;
+    ss_error unused;
+    ss_import again = {.arena = w->arena,
+                       .err = &unused,
+                       .arguments = &arguments,
+                       .model_file = w->import->model_file};
+
+    arguments.overrides = (ss_overrides){0};
+    SS_EACH (override, w->import->arguments->overrides)
+        SS_PUSH(w->arena, arguments.overrides, *override);
+    SS_EACH (override, *rest)
+        SS_PUSH(w->arena, arguments.overrides, *override);
+    for (ss_file_kind kind = 0; kind < SS_FILE_KINDS; kind++)
+        again.files[kind] = w->files[kind];
+    return ss_derive_job(&again) == SS_OK ? again.job : NULL;
+}
+
+ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const char *title,
+                                const ss_overrides *set)
+{
+    const ss_job *job = import->job;
+    wording w = {.arena = arena, .import = import};
+    ss_tristate worded[SS_COUNT(topics)] = {SS_UNSET};
+    ss_overrides rest = {0};
+    ss_job *fixed = NULL;
+    ss_error unused;
+
+    if (import->arguments->configs.count == 0 ||
+        ss_job_read_with(arena, job->source, job->path, set, &fixed, &unused) != SS_OK)
+        return (ss_file_fix){title, NULL};
+    w.fixed = fixed;
+    for (ss_file_kind kind = 0; kind < SS_FILE_KINDS; kind++)
+        w.files[kind] = ss_node_clone(arena, import->files[kind]);
+    SS_EACH (override, *set)
+        if (!word_key(&w, override->key, worded))
+            SS_PUSH(arena, rest, *override);
+    if (w.changes.count == 0 || w.is_garbled)
+        return (ss_file_fix){title, NULL};
+    ss_strings clauses = {0};
+    ss_notes by_file = ss_join_by_subject(arena, &w.changes, " and ");
+    SS_EACH (file, by_file)
+        SS_PUSH(arena, clauses, ss_format(arena, "%s set %s", file->subject, file->text));
+    const char *changes = ss_join(arena, &clauses, "; in ");
+    return (ss_file_fix){rest.count ? ss_format(arena, "%s For part of that, in %s", title, changes)
+                                    : ss_format(arena, "In %s", changes),
+                         derive_again(&w, &rest)};
+}
+
 const char *ss_import_reword_fix(ss_arena *arena, const ss_import *import, const char *title,
                                  const ss_overrides *set)
 {
-    const ss_job *job = import->job;
-    wording w = {arena, import, .text = {.arena = arena}};
-    ss_tristate worded[SS_COUNT(topics)] = {SS_UNSET};
-    ss_job *fixed = NULL;
-    ss_error unused;
-    bool is_whole = true;
-
-    if ((!import->files[SS_FILE_ACCELERATE] && !ss_training_file(import)) ||
-        ss_job_read_with(arena, job->source, job->path, set, &fixed, &unused) != SS_OK)
-        return title;
-    w.fixed = fixed;
-    SS_EACH (override, *set)
-        is_whole = word_key(&w, override->key, worded) && is_whole;
-    if (w.text.length == 0)
-        return title;
-    return is_whole ? ss_text_string(&w.text)
-                    : ss_format(arena, "%s (%s)", title, ss_text_string(&w.text));
+    return ss_import_fix_files(arena, import, title, set).title;
 }

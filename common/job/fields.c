@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #define SENTENCE_BYTES 512
 
@@ -36,6 +37,14 @@ static ss_status take_items(ss_reader *reader, const char *key, const ss_node *n
     if (node->items.count > SS_MAX_ENTRIES)
         return ss_fail_at(reader->err, node->at, "%s has %zu entries; keep it to %u", key,
                           node->items.count, SS_MAX_ENTRIES);
+    size_t patterns = 0;
+    SS_EACH (item, node->items) {
+        const char *name = (*item)->key ? (*item)->key : (*item)->text;
+        patterns += name && strchr(name, '*');
+    }
+    if (patterns > SS_MAX_PATTERNS)
+        return ss_fail_at(reader->err, node->at, "%s has %zu entries with a *; keep them to %u",
+                          key, patterns, SS_MAX_PATTERNS);
     *items_out = (ss_items){(const ss_node *const *)node->items.at, node->items.count};
     return SS_OK;
 }

@@ -8,6 +8,7 @@
 #include "common/job/job.h"
 
 #define SS_MAX_ENTRIES 16384U /* of a list or map */
+#define SS_MAX_PATTERNS 1024U /* of those, with a star: each is tried on every module */
 
 #define SS_ONLY(api) (1U << (api))
 #define SS_ONLY_FSDP (SS_ONLY(SS_FSDP1) | SS_ONLY(SS_FSDP2))

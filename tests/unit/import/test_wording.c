@@ -1,7 +1,7 @@
 /* Fixes in the user's own keys, and jobs printed as scenarios. */
 #include "tests/unit/import/imported.h"
 
-#define TITLE "the fix's own title"
+#define TITLE "The fix's own title."
 
 static const struct {
     request given;
@@ -10,30 +10,30 @@ static const struct {
 } fixes[] = {
     {{.configs = {"accelerate-fsdp1-old.yaml"}},
      {{"program.3.save_model.type", "sharded"}, {"program.4.save_optimizer.type", "sharded"}},
-     "in accelerate-fsdp1-old.yaml set fsdp_config.fsdp_state_dict_type: SHARDED_STATE_DICT"},
+     "In accelerate-fsdp1-old.yaml set fsdp_config.fsdp_state_dict_type: SHARDED_STATE_DICT"},
     {{.configs = {FSDP_LAUNCH}},
      {{"parallel.wrap", "{classes: [A, B]}"}},
-     "in first.yaml set fsdp_config.fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP and "
+     "In first.yaml set fsdp_config.fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP and "
      "fsdp_config.fsdp_transformer_layer_cls_to_wrap: A,B"},
     {{.configs = {"accelerate-fsdp2.yaml"}},
      {{"parallel.reshard_after_forward", "true"}},
-     "in accelerate-fsdp2.yaml set fsdp_config.fsdp_reshard_after_forward: true"},
+     "In accelerate-fsdp2.yaml set fsdp_config.fsdp_reshard_after_forward: true"},
     {{.configs = {"trainer-args.json"}},
      {{"train.batch", "1"}, {"train.accumulate", "8"}},
-     "in trainer-args.json set per_device_train_batch_size: 1 and gradient_accumulation_steps: 8"},
+     "In trainer-args.json set per_device_train_batch_size: 1 and gradient_accumulation_steps: 8"},
     {{.configs = {"trainer-args.json"}},
      {{"train.no_sync", "false"}},
-     "in trainer-args.json set accelerator_config.gradient_accumulation_kwargs.sync_each_batch: "
+     "In trainer-args.json set accelerator_config.gradient_accumulation_kwargs.sync_each_batch: "
      "true"},
     {{.configs = {"trainer-args.json"}, .set = {OLD_RELEASE}},
      {{"parallel.cpu_offload", "true"}, {"train.no_sync", "false"}},
-     TITLE " (in trainer-args.json set fsdp: \"full_shard offload auto_wrap\")"},
+     TITLE " For part of that, in trainer-args.json set fsdp: \"full_shard offload auto_wrap\""},
     {{.configs = {"trainer-args.json"}, .set = {OLD_RELEASE}},
      {{"parallel.use_orig_params", "false"}},
-     "in trainer-fsdp-config.json set use_orig_params: false"},
+     "In trainer-fsdp-config.json set use_orig_params: false"},
     {{.configs = {"axolotl-fsdp2.yaml"}},
      {{"parallel.cpu_offload", "true"}, {"train.optimizer", "adamw_8bit"}},
-     "in axolotl-fsdp2.yaml set fsdp_config.offload_params: true and optimizer: adamw_torch_8bit"},
+     "In axolotl-fsdp2.yaml set fsdp_config.offload_params: true and optimizer: adamw_torch_8bit"},
     {{.configs = {FSDP_LAUNCH}}, {{"train.batch", "2"}}, TITLE},
     {{.gpus = "2"}, {{"parallel.cpu_offload", "true"}}, TITLE},
 };
@@ -45,7 +45,9 @@ SS_TEST_LOOP(fixes_speak_the_users_keys, SS_COUNT(fixes))
     for (size_t i = 0; i < SS_COUNT(fixes[row].set) && fixes[row].set[i].key; i++)
         SS_PUSH(arena, set, fixes[row].set[i]);
     const ss_import *import = must_import(arena, &fixes[row].given).import;
-    ck_assert_str_eq(ss_import_reword_fix(arena, import, TITLE, &set), fixes[row].title);
+    ss_file_fix fix = ss_import_fix_files(arena, import, TITLE, &set);
+    ck_assert_str_eq(fix.title, fixes[row].title);
+    ck_assert_int_eq(fix.job == NULL, ss_equal(fix.title, TITLE));
 }
 
 static const request printed[] = {
