@@ -26,12 +26,11 @@ static ss_status load_all(ss_cli *cli, loaded_jobs *jobs, ss_error *err)
 /* Why the hardware at hand cannot stand for the job's; or NULL. */
 static const char *unsuited(ss_arena *arena, const ss_runner *runner, const ss_job *job)
 {
-    uint32_t processes = runner->options.peers->count;
+    ss_error refusal;
     if (!runner->device_name)
         return NULL;
-    if (job->world_size != processes)
-        return ss_format(arena, "it needs %u ranks, and this launch has %u", job->world_size,
-                         processes);
+    if (ss_runner_admit(runner, job, &refusal) != SS_OK)
+        return ss_format(arena, "%s", refusal.message);
     if (ss_gpu_find(runner->device_name) != job->cluster.gpu)
         return ss_format(arena, "it needs the %s, and this is the %s", job->cluster.gpu->name,
                          runner->device_name);
@@ -67,7 +66,7 @@ static ss_status run_first_fix(ss_arena *arena, const ss_runner *runner, ss_repl
                                ss_error *err)
 {
     const ss_peers *peers = runner->options.peers;
-    const ss_job *job = replayed->job;
+    const ss_job *job = replayed->result->job;
     ss_overrides set = share_first_fix(arena, peers, replayed->result);
     ss_job *fixed = NULL;
     ss_result *mended = NULL;

@@ -63,7 +63,9 @@ static bool splits(const ss_ranks *ranks, const ss_callers *members)
     return false;
 }
 
-ss_divergence ss_find_divergence(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+/* `forgets`: leave out what had evened out before the meeting. */
+static ss_divergence list_differences(ss_arena *arena, const ss_plan *plan,
+                                      const ss_meeting *meeting, bool forgets)
 {
     const ss_job *job = plan->job;
     ss_callers members = all_members(arena, meeting);
@@ -77,19 +79,28 @@ ss_divergence ss_find_divergence(ss_arena *arena, const ss_plan *plan, const ss_
     for (size_t number = 1; number <= last; number++) {
         const ss_action *action = &job->program.at[number - 1];
         bool communicates = false;
-        bool in_step = number < meeting->action;
+        bool in_step = forgets && number < meeting->action;
         for (size_t i = 0; i < members.count; i++) {
             communicates |= counts[i][number] != counts[i][number - 1];
             in_step &= counts[i][number] == counts[0][number];
         }
-        if (communicates && splits(&action->ranks, &members))
+        if ((communicates || (!forgets && action->kind != SS_ACTION_WAIT)) &&
+            splits(&action->ranks, &members))
             SS_PUSH(arena, found.actions, (int32_t)number);
         if (action->skip.modules.count && splits(&action->skip.ranks, &members))
             SS_PUSH(arena, found.skips, (int32_t)number);
-        if (in_step) /* whatever differed so far has evened out */
+        if (in_step)
             found.actions.count = found.skips.count = 0;
     }
     return found;
+}
+
+/* Equal counts of calls may still hide a unit that one rank has left gathered. */
+ss_divergence ss_find_divergence(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+{
+    ss_divergence found = list_differences(arena, plan, meeting, true);
+    return found.actions.count || found.skips.count ? found
+                                                    : list_differences(arena, plan, meeting, false);
 }
 
 static const char *tie_cause(ss_arena *arena, const ss_plan *plan, int32_t parameter)

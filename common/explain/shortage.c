@@ -134,7 +134,8 @@ ss_finding ss_shortage_finding(ss_arena *arena, const ss_plan *plan, const ss_sh
                 (ss_refused){ss_allocation_label(arena, plan->model, refusal->op), refusal->bytes});
     finding.symptom = ss_shortage_symptom(arena, plan, shortage, finding.device);
     finding.summary = ss_format(arena, "GPU %u refuses %s for %s%s", finding.device,
-                                ss_format_bytes(arena, first->bytes), finding.refused.at[0].name,
+                                ss_format_bytes(arena, first->bytes),
+                                ss_allocation_label(arena, plan->model, first->op),
                                 shortage->fatal ? "" : ", and the checkpoint is unloadable");
     return finding;
 }

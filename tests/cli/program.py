@@ -35,8 +35,9 @@ def result(*arguments, **options):
 
 def check(job, settings=None):
     """`job` is a path, or the name of a scenario in the catalogue."""
-    return result("check", SCENARIOS / f"{job}.yaml" if isinstance(job, str) else job,
-                  settings=settings)
+    return result(
+        "check", SCENARIOS / f"{job}.yaml" if isinstance(job, str) else job, settings=settings
+    )
 
 
 def kinds(outcome):

@@ -9,19 +9,41 @@ from tests.cli.program import SCENARIOS, ScratchCase, check, kinds, result, shar
 
 DOUBTS = {"untied_weights", "stale_optimizer"}
 JOBS = int(os.environ.get("SHARDSIM_RANDOM_JOBS", 60))
-LLAMA = {"model_type": "llama", "vocab_size": 4000, "hidden_size": 256, "intermediate_size": 512,
-         "num_attention_heads": 4, "num_hidden_layers": 3}
+LLAMA = {
+    "model_type": "llama",
+    "vocab_size": 4000,
+    "hidden_size": 256,
+    "intermediate_size": 512,
+    "num_attention_heads": 4,
+    "num_hidden_layers": 3,
+}
 
 
 def random_action(rng, world):
     some = sorted(rng.sample(range(world), rng.randint(1, world)))
-    name = rng.choice(["step", "step", "eval", "barrier", "save_model", "save_optimizer", "call",
-                       "wait", "load_model", "load_optimizer", "all_reduce"])
+    name = rng.choice(
+        [
+            "step",
+            "step",
+            "eval",
+            "barrier",
+            "save_model",
+            "save_optimizer",
+            "call",
+            "wait",
+            "load_model",
+            "load_optimizer",
+            "all_reduce",
+        ]
+    )
     options = {"ranks": some} if rng.random() < 0.25 else {}
     if name in ("step", "eval") and rng.random() < 0.2:
         options["skip"] = {"modules": [rng.choice(["model.layers.1", "*.mlp"])], "ranks": some}
     if name == "call":
-        options |= {"module": rng.choice(["lm_head", "model.layers.0.mlp"]), "grad": rng.random() < 0.5}
+        options |= {
+            "module": rng.choice(["lm_head", "model.layers.0.mlp"]),
+            "grad": rng.random() < 0.5,
+        }
     if name == "wait":
         options["seconds"] = rng.choice([1, 700])
     return {name: options}
@@ -29,22 +51,36 @@ def random_action(rng, world):
 
 def random_job(rng):
     world = rng.choice([2, 3, 4])
-    model = {"config": LLAMA | {"tie_word_embeddings": rng.random() < 0.5},
-             "dtype": rng.choice(["fp32", "bf16"]),
-             "init": rng.choice(["all_ranks", "all_ranks", "meta", "rank0", "local_rank0"])}
+    model = {
+        "config": LLAMA | {"tie_word_embeddings": rng.random() < 0.5},
+        "dtype": rng.choice(["fp32", "bf16"]),
+        "init": rng.choice(["all_ranks", "all_ranks", "meta", "rank0", "local_rank0"]),
+    }
     if rng.random() < 0.25:
         model["lora"] = {"targets": ["q_proj"], "dtype": rng.choice(["fp32", "bf16"])}
-    classes = rng.choice([["LlamaDecoderLayer"]] * 3 + [["LlamaDecoderLayer", "Embedding"], ["Block"], []])
+    classes = rng.choice(
+        [["LlamaDecoderLayer"]] * 3 + [["LlamaDecoderLayer", "Embedding"], ["Block"], []]
+    )
     return {
         "torch": rng.choice(["2.1.2", "2.7.1", "2.13.0"]),
         "model": model,
-        "cluster": {"gpu": "T4", "gpus_per_node": world,
-                    "gpu_memory": rng.choice(["14GiB", "14GiB", "600MiB"])},
-        "parallel": {"api": rng.choice(["fsdp1", "fsdp1", "fsdp2", "ddp"]),
-                     "wrap": {"classes": classes} if classes else None,
-                     "use_orig_params": rng.random() < 0.5, "sync_module_states": rng.random() < 0.7},
-        "train": {"batch": rng.choice([1, 4, 6]), "seq_len": 512, "accumulate": rng.choice([1, 2]),
-                  "no_sync": rng.random() < 0.5},
+        "cluster": {
+            "gpu": "T4",
+            "gpus_per_node": world,
+            "gpu_memory": rng.choice(["14GiB", "14GiB", "600MiB"]),
+        },
+        "parallel": {
+            "api": rng.choice(["fsdp1", "fsdp1", "fsdp2", "ddp"]),
+            "wrap": {"classes": classes} if classes else None,
+            "use_orig_params": rng.random() < 0.5,
+            "sync_module_states": rng.random() < 0.7,
+        },
+        "train": {
+            "batch": rng.choice([1, 4, 6]),
+            "seq_len": 512,
+            "accumulate": rng.choice([1, 2]),
+            "no_sync": rng.random() < 0.5,
+        },
         "program": ["step"] + [random_action(rng, world) for _ in range(rng.randint(1, 4))],
     }
 
@@ -89,9 +125,15 @@ class Fixes(ScratchCase):
         self.assertGreater(failing, JOBS / 2)
 
     def test_savings_stack_and_needless_ones_are_left_out(self):
-        settings = {"train.activation_checkpointing": False, "train.seq_len": 65536, "train.batch": 1}
+        settings = {
+            "train.activation_checkpointing": False,
+            "train.seq_len": 65536,
+            "train.batch": 1,
+        }
         (fix,) = check("logits-oom", settings)["findings"][0]["fixes"]
-        self.assertEqual(fix["set"], {"train.activation_checkpointing": True, "train.loss": "fused"})
+        self.assertEqual(
+            fix["set"], {"train.activation_checkpointing": True, "train.loss": "fused"}
+        )
 
     def test_more_gpus_keep_the_global_batch(self):
         (fix,) = check("sharded-state-too-large")["findings"][0]["fixes"]

@@ -4,8 +4,13 @@ import json
 
 from tests.cli.program import SCENARIOS, ScratchCase, result, shardsim
 
-THREADS = ["tied-weights-broadcast-hang", "uneven-optimizer-gather", "full-state-dict-oom",
-           "submodule-outside-root", "imu-transformer"]
+THREADS = [
+    "tied-weights-broadcast-hang",
+    "uneven-optimizer-gather",
+    "full-state-dict-oom",
+    "submodule-outside-root",
+    "imu-transformer",
+]
 SMALL = "--payload-limit=16MiB"
 JOB = {
     "model": {"tree": "Net(\n  (a): Linear(in_features=8, out_features=8, bias=False)\n)\n"},
@@ -34,8 +39,14 @@ class Catalogue(ScratchCase):
 
     def test_text_gives_symptom_cause_and_proved_fix(self):
         text = shardsim("replay", SMALL, SCENARIOS / f"{THREADS[0]}.yaml").stdout
-        for part in ("collective_mismatch in action 4 (wrap), on ranks 0-1", "SeqNum=22",
-                     "is tied to", "--set model.retie=true", "ran to a clean end", "1 reproduced"):
+        for part in (
+            "collective_mismatch in action 4 (wrap), on ranks 0-1",
+            "SeqNum=22",
+            "is tied to",
+            "--set model.retie=true",
+            "ran to a clean end",
+            "1 reproduced",
+        ):
             self.assertIn(part, text)
 
 
@@ -47,9 +58,12 @@ class Expectations(ScratchCase):
         return entry
 
     def test_matching_fields(self):
-        for expect in ({"verdict": "fails"}, {"kind": "hang", "seq": "1", "missing": [1]},
-                       {"findings": [{"kind": "hang", "calls": [{"op": "barrier"}]}]},
-                       {"kind": "HANG", "parameters": 64, "step_seconds": None}):
+        for expect in (
+            {"verdict": "fails"},
+            {"kind": "hang", "seq": "1", "missing": [1]},
+            {"findings": [{"kind": "hang", "calls": [{"op": "barrier"}]}]},
+            {"kind": "HANG", "parameters": 64, "step_seconds": None},
+        ):
             with self.subTest(expect):
                 self.assertEqual(self.replay(expect)["status"], "reproduced")
 

@@ -19,24 +19,30 @@ def rounded(size):
 class HostMemory(unittest.TestCase):
     def test_peak_is_a_model_for_each_rank_of_a_node(self):
         for nodes, ranks in [(2, 8), (16, 8), (4, 7)]:
-            outcome = check("host-oom-all-ranks-load",
-                            {"cluster.nodes": nodes, "cluster.gpus_per_node": ranks})
-            self.assertAlmostEqual(outcome["findings"][0]["bytes"],
-                                   ranks * outcome["parameters"] * 4, delta=MIB)
+            outcome = check(
+                "host-oom-all-ranks-load", {"cluster.nodes": nodes, "cluster.gpus_per_node": ranks}
+            )
+            self.assertAlmostEqual(
+                outcome["findings"][0]["bytes"], ranks * outcome["parameters"] * 4, delta=MIB
+            )
 
     def test_placeholders_cost_only_where_the_release_fills_them(self):
         for release, copies in [("5.17.0", 8), ("4.52.3", 1)]:
             outcome = check("host-oom-zeroed-placeholders", {"transformers": release})
-            self.assertAlmostEqual(outcome["memory"]["host_peak"],
-                                   copies * outcome["parameters"] * 2, delta=MIB)
+            self.assertAlmostEqual(
+                outcome["memory"]["host_peak"], copies * outcome["parameters"] * 2, delta=MIB
+            )
 
 
 class GpuMemory(unittest.TestCase):
     def test_checkpoint_copies_meet_on_gpu_0(self):
         outcome = check("resume-onto-gpu0", AMPLE)
         contexts = 7 * 512 * MIB  # each visitor opens one
-        self.assertAlmostEqual(outcome["memory"]["actions"][1]["peak_allocated"],
-                               8 * outcome["parameters"] * 4 + contexts, delta=64 * MIB)
+        self.assertAlmostEqual(
+            outcome["memory"]["actions"][1]["peak_allocated"],
+            8 * outcome["parameters"] * 4 + contexts,
+            delta=64 * MIB,
+        )
         self.assertEqual(kinds(check("resume-onto-gpu0", {"program.1.load_model.to": "gpu"})), [])
 
     def test_ddp_bucket_is_the_model_whatever_the_batch_and_world(self):
@@ -46,24 +52,30 @@ class GpuMemory(unittest.TestCase):
 
     def test_sharded_floor_is_eight_bytes_a_parameter(self):
         for nodes in (2, 4):
-            outcome = check("sharded-state-too-large",
-                            AMPLE | {"cluster.nodes": nodes, "train.optimizer": "adamw_fused"})
-            state = sum(outcome["memory"]["by_kind"][kind]
-                        for kind in ("parameters", "gradients", "optimizer"))
+            outcome = check(
+                "sharded-state-too-large",
+                AMPLE | {"cluster.nodes": nodes, "train.optimizer": "adamw_fused"},
+            )
+            state = sum(
+                outcome["memory"]["by_kind"][kind]
+                for kind in ("parameters", "gradients", "optimizer")
+            )
             self.assertAlmostEqual(state / (outcome["parameters"] * 8 / (8 * nodes)), 1, delta=0.03)
 
     def test_no_sync_keeps_whole_gradients_at_any_world_size(self):
         for nodes in (1, 8):
             outcome = check("no-sync-oom", AMPLE | {"cluster.nodes": nodes})
-            self.assertAlmostEqual(outcome["memory"]["by_kind"]["gradients"],
-                                   outcome["parameters"] * 4, delta=MIB)
+            self.assertAlmostEqual(
+                outcome["memory"]["by_kind"]["gradients"], outcome["parameters"] * 4, delta=MIB
+            )
         self.assertIn("no_sync", lead("no-sync-oom")["cause"])
 
     def test_root_block_is_both_tables_in_the_reduce_dtype(self):
         finding = lead("root-tables-oom", {"model.config.vocab_size": 262144})
         self.assertEqual(finding["bytes"], rounded((2 * 262144 + 1) * 5120 * 4))
-        self.assertEqual(finding["fixes"][0]["set"],
-                         {"parallel.wrap.names": ["model.embed_tokens", "lm_head"]})
+        self.assertEqual(
+            finding["fixes"][0]["set"], {"parallel.wrap.names": ["model.embed_tokens", "lm_head"]}
+        )
 
     def test_logits_are_tokens_by_vocabulary(self):
         finding = lead("logits-oom", {"train.batch": 9})
@@ -94,8 +106,19 @@ class Schedules(unittest.TestCase):
 
     def test_skipped_layer_of_equal_size_crosses_unnoticed(self):
         settings = {"program.1.step.skip": {"modules": ["layers.3"], "ranks": 3}}
-        self.assertEqual(kinds(check("skipped-vision-tower", settings)),
-                         ["collective_mismatch", "crossed_collective"])
+        self.assertEqual(
+            kinds(check("skipped-vision-tower", settings)),
+            ["collective_mismatch", "crossed_collective"],
+        )
+
+    def test_cause_survives_counts_that_even_out(self):
+        settings = {
+            "parallel.wrap": None,
+            "program": [{"eval": {"ranks": 1}}, "save_model", "eval"],
+        }
+        self.assertIn(
+            "Action 1 (eval) runs only on rank 1", lead("uneven-micro-batches", settings)["cause"]
+        )
 
     def test_wait_within_the_timeout_is_healthy(self):
         self.assertEqual(kinds(check("slow-load-timeout", {"program.1.wait.seconds": 1790})), [])
@@ -109,19 +132,23 @@ class Schedules(unittest.TestCase):
 
 class Settings(unittest.TestCase):
     def test_each_rule_raises_its_own_line(self):
-        for name, line in [("lora-mixed-trainable", "uniform `requires_grad`"),
-                           ("lora-mixed-dtypes", "uniform dtype"),
-                           ("wrap-class-missing", "Llama4VisionEncoderLayer"),
-                           ("loss-reads-sharded-head", "size mismatch"),
-                           ("tie-across-units", "'model.embed_tokens.weight' is shared")]:
+        for name, line in [
+            ("lora-mixed-trainable", "uniform `requires_grad`"),
+            ("lora-mixed-dtypes", "uniform dtype"),
+            ("wrap-class-missing", "Llama4VisionEncoderLayer"),
+            ("loss-reads-sharded-head", "size mismatch"),
+            ("tie-across-units", "'model.embed_tokens.weight' is shared"),
+        ]:
             with self.subTest(name):
                 self.assertIn(line, lead(name)["symptom"])
 
     def test_untrimmed_class_name_is_mended_by_trimming(self):
-        finding = lead("wrap-class-missing",
-                       {"parallel.wrap.classes": ["LlamaDecoderLayer", " LlamaMLP"]})
-        self.assertEqual(finding["fixes"][0]["set"],
-                         {"parallel.wrap.classes": ["LlamaDecoderLayer", "LlamaMLP"]})
+        finding = lead(
+            "wrap-class-missing", {"parallel.wrap.classes": ["LlamaDecoderLayer", " LlamaMLP"]}
+        )
+        self.assertEqual(
+            finding["fixes"][0]["set"], {"parallel.wrap.classes": ["LlamaDecoderLayer", "LlamaMLP"]}
+        )
 
     def test_older_release_cuts_the_tie_silently(self):
         self.assertEqual(kinds(check("tie-across-units", {"torch": "2.7.1"})), ["untied_weights"])

@@ -20,17 +20,24 @@ class TiedWeights(unittest.TestCase):
     NAME = "tied-weights-broadcast-hang"
 
     def test_sizes_and_number_follow_the_model(self):
-        for hidden, vocabulary, layers, ranks in [(2048, 128256, 16, 2), (1024, 200000, 5, 3),
-                                                  (2560, 70001, 9, 8)]:
+        for hidden, vocabulary, layers, ranks in [
+            (2048, 128256, 16, 2),
+            (1024, 200000, 5, 3),
+            (2560, 70001, 9, 8),
+        ]:
             with self.subTest(hidden=hidden, ranks=ranks):
-                settings = config(hidden_size=hidden, vocab_size=vocabulary,
-                                  num_hidden_layers=layers) | {"cluster.gpus_per_node": ranks}
+                settings = config(
+                    hidden_size=hidden, vocab_size=vocabulary, num_hidden_layers=layers
+                ) | {"cluster.gpus_per_node": ranks}
                 finding = check(self.NAME, settings)["findings"][0]
                 # Three barriers, the layers, the rotary buffer and the embedding come first.
                 self.assertEqual(finding["seq"], 3 + layers + 2 + 1)
-                self.assertEqual(inputs_by_rank(finding),
-                                 [hidden] + [hidden + hidden * vocabulary] * (ranks - 1))
-                self.assertIn("lm_head.weight is tied to model.embed_tokens.weight", finding["cause"])
+                self.assertEqual(
+                    inputs_by_rank(finding), [hidden] + [hidden + hidden * vocabulary] * (ranks - 1)
+                )
+                self.assertIn(
+                    "lm_head.weight is tied to model.embed_tokens.weight", finding["cause"]
+                )
 
     def test_small_embedding_shares_its_bucket_with_the_norm(self):
         finding = check(self.NAME, config(vocab_size=1000))["findings"][0]
@@ -41,8 +48,9 @@ class TiedWeights(unittest.TestCase):
         outcome = check(self.NAME, {"parallel.wrap.classes": ["LlamaDecoderLayer", "Embedding"]})
         self.assertEqual((outcome["verdict"], kinds(outcome)), ("ok", ["untied_weights"]))
         fixes = check(self.NAME)["findings"][0]["fixes"]
-        self.assertEqual([fix["set"] for fix in fixes],
-                         [{"model.retie": True}, {"model.init": "all_ranks"}])
+        self.assertEqual(
+            [fix["set"] for fix in fixes], [{"model.retie": True}, {"model.init": "all_ranks"}]
+        )
 
     def test_untied_model_is_healthy(self):
         self.assertEqual(kinds(check(self.NAME, config(tie_word_embeddings=False))), [])
@@ -54,8 +62,10 @@ class UnevenGather(unittest.TestCase):
 
     def head_slices(self, root, ranks):
         shard = -(-root // ranks)
-        return [max(0, min(root, (rank + 1) * shard) - max(root - self.HEAD, rank * shard))
-                for rank in range(ranks)]
+        return [
+            max(0, min(root, (rank + 1) * shard) - max(root - self.HEAD, rank * shard))
+            for rank in range(ranks)
+        ]
 
     def test_slices_follow_the_world_size(self):
         for ranks in (2, 3, 4, 7, 8):
@@ -86,8 +96,9 @@ class FullStateDict(unittest.TestCase):
     def test_request_follows_the_dimensions(self):
         for hidden, width, layers, ranks in [(6656, 20000, 58, 8), (5200, 24576, 70, 7)]:
             with self.subTest(hidden=hidden):
-                settings = config(hidden_size=hidden, intermediate_size=width,
-                                  num_hidden_layers=layers) | {"cluster.gpus_per_node": ranks}
+                settings = config(
+                    hidden_size=hidden, intermediate_size=width, num_hidden_layers=layers
+                ) | {"cluster.gpus_per_node": ranks}
                 finding = check(self.NAME, settings)["findings"][0]
                 rounded = -(-hidden * width * 2 // (2 * MIB)) * 2 * MIB
                 name = f"model.layers.{layers - 1}.mlp.gate_proj.weight"
@@ -148,12 +159,15 @@ class Control(unittest.TestCase):
     def test_whole_payload_verifies_at_any_world_size(self):
         for ranks, tokens in [(1, 51), (3, 11), (8, 200)]:
             with self.subTest(ranks=ranks):
-                settings = {"cluster.gpus_per_node": ranks,
-                            "model.extra_parameters.position_embed": [tokens, 1, 64]}
+                settings = {
+                    "cluster.gpus_per_node": ranks,
+                    "model.extra_parameters.position_embed": [tokens, 1, 64],
+                }
                 outcome = result("run", SCENARIOS / "imu-transformer.yaml", settings=settings)
                 self.assertEqual(outcome["parameters"], 218486 + (tokens - 51) * 64)
-                self.assertEqual((outcome["payload"]["stride"], outcome["payload"]["verified"]),
-                                 (1, True))
+                self.assertEqual(
+                    (outcome["payload"]["stride"], outcome["payload"]["verified"]), (1, True)
+                )
 
 
 class Resume(unittest.TestCase):
@@ -163,12 +177,17 @@ class Resume(unittest.TestCase):
         fresh = check(self.NAME, {"program": ["step", "step"]})
         mended = check(self.NAME, check(self.NAME)["findings"][0]["fixes"][0]["set"])
         self.assertEqual((kinds(fresh), kinds(mended)), ([], []))
-        self.assertAlmostEqual(mended["memory"]["peak_allocated"] / fresh["memory"]["peak_allocated"],
-                               1, delta=0.01)
+        self.assertAlmostEqual(
+            mended["memory"]["peak_allocated"] / fresh["memory"]["peak_allocated"], 1, delta=0.01
+        )
 
     def test_the_gpu_with_the_largest_part_runs_out(self):
-        moved = {"model.devices.model.layers.[5-9]": 2, "model.devices.model.layers.1[0-7]": 2,
-                 "model.devices.model.layers.1[89]": 1, "model.devices.model.layers.2[0-4]": 1}
+        moved = {
+            "model.devices.model.layers.[5-9]": 2,
+            "model.devices.model.layers.1[0-7]": 2,
+            "model.devices.model.layers.1[89]": 1,
+            "model.devices.model.layers.2[0-4]": 1,
+        }
         self.assertEqual(check(self.NAME, moved)["findings"][0]["device"], 2)
 
     def test_ample_memory_leaves_the_warning(self):
@@ -191,8 +210,10 @@ class TensorTags(unittest.TestCase):
     def test_the_first_split_attention_raises(self):
         plan = {f"decoder.block.3.layer.0.SelfAttention.{name}": "colwise" for name in "qk"}
         finding = check(self.NAME, {"parallel.tensor.plan": plan})["findings"][0]
-        self.assertEqual((finding["kind"], finding["module"]),
-                         ("mixed_tensor", "decoder.block.3.layer.0.SelfAttention"))
+        self.assertEqual(
+            (finding["kind"], finding["module"]),
+            ("mixed_tensor", "decoder.block.3.layer.0.SelfAttention"),
+        )
 
     def test_later_releases_fail_on_sizes_or_in_other_words(self):
         later = {"torch": "2.7.1"}

@@ -4,12 +4,12 @@
 
 #include "common/explain/fixes/remedy.h"
 #include "common/explain/trial.h"
+#include "common/plan/cursor.h"
 
 #define FIXES_SHOWN 3
 #define MOST_RUNGS 40
 /* The effort is counted, not timed, so that every machine finds the same fixes. */
 #define MOST_TRIALS 150
-#define FEWEST_TRIALS 12
 #define MOST_OPERATIONS 40000000
 
 typedef struct search {
@@ -66,8 +66,7 @@ static ss_overrides combine(ss_arena *arena, const ss_remedies *ladder)
 
 static bool is_exhausted(const search *s)
 {
-    return s->trials >= MOST_TRIALS ||
-           (s->trials >= FEWEST_TRIALS && s->operations >= MOST_OPERATIONS);
+    return s->trials >= MOST_TRIALS || s->operations >= MOST_OPERATIONS;
 }
 
 static problem assess(search *s, const ss_remedies *ladder)
@@ -81,8 +80,9 @@ static problem assess(search *s, const ss_remedies *ladder)
         const ss_finding *finding = ss_trial_objection(s->base, trial);
         finding = finding ? finding : ss_findings_find(&trial->findings, s->target);
         left = finding ? describe(s->arena, trial, finding) : (problem){.state = SOLVED};
+        /* A job that fails mostly does so in the first round of its loops. */
         SS_EACH (program, trial->plan->programs)
-            s->operations += program->ops.count;
+            s->operations += finding ? program->ops.count : ss_program_count(program, NULL);
     }
     ss_arena_free(scratch);
     return left;
@@ -143,10 +143,12 @@ static bool climb(search *s, ss_remedies *ladder, const problem *at, unsigned de
  * to mend what an earlier one broke, hence the further passes. */
 static void prune(search *s, ss_remedies *ladder)
 {
-    for (size_t length = SIZE_MAX; ladder->count < length;) {
+    s->trials = s->operations = 0;
+    for (size_t length = SIZE_MAX; ladder->count > 1 && ladder->count < length;) {
+        const ss_remedy *rungs = ladder->at;
         length = ladder->count;
-        for (size_t i = length - 1; i-- > 0;) {
-            ss_remedies shorter = without_idea(s->arena, ladder, ladder->at[i].idea);
+        for (size_t i = length - 1; i-- > 0 && !is_exhausted(s);) {
+            ss_remedies shorter = without_idea(s->arena, ladder, rungs[i].idea);
             if (assess(s, &shorter).state == SOLVED)
                 *ladder = shorter;
         }
