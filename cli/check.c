@@ -15,7 +15,8 @@ static ss_status check(ss_cli *cli, ss_error *err)
     SS_TRY(status);
     ss_cli_explain(cli->arena, &loaded, result);
     ss_cli_report(cli, result);
-    return ss_pictures_save(cli, &pictures, result, err);
+    ss_pictures_collect(cli, &pictures, result);
+    return ss_cli_show_despite(cli, ss_pictures_save(cli, &pictures, err), err);
 }
 
 const ss_command ss_check_command = {

@@ -43,6 +43,9 @@ ss_status ss_cli_flush(ss_cli *cli, ss_error *err);
 /* Write the rest of the page where the user wants it. */
 ss_status ss_cli_finish_page(ss_cli *cli, ss_error *err);
 
+/* Pass `status` on. If it is a failure to write some other file, the result is still shown. */
+ss_status ss_cli_show_despite(ss_cli *cli, ss_status status, ss_error *err);
+
 /* job.c */
 
 typedef struct ss_loaded {

@@ -82,3 +82,10 @@ ss_status ss_cli_finish_page(ss_cli *cli, ss_error *err)
         return print_page(cli, err);
     return ss_write_file(cli->options.output, ss_text_string(text), text->length, err);
 }
+
+ss_status ss_cli_show_despite(ss_cli *cli, ss_status status, ss_error *err)
+{
+    if (status != SS_OK)
+        SS_TRY(ss_cli_finish_page(cli, err));
+    return status;
+}

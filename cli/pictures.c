@@ -30,8 +30,25 @@ ss_status ss_pictures_open(const ss_cli *cli, const ss_job *job, const ss_backen
     return SS_OK;
 }
 
-static ss_status save_files(const ss_options *options, const ss_exhibit *exhibit, ss_error *err)
+void ss_pictures_collect(const ss_cli *cli, ss_pictures *pictures, const ss_result *result)
 {
+    pictures->ranks = ss_choose_ranks(cli->arena, result, &pictures->asked,
+                                      cli->options.trace ? MOST_TRACES : SS_HTML_TIMELINES);
+    pictures->exhibit = (ss_exhibit){.result = result, .is_measured = pictures->spans.add != NULL};
+    if (pictures->exhibit.is_measured)
+        pictures->exhibit.recordings =
+            ss_recorder_collect(pictures->spans, cli->peers, &pictures->ranks);
+}
+
+/* The simulator gives the same times and memory at every go, so it is simply asked again, now that
+ * the ranks of interest are known. */
+static ss_status draw(const ss_cli *cli, ss_pictures *pictures, ss_error *err)
+{
+    const ss_options *options = &cli->options;
+    ss_exhibit *exhibit = &pictures->exhibit;
+    if (!exhibit->is_measured)
+        SS_TRY(ss_record_prediction(cli->arena, exhibit->result->plan, &ss_sim_backend,
+                                    &pictures->ranks, &exhibit->recordings, err));
     if (options->html)
         SS_TRY(ss_html_save(exhibit, options->html, err));
     if (options->trace)
@@ -41,36 +58,18 @@ static ss_status save_files(const ss_options *options, const ss_exhibit *exhibit
     return SS_OK;
 }
 
-/* The simulator gives the same times and memory at every go, so it is simply asked again, now that
- * the ranks of interest are known. */
-static ss_status draw(ss_cli *cli, const ss_indices *ranks, ss_exhibit *exhibit, ss_error *err)
-{
-    if (!exhibit->is_measured)
-        SS_TRY(ss_record_prediction(cli->arena, exhibit->result->plan, &ss_sim_backend, ranks,
-                                    &exhibit->recordings, err));
-    return save_files(&cli->options, exhibit, err);
-}
-
-ss_status ss_pictures_save(ss_cli *cli, const ss_pictures *pictures, const ss_result *result,
-                           ss_error *err)
+ss_status ss_pictures_save(ss_cli *cli, ss_pictures *pictures, ss_error *err)
 {
     if (!pictures->are_wanted)
         return SS_OK;
-    ss_indices ranks = ss_choose_ranks(cli->arena, result, &pictures->asked,
-                                       cli->options.trace ? MOST_TRACES : SS_HTML_TIMELINES);
-    ss_exhibit exhibit = {.result = result, .is_measured = pictures->spans.add != NULL};
-    if (exhibit.is_measured)
-        exhibit.recordings = ss_recorder_collect(pictures->spans, cli->peers, &ranks);
-    if (cli->peers->index != 0)
-        return SS_OK;
-    size_t classes = result->plan->programs.count;
-    if (cli->options.trace && !cli->options.json && !pictures->asked.count && classes > ranks.count)
+    size_t classes = pictures->exhibit.result->plan->programs.count;
+    if (cli->options.trace && !cli->options.json && !pictures->asked.count && classes > MOST_TRACES)
         ss_page_field(&cli->page, "traces",
-                      "of %zu of the %zu classes of ranks; --ranks picks others", ranks.count,
+                      "of %u of the %zu classes of ranks; --ranks picks others", MOST_TRACES,
                       classes);
     SS_TRY(ss_cli_flush(cli, err));
     ss_cli_progress("drawing");
-    ss_status status = draw(cli, &ranks, &exhibit, err);
+    ss_status status = draw(cli, pictures, err);
     ss_cli_progress("");
     return status;
 }

@@ -12,7 +12,7 @@
 
 #define HOST_PROCESS 1000 /* a GPU's process is its number */
 #define FIRST_STREAM 7    /* as the profiler numbers the default stream */
-#define LAUNCH_NS 4000
+#define LAUNCH_US 4
 #define STUCK_SHARE 0.1 /* of the trace: the length given to a collective that never ends */
 #define GROUP_RANKS_LISTED 32
 
@@ -28,6 +28,7 @@ typedef struct tracer {
     const ss_exhibit *exhibit;
     const ss_recording *recording;
     const ss_op *ops;
+    double stream_ends_us[SS_STREAM_COUNT];
 } tracer;
 
 typedef struct row {
@@ -46,13 +47,18 @@ static timescale find_timescale(const ss_exhibit *exhibit)
     return (timescale){origin, end + fmax(STUCK_SHARE * (end - origin), 1e-3)};
 }
 
-/* Whole nanoseconds, so that spans that touch do not overlap through rounding. */
-static double nanoseconds(const tracer *t, double seconds)
+/* Whole ones: Holistic Trace Analysis rounds fractions inward, which shortens every kernel. */
+static double microseconds(const tracer *t, double seconds)
 {
-    return round((seconds - t->time.origin) * 1e9);
+    return round((seconds - t->time.origin) * 1e6);
 }
 
-static void begin_event(tracer *t, const char *type, const char *name, row at, double start_ns)
+static double end_of(const tracer *t, const ss_activity *activity)
+{
+    return activity->is_stuck ? t->time.horizon : activity->end;
+}
+
+static void begin_event(tracer *t, const char *type, const char *name, row at, double start_us)
 {
     ss_text_put(t->json.text, t->json.needs_comma ? ",\n" : "\n");
     t->json.needs_comma = false;
@@ -61,15 +67,15 @@ static void begin_event(tracer *t, const char *type, const char *name, row at, d
     ss_json_string(&t->json, "name", name);
     ss_json_count(&t->json, "pid", at.process);
     ss_json_count(&t->json, "tid", at.thread);
-    ss_json_real(&t->json, "ts", start_ns / 1e3);
+    ss_json_real(&t->json, "ts", start_us);
 }
 
 /* Leaves the span's `args` open. */
-static void begin_span(tracer *t, const char *category, const char *name, row at, double start_ns,
-                       double end_ns)
+static void begin_span(tracer *t, const char *category, const char *name, row at, double start_us,
+                       double end_us)
 {
-    begin_event(t, "X", name, at, start_ns);
-    ss_json_real(&t->json, "dur", (end_ns - start_ns) / 1e3);
+    begin_event(t, "X", name, at, start_us);
+    ss_json_real(&t->json, "dur", end_us - start_us);
     ss_json_string(&t->json, "cat", category);
     ss_json_begin_object(&t->json, "args");
 }
@@ -195,9 +201,9 @@ static void write_origin_args(tracer *t, const ss_op *op)
 }
 
 /* One end of the arrow from a launch to its kernel. */
-static void write_flow(tracer *t, const char *end, row at, double at_ns, uint64_t correlation)
+static void write_flow(tracer *t, const char *end, row at, double at_us, uint64_t correlation)
 {
-    begin_event(t, end, "ac2g", at, at_ns);
+    begin_event(t, end, "ac2g", at, at_us);
     ss_json_string(&t->json, "cat", "ac2g");
     ss_json_count(&t->json, "id", correlation);
     if (ss_equal(end, "f"))
@@ -206,14 +212,14 @@ static void write_flow(tracer *t, const char *end, row at, double at_ns, uint64_
 }
 
 /* When the host has done with an activity: it is free by the time that it queues the next. */
-static double launch_end_ns(const tracer *t, size_t index)
+static double launch_end_us(const tracer *t, size_t index)
 {
     const ss_activity *activity = &t->recording->activities.at[index];
     double end = t->ops[activity->op].kind == SS_OP_SLEEP
-                     ? nanoseconds(t, activity->end)
-                     : nanoseconds(t, activity->queued) + LAUNCH_NS;
+                     ? microseconds(t, activity->end)
+                     : microseconds(t, activity->queued) + LAUNCH_US;
     return index + 1 < t->recording->activities.count
-               ? fmin(end, nanoseconds(t, activity[1].queued))
+               ? fmin(end, microseconds(t, activity[1].queued))
                : end;
 }
 
@@ -229,17 +235,19 @@ static void write_kernel(tracer *t, size_t index)
     bool is_memcpy = op->kind == SS_OP_COPY && op->work.crosses_to_host;
     row stream = {gpu_of(op), FIRST_STREAM + op->stream};
     uint64_t correlation = index + 1;
-    double queued = nanoseconds(t, activity->queued);
-    double start = nanoseconds(t, activity->start);
+    double queued = microseconds(t, activity->queued);
+    /* A kernel too short for the format takes its microsecond from the next. */
+    double start = fmax(microseconds(t, activity->start), t->stream_ends_us[op->stream]);
+    double end = fmax(microseconds(t, end_of(t, activity)), start + 1);
+    t->stream_ends_us[op->stream] = end;
 
     begin_span(t, "cuda_runtime", is_memcpy ? "cudaMemcpyAsync" : "cudaLaunchKernel", script_row,
-               queued, launch_end_ns(t, index));
+               queued, launch_end_us(t, index));
     ss_json_count(&t->json, "correlation", correlation);
     end_args(t);
     write_flow(t, "s", script_row, queued, correlation);
 
-    begin_span(t, is_memcpy ? "gpu_memcpy" : "kernel", kernel_name(op), stream, start,
-               nanoseconds(t, activity->is_stuck ? t->time.horizon : activity->end));
+    begin_span(t, is_memcpy ? "gpu_memcpy" : "kernel", kernel_name(op), stream, start, end);
     ss_json_count(&t->json, "device", stream.process);
     ss_json_count(&t->json, "stream", stream.thread);
     ss_json_count(&t->json, "correlation", correlation);
@@ -256,8 +264,8 @@ static void write_host_work(tracer *t, const ss_activity *activity)
 {
     const ss_op *op = &t->ops[activity->op];
     row at = op->kind == SS_OP_SLEEP ? script_row : (row){HOST_PROCESS, FIRST_STREAM + op->stream};
-    begin_span(t, "cpu_op", kernel_name(op), at, nanoseconds(t, activity->start),
-               nanoseconds(t, activity->end));
+    begin_span(t, "cpu_op", kernel_name(op), at, microseconds(t, activity->start),
+               microseconds(t, activity->end));
     write_origin_args(t, op);
     end_args(t);
 }
@@ -265,7 +273,7 @@ static void write_host_work(tracer *t, const ss_activity *activity)
 static void write_memory(tracer *t, const ss_activity *activity)
 {
     begin_event(t, "C", "memory", (row){gpu_of(&t->ops[activity->op]), 0},
-                nanoseconds(t, activity->queued));
+                microseconds(t, activity->queued));
     ss_json_begin_object(&t->json, "args");
     ss_json_count(&t->json, "allocated", activity->allocated);
     ss_json_count(&t->json, "reserved", activity->reserved);
@@ -302,8 +310,8 @@ static void write_annotations(tracer *t, nesting depth)
         if (depth != BY_ACTION && !all[first].step)
             continue;
         begin_span(t, "user_annotation", span_name(t, &all[first], depth), script_row,
-                   nanoseconds(t, all[first].queued),
-                   next < count ? nanoseconds(t, all[next].queued) : launch_end_ns(t, count - 1));
+                   microseconds(t, all[first].queued),
+                   next < count ? microseconds(t, all[next].queued) : launch_end_us(t, count - 1));
         end_args(t);
     }
 }
@@ -334,7 +342,7 @@ static void write_driver_events(tracer *t)
     for (size_t first = 0, next = 0; first < count; first = next) {
         double end = free_at;
         for (; next < count && shares_span(t, &all[first], &all[next], BY_STEP); next++)
-            end = fmax(end, nanoseconds(t, all[next].is_stuck ? t->time.horizon : all[next].end));
+            end = fmax(end, microseconds(t, end_of(t, &all[next])));
         begin_span(
             t, "cpu_op",
             ss_format(t->arena, "wait for the ranks: %s", span_name(t, &all[first], BY_ACTION)),

@@ -60,7 +60,7 @@ static uint32_t fullest_device(const chart *c)
     return fullest;
 }
 
-/* An action's width follows the square root of its length. */
+/* Widths follow the actions' lengths only loosely, and one that runs short gets more. */
 static void lay_out_actions(chart *c)
 {
     int32_t killed_in = c->result->predicted->host_short_at;
@@ -72,13 +72,19 @@ static void lay_out_actions(chart *c)
             SS_PUSH(c->html->arena, c->stretches, (stretch){action, place});
         c->stretches.at[c->stretches.count - 1].count++;
     }
-    double total = 0;
+    double mean = 0;
     SS_EACH (part, c->stretches)
-        total += sqrt(part->count);
+        mean += sqrt(part->count) / (double)c->stretches.count;
+    double total = 0;
+    SS_EACH (part, c->stretches) {
+        bool is_short = c->shortage && c->shortage->refused.at[0].op->action == part->action;
+        part->width = sqrt(part->count) + (is_short ? 2 * mean : mean / 2);
+        total += part->width;
+    }
     double left = 0;
     SS_EACH (part, c->stretches) {
         part->left = left;
-        part->width = sqrt(part->count) / total * SS_PLOT_WIDTH / COLUMN_WIDTH;
+        part->width *= SS_PLOT_WIDTH / total / COLUMN_WIDTH;
         left += part->width;
     }
 }
@@ -278,22 +284,23 @@ static void draw_refusals(const chart *c)
                words);
 }
 
-static void write_legend(const chart *c)
+static void write_key(const chart *c, const char *style, const char *name, uint64_t bytes)
 {
     ss_arena *arena = c->html->arena;
+    ss_html_key(c->html, style,
+                bytes ? ss_format(arena, "%s %s", name, ss_format_bytes(arena, bytes)) : name);
+}
+
+static void write_legend(const chart *c)
+{
     const ss_gpu_memory *peak = &c->columns[c->peak];
-    ss_text_put(c->html, "<ul class=\"legend\"><li>At the peak:</li>");
+    ss_text_put(c->html, "<ul class=\"legend\">");
     for (size_t i = 0; i < SS_USE_COUNT; i++)
         if (is_used(c, stacking[i]))
-            ss_html_key(c->html, ss_use_name(stacking[i]),
-                        ss_format(arena, "%s %s", ss_use_name(stacking[i]),
-                                  ss_format_bytes(arena, peak->by_use[stacking[i]])));
-    ss_html_key(
-        c->html, "cached",
-        ss_format(arena, "cached %s", ss_format_bytes(arena, peak->reserved - peak->allocated)));
-    ss_html_key(c->html, "outside",
-                ss_format(arena, "CUDA and NCCL %s",
-                          ss_format_bytes(arena, c->capacity.total - c->capacity.usable)));
+            write_key(c, ss_use_name(stacking[i]), ss_use_name(stacking[i]),
+                      peak->by_use[stacking[i]]);
+    write_key(c, "cached", "cached", peak->reserved - peak->allocated);
+    write_key(c, "outside", "CUDA and NCCL", c->capacity.total - c->capacity.usable);
     ss_text_put(c->html, "</ul>\n");
 }
 
@@ -312,6 +319,20 @@ static void draw_chart(const chart *c)
     draw_peak(c);
     ss_text_put(c->html, "</svg>\n");
     write_legend(c);
+}
+
+static void write_introduction(const chart *c, const char *ranks)
+{
+    ss_arena *arena = c->html->arena;
+    const ss_job *job = c->result->job;
+    const ss_op *peak = &c->ops[c->peak_place];
+    bool is_in_pass = peak->phase >= SS_PHASE_FORWARD && peak->phase <= SS_PHASE_OPTIMIZER;
+    ss_html_element(
+        c->html, "p",
+        "On %s%s, in program order with loops drawn once. Sizes are at the peak, in %s%s.",
+        job->cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->device) : "", ranks,
+        is_in_pass ? ss_format(arena, "the %s phase of ", ss_phase_name(peak->phase)) : "",
+        ss_action_label(arena, job, peak->action));
 }
 
 static void write_chart(ss_text *html, const ss_exhibit *exhibit)
@@ -335,23 +356,14 @@ static void write_chart(ss_text *html, const ss_exhibit *exhibit)
     lay_out_actions(c);
     fill_columns(c);
     c->top_bytes = choose_top(c);
-    const ss_op *peak = &c->ops[c->peak_place];
-    ss_html_element(
-        html, "p",
-        "On %s%s, in the order of the program; a loop is drawn once, at its fullest. The peak is "
-        "in "
-        "%s, phase %s.",
-        result->job->cluster.gpus_per_rank > 1 ? ss_format(html->arena, "GPU %u of ", c->device)
-                                               : "",
-        ss_recorded_ranks(html->arena, exhibit, recording),
-        ss_action_label(html->arena, result->job, peak->action), ss_phase_name(peak->phase));
+    write_introduction(c, ss_recorded_ranks(html->arena, exhibit, recording));
     draw_chart(c);
 }
 
 static void write_size(ss_text *html, uint64_t bytes, const char *trouble)
 {
     ss_html_element(html, trouble ? "td class=\"number short\"" : "td class=\"number\"", "%s%s",
-                    trouble ? trouble : "", ss_format_bytes(html->arena, bytes));
+                    trouble ? trouble : "", bytes ? ss_format_bytes(html->arena, bytes) : "0");
 }
 
 static void write_table(ss_text *html, const ss_result *result)

@@ -146,9 +146,11 @@ static void write_shape(ss_text *html, const ss_plan *plan, const shape *s)
     write_heading(html, plan, s);
     ss_text_printf(html,
                    "\n<table style=\"--part:%g%%\"><tr><th style=\"width:30%%\">Parameter</th>"
-                   "<th class=\"number\" style=\"width:14%%\">Shape</th><th></th>"
-                   "<th style=\"width:10%%\">Shards</th></tr>\n",
-                   100.0 / (layout->parts <= MOST_RULED_PARTS ? layout->parts : 1));
+                   "<th class=\"number\" style=\"width:14%%\">Shape</th>"
+                   "<th class=\"ends\"><span>0</span><span>%u</span></th>"
+                   "<th style=\"width:12%%\">Shards</th></tr>\n",
+                   100.0 / (layout->parts <= MOST_RULED_PARTS ? layout->parts : 1),
+                   layout->parts - 1);
     const ss_entry *last = last_shown(html->arena, layout);
     SS_EACH (entry, layout->entries) {
         const ss_entry *own = entry;

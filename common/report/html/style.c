@@ -48,6 +48,7 @@ const char ss_html_style[] =
     ".later{opacity:.6}\n"
     "#memory table{margin-top:10px}\n"
     "#shards th,#shards td{padding:2px 8px;font-size:13px;vertical-align:middle}\n"
+    ".ends{display:flex;justify-content:space-between}\n"
     ".strip{position:relative;height:12px;background:var(--shade)}\n"
     ".strip i{position:absolute;height:100%;min-width:2px;background:var(--c)}\n"
     ".strip:after{content:'';position:absolute;inset:0;background-size:var(--part,0) 100%;"
