@@ -1,8 +1,10 @@
 #include "sim/topology.h"
 
+#include <ctype.h>
 #include <hwloc.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base/document.h"
@@ -191,6 +193,32 @@ static ss_status read_links(ss_arena *arena, hwloc_topology_t node, ss_position 
     return SS_OK;
 }
 
+static bool has_attribute(const char *tag, size_t length, const char *name)
+{
+    for (size_t i = 0; i < length; i++)
+        if (isspace((unsigned char)tag[i]) && ss_starts_with(&tag[i + 1], name))
+            return true;
+    return false;
+}
+
+/* hwloc crashes on a set without its complete twin, which a file made by hand may well lack. */
+static ss_status require_complete_sets(const char *xml, ss_position at, ss_error *err)
+{
+    static const char *const sets[][2] = {{"cpuset", "complete_cpuset"},
+                                          {"nodeset", "complete_nodeset"}};
+    for (const char *tag = xml; *tag; tag++) {
+        at.line += *tag == '\n';
+        if (*tag != '<' || !ss_starts_with(tag, "<object"))
+            continue;
+        size_t length = strcspn(tag + 1, "<");
+        for (size_t i = 0; i < SS_COUNT(sets); i++)
+            if (has_attribute(tag, length, sets[i][0]) && !has_attribute(tag, length, sets[i][1]))
+                return ss_fail_at(err, at, "this object has a %s but no %s; add that, with the same value",
+                                  sets[i][0], sets[i][1]);
+    }
+    return SS_OK;
+}
+
 /* After a failed set, hwloc would load this machine instead. */
 static bool load(hwloc_topology_t node, const char *xml)
 {
@@ -208,6 +236,8 @@ ss_status ss_topology_read(ss_arena *arena, const char *path, uint32_t gpus,
     hwloc_topology_t node = NULL;
     ss_position file = {path, 1, 1};
     SS_TRY(ss_read_text(arena, path, &xml, err));
+    SS_TRY(require_complete_sets(xml, file, err));
+    setenv("HWLOC_HIDE_ERRORS", "2", 0); /* it would print its own */
     if (hwloc_topology_init(&node) != 0)
         return ss_fail(err, SS_ESYSTEM, "hwloc cannot start");
     ss_status status =

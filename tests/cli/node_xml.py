@@ -1,0 +1,58 @@
+"""Small hwloc topologies of GPU nodes, in the form that lstopo writes."""
+
+import itertools
+
+SETS = 'cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1"'
+GPU, NVSWITCH = "0302 [10de:2330]", "0680 [10de:22a3]"
+INFINIBAND, ETHERNET = "0207 [15b3:1021]", "0200 [8086:1563]"
+FIRST_DEVICE = 1000  # gp_index of the first device that the NVLink matrix names
+
+
+def pci(bus, slot, kind, rate):
+    return (
+        f'pci_busid="0000:{bus:02x}:{slot:02x}.0" pci_type="{kind} [0000:0000] 00" '
+        f'pci_link_speed="{rate}"'
+    )
+
+
+def matrix(gpus, switches, link):
+    """`link(a, b)` is in GB/s; switches are numbered after the GPUs."""
+    count = gpus + switches
+    names = "".join(f"{'OSDev' if i < gpus else 'PCIDev'}:{FIRST_DEVICE + i} " for i in range(count))
+    pairs = itertools.product(range(count), repeat=2)
+    values = "".join(f"{1000 * (1000 if a == b else link(*sorted((a, b))))} " for a, b in pairs)
+    return (
+        f'<distances2hetero nbobjs="{count}" kind="25" name="NVLinkBandwidth">\n'
+        f'<indexes length="{len(names)}">{names}</indexes>\n'
+        f'<u64values length="{len(values)}">{values}</u64values>\n</distances2hetero>\n'
+    )
+
+
+def node(gpus=8, slot=32, uplink=32, per_bridge=1, switches=0, nvlink=None, adapters=()):
+    """Rates are in GB/s. `adapters` holds (kind, slot rate); `nvlink` is as for matrix()."""
+    index = itertools.count(10)
+    text = ""
+    for bus, first in enumerate(range(0, gpus, per_bridge), 1):
+        text += (
+            f'<object type="Bridge" gp_index="{next(index)}" bridge_type="1-1" depth="1" '
+            f'bridge_pci="0000:[{bus:02x}-{bus:02x}]" {pci(0, bus, "0604 [10b5:8725]", uplink)}>\n'
+        )
+        for i in range(first, first + per_bridge):
+            text += (
+                f'<object type="PCIDev" gp_index="{next(index)}" {pci(bus, i, GPU, slot)}>\n'
+                f'<object type="OSDev" gp_index="{FIRST_DEVICE + i}" name="nvml{i}" '
+                'osdev_type="1"/>\n</object>\n'
+            )
+        text += "</object>\n"
+    for i, (kind, rate) in enumerate([(NVSWITCH, 1)] * switches + list(adapters), gpus):
+        text += f'<object type="PCIDev" gp_index="{FIRST_DEVICE + i}" {pci(0, i + 1, kind, rate)}/>\n'
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE topology SYSTEM "hwloc2.dtd">\n'
+        '<topology version="2.0">\n'
+        f'<object type="Machine" os_index="0" {SETS} allowed_cpuset="0x1" allowed_nodeset="0x1" '
+        'gp_index="1">\n'
+        f'<object type="NUMANode" os_index="0" {SETS} gp_index="2"/>\n'
+        f'<object type="PU" os_index="0" {SETS} gp_index="3"/>\n'
+        '<object type="Bridge" gp_index="4" bridge_type="0-1" depth="0" bridge_pci="0000:[00-ff]">\n'
+        f"{text}</object>\n</object>\n{matrix(gpus, switches, nvlink) if nvlink else ''}</topology>\n"
+    )
