@@ -63,7 +63,9 @@ def at_scale() -> None:
 
 def as_it_grows(what: str, count: int, key: str) -> None:
     command = check(what, roomy("8B", 8))
-    small, large = median_seconds(*([*command, f"--set={key}={n}"] for n in (count, GROWTH * count)))
+    small, large = median_seconds(
+        *([*command, f"--set={key}={n}"] for n in (count, GROWTH * count))
+    )
     harness.report(
         f"`check`, {GROWTH * count} {what} against {count}",
         "at most 12 times the time",

@@ -213,7 +213,8 @@ static ss_status require_complete_sets(const char *xml, ss_position at, ss_error
         size_t length = strcspn(tag + 1, "<");
         for (size_t i = 0; i < SS_COUNT(sets); i++)
             if (has_attribute(tag, length, sets[i][0]) && !has_attribute(tag, length, sets[i][1]))
-                return ss_fail_at(err, at, "this object has a %s but no %s; add that, with the same value",
+                return ss_fail_at(err, at,
+                                  "this object has a %s but no %s; add that, with the same value",
                                   sets[i][0], sets[i][1]);
     }
     return SS_OK;

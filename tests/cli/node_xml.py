@@ -18,7 +18,9 @@ def pci(bus, slot, kind, rate):
 def matrix(gpus, switches, link):
     """`link(a, b)` is in GB/s; switches are numbered after the GPUs."""
     count = gpus + switches
-    names = "".join(f"{'OSDev' if i < gpus else 'PCIDev'}:{FIRST_DEVICE + i} " for i in range(count))
+    names = "".join(
+        f"{'OSDev' if i < gpus else 'PCIDev'}:{FIRST_DEVICE + i} " for i in range(count)
+    )
     pairs = itertools.product(range(count), repeat=2)
     values = "".join(f"{1000 * (1000 if a == b else link(*sorted((a, b))))} " for a, b in pairs)
     return (
@@ -45,7 +47,9 @@ def node(gpus=8, slot=32, uplink=32, per_bridge=1, switches=0, nvlink=None, adap
             )
         text += "</object>\n"
     for i, (kind, rate) in enumerate([(NVSWITCH, 1)] * switches + list(adapters), gpus):
-        text += f'<object type="PCIDev" gp_index="{FIRST_DEVICE + i}" {pci(0, i + 1, kind, rate)}/>\n'
+        text += (
+            f'<object type="PCIDev" gp_index="{FIRST_DEVICE + i}" {pci(0, i + 1, kind, rate)}/>\n'
+        )
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE topology SYSTEM "hwloc2.dtd">\n'
         '<topology version="2.0">\n'

@@ -63,7 +63,10 @@ def describe(row: dict[str, str]) -> dict[str, Any]:
             "api": row["api"],
             "strategy": row["strategy"],
             "wrap": {"classes": [block]},
-            "mixed_precision": {"param": row["compute_dtype"], "reduce": row["reduce_dtype"] or None},
+            "mixed_precision": {
+                "param": row["compute_dtype"],
+                "reduce": row["reduce_dtype"] or None,
+            },
         },
         "train": {
             "batch": int(row["micro_batch"]),

@@ -55,15 +55,11 @@ static const struct {
     ss_collective type;
     double hops, bus_factor, gb_per_s;
 } collectives[] = {
-    {{8, 1}, SS_ALL_GATHER, 7, 7.0 / 8, 80},
-    {{2, 4}, SS_REDUCE_SCATTER, 1, 0.5, 80},
-    {{8, 1}, SS_ALL_REDUCE, 14, 14.0 / 8, 80},
-    {{32, 1}, SS_ALL_GATHER, 31, 31.0 / 32, 40},
-    {{32, 1}, SS_BROADCAST, 31, 1, 40},
-    {{32, 1}, SS_ALL_REDUCE, 18, 62.0 / 32, 40},
+    {{8, 1}, SS_ALL_GATHER, 7, 7.0 / 8, 80},     {{2, 4}, SS_REDUCE_SCATTER, 1, 0.5, 80},
+    {{8, 1}, SS_ALL_REDUCE, 14, 14.0 / 8, 80},   {{32, 1}, SS_ALL_GATHER, 31, 31.0 / 32, 40},
+    {{32, 1}, SS_BROADCAST, 31, 1, 40},          {{32, 1}, SS_ALL_REDUCE, 18, 62.0 / 32, 40},
     {{4, 8}, SS_ALL_REDUCE, 4, 1.5, 5}, /* eight such groups share each node's network */
-    {{16, 2}, SS_ALL_GATHER, 15, 15.0 / 16, 20},
-    {{1, 1}, SS_ALL_GATHER, 0, 0, 80},
+    {{16, 2}, SS_ALL_GATHER, 15, 15.0 / 16, 20}, {{1, 1}, SS_ALL_GATHER, 0, 0, 80},
 };
 
 SS_TEST_LOOP(a_collective_pays_its_hops_and_its_slowest_link, SS_COUNT(collectives))
