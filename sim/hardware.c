@@ -74,9 +74,10 @@ static const char *describe_ring(ss_arena *arena, const ss_topology *topology, d
 {
     if (!topology->has_gpus)
         return ss_format(arena, "no NVIDIA GPU, so the usual %.0f GB/s between GPUs holds", rate);
-    return ss_format(arena, "%s between GPUs, at %s%.0f GB/s",
+    return ss_format(arena, "%s between GPUs, at %s%.0f GB/s%s",
                      topology->has_nvlink ? "NVLink" : "no NVLink but PCIe",
-                     topology->ring_rate > 0 ? "" : "the usual ", rate);
+                     topology->ring_rate > 0 ? "" : "the usual ", rate,
+                     topology->has_nvlink ? "" : ", which no published measurement covers");
 }
 
 static const char *describe_topology(ss_arena *arena, const ss_cluster *cluster,

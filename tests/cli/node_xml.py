@@ -50,6 +50,7 @@ def node(gpus=8, slot=32, uplink=32, per_bridge=1, switches=0, nvlink=None, adap
         text += (
             f'<object type="PCIDev" gp_index="{FIRST_DEVICE + i}" {pci(0, i + 1, kind, rate)}/>\n'
         )
+    distances = matrix(gpus, switches, nvlink) if nvlink else ""
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE topology SYSTEM "hwloc2.dtd">\n'
         '<topology version="2.0">\n'
@@ -57,6 +58,7 @@ def node(gpus=8, slot=32, uplink=32, per_bridge=1, switches=0, nvlink=None, adap
         'gp_index="1">\n'
         f'<object type="NUMANode" os_index="0" {SETS} gp_index="2"/>\n'
         f'<object type="PU" os_index="0" {SETS} gp_index="3"/>\n'
-        '<object type="Bridge" gp_index="4" bridge_type="0-1" depth="0" bridge_pci="0000:[00-ff]">\n'
-        f"{text}</object>\n</object>\n{matrix(gpus, switches, nvlink) if nvlink else ''}</topology>\n"
+        '<object type="Bridge" gp_index="4" bridge_type="0-1" depth="0" '
+        'bridge_pci="0000:[00-ff]">\n'
+        f"{text}</object>\n</object>\n{distances}</topology>\n"
     )

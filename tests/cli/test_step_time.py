@@ -240,7 +240,7 @@ class Topology(TimedCase):
 
     def test_the_result_says_what_was_read(self):
         assumed = self.assumed(self.on(node(slot=16, adapters=[(INFINIBAND, 8)])))
-        self.assertIn("no NVLink but PCIe between GPUs, at 16 GB/s", assumed)
+        self.assertIn("no NVLink but PCIe between GPUs, at 16 GB/s, which no published", assumed)
         self.assertIn("only 64 Gbit/s", assumed)
         self.assertIn("no NVIDIA GPU", self.assumed(self.on(node(gpus=0))))
 
