@@ -1,6 +1,7 @@
 """The suite that real GPUs take, and the bundle that carries it there."""
 
 import os
+import re
 import shutil
 import tempfile
 import unittest
@@ -34,6 +35,7 @@ class Suite(GpuTest):
 
 
 @unittest.skipIf(os.environ["SHARDSIM_SANITIZERS"] == "yes", "a sanitized build is not packed")
+@unittest.skipUnless(shutil.which("orted"), "only Open MPI 4 is packed")
 class Bundle(GpuTest):
     @classmethod
     def setUpClass(cls):
@@ -51,7 +53,8 @@ class Bundle(GpuTest):
         )
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertIn("2 passed, 0 failed", done.stdout)
-        self.assertRegex(done.stdout, r"cast fp32 to bf16 +2000\.0 +100%")
+        # All run at the double's one speed, if the benchmark counts each kernel's bytes rightly.
+        self.assertEqual(set(re.findall(r"(\d+)%", done.stdout)), {"100"})
         libraries = [line for line in loaded.stderr.splitlines() if "calling init" in line]
         of_mpi = [line for line in libraries if "mca_" in line or "libmpi" in line]
         self.assertTrue(of_mpi)

@@ -58,6 +58,14 @@ class Measured(GpuTest):
             flops("--set", "program=[step]") - flops("--set", "program=[barrier]"), 3 * forward
         )
 
+    def test_prefetched_gathers_overlap_compute(self):
+        def step_seconds(prefetch):
+            options = ["--json", "--set", f"parallel.backward_prefetch={prefetch}"]
+            launch = on_gpus(3, "healthy/fsdp1", *options, FAKE_GPU_SLOWDOWN=1000)
+            return self.succeeds(launch, 3).result["measured"]["step_seconds"]
+
+        self.assertLess(step_seconds("pre"), step_seconds("none") - 2 * LATENCY_SECONDS)
+
     def test_a_slow_rank_is_named_and_sets_the_pace(self):
         slow = {"FAKE_GPU_RANK": 1, "FAKE_GPU_SLOWDOWN": 1000}
         healthy = self.succeeds(on_gpus(3, "healthy/fsdp1", "--json"), 3).result["measured"]

@@ -27,6 +27,11 @@ class Missing(GpuTest):
     def test_the_driver(self):
         self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_DRIVER=0), 2, 3, "no NVIDIA driver")
 
+    def test_the_driver_of_one_rank(self):
+        wrapper = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 1 ] && export FAKE_GPU_DRIVER=0; "$@"']
+        launch = on_gpus(3, "healthy/fsdp1", wrapper=[*wrapper, "sh"])
+        self.fails(launch, 3, 3, "no NVIDIA driver")
+
     def test_a_driver_that_is_new_enough(self):
         self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_DRIVER=11080), 2, 3, "is for CUDA 11")
 

@@ -7,6 +7,11 @@ archive=$2
 tests=$(dirname "$0")/../..
 most_bytes=$((64 * 1024 * 1024))
 
+if ! command -v orted >/dev/null; then
+    echo "the bundle takes Open MPI 4, whose orted is not on the PATH" >&2
+    exit 1
+fi
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 bundle=$scratch/shardsim-gpu

@@ -30,10 +30,15 @@ static size_t find_kernel(const void *entry)
     return kind;
 }
 
+static void spend(uint64_t bytes, double *clock)
+{
+    *clock += (double)bytes / FAKE_MEMORY_BYTES_PER_S;
+}
+
 static void *reach(const void *pointer, uint64_t count, uint64_t width, double *clock)
 {
     FAKE_REQUIRE((uintptr_t)pointer % width == 0, "a pointer is not aligned for its type");
-    *clock += (double)(count * width) / FAKE_MEMORY_BYTES_PER_S;
+    spend(count * width, clock);
     return count > 0 ? fake_reach(pointer, count * width) : NULL;
 }
 
@@ -53,7 +58,10 @@ static bool run_pass(void *argument, double *clock)
         k.source = reach_elements(k.source, k.count, k.source_dtype, clock);
     if (!adds || k.kind == SS_KERNEL_COMPARE)
         k.target = reach_elements(k.target, k.count, k.target_dtype, clock);
+    if (!adds && ss_pass_reads_target(k.kind, k.accumulate))
+        spend(k.count * ss_pass_width(k.target_dtype), clock);
     if (k.kind == SS_KERNEL_ADAM) {
+        spend(2 * k.count * ss_pass_width(k.other_dtype), clock); /* they are written too */
         k.moment1 = reach_elements(k.moment1, k.count, k.other_dtype, clock);
         k.moment2 = reach_elements(k.moment2, k.count, k.other_dtype, clock);
     }
