@@ -7,11 +7,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from tests.cli.program import SHARDSIM, result
+
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["SHARDSIM_BUILD_DIR"])
 MODULE = BUILD / ".libs/nccl.so"
 DOUBLES = BUILD / "tests/gpu/doubles/.libs"
-SHARDSIM = os.environ["SHARDSIM"]
 
 # A rank that waits out a job's own timeout, 600 s, fails its test.
 MPIRUN = ["mpirun", "--timeout", "200"]
@@ -71,7 +72,7 @@ def on_gpus(ranks, name, *options, **settings):
 
 
 def simulated(command, name, *options):
-    return json.loads(execute([SHARDSIM, command, job(name), "--json", *options]).stdout)
+    return result(command, job(name), *options)
 
 
 @unittest.skipUnless(MODULE.exists(), "the GPU module was not built")

@@ -91,7 +91,9 @@ class Measured(GpuTest):
             self.near(profile[name], speed)
         self.check_links(profile["inside_node"], 3)
         self.assertNotIn("between_nodes", profile)
-        self.assertEqual(fitted["verdict"], "ok")
+        self.assertNotIn("cluster.profile lacks", " ".join(fitted["assumptions"]))
+        usual = simulated("check", "healthy/fsdp1")
+        self.assertNotEqual(fitted["step_seconds"], usual["step_seconds"])
 
     def test_the_result_is_shown_though_the_profile_cannot_be_written(self):
         with tempfile.TemporaryDirectory() as folder:
