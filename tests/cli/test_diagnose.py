@@ -23,12 +23,17 @@ cluster: {gpu: H100, gpus_per_node: 2}
 parallel: {wrap: {classes: [LlamaDecoderLayer]}}
 train: {batch: 1, seq_len: 8}
 """
+CAP = 96 << 20
 ROOT, LAYER = 2 * 100 * 64 + 64, 4 * 64 * 64 + 3 * 64 * 128 + 2 * 64
 
 
 def run(*arguments, stdin=b"", **options):
     command = [os.environ["SHARDSIM"], *map(str, arguments)]
     return subprocess.run(command, input=stdin, capture_output=True, check=False, **options)
+
+
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
 
 
 def scenario(name):
@@ -93,12 +98,19 @@ class Inputs(Case):
 
     @unittest.skipIf(os.environ.get("SHARDSIM_SANITIZERS") == "yes", "needs a cap on memory")
     def test_a_log_larger_than_memory_is_streamed(self):
-        cap = 96 << 20
-        done = run(
-            "diagnose",
-            stdin=b"x" * cap + TIED.read_bytes(),
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap)),
-        )
+        done = run("diagnose", stdin=b"x" * CAP + TIED.read_bytes(), preexec_fn=cap_memory)
+        self.assertEqual(done.returncode, 1, done.stderr)
+
+    @unittest.skipIf(os.environ.get("SHARDSIM_SANITIZERS") == "yes", "needs a cap on memory")
+    def test_many_groups_of_many_ranks_need_little_memory(self):
+        log = b""
+        for rank in range(0, 16384, 2):
+            log += timeout(rank, 5, "_ALLGATHER_BASE", 1, 16384)
+            log += (
+                f"[rank{rank}]:[PG {rank % 2000 + 1} Rank {rank}] failure detected by watchdog at "
+                "work sequence id: 5 PG status: last enqueued work: 5, last completed work: 4\n"
+            ).encode()
+        done = run("diagnose", stdin=log, preexec_fn=cap_memory)
         self.assertEqual(done.returncode, 1, done.stderr)
 
 

@@ -3,8 +3,7 @@
 #include "common/explain/diagnose/diagnosis.h"
 #include "tests/fuzz/fuzz.h"
 
-/* The input is the dumps of up to four ranks, pickle or JSON, with a line of dashes between them.
- */
+/* The input is up to four dumps, pickle or JSON, with a line of dashes between them. */
 SS_FUZZ(dump)
 {
     static const char separator[] = "\n----\n";
@@ -22,5 +21,5 @@ SS_FUZZ(dump)
     }
     const ss_diagnosis *diagnosis = ss_diagnose(arena, evidence, 0);
     SS_INVARIANT(diagnosis->findings.count <= 1);
-    SS_INVARIANT(!ss_ranks_common(arena, &diagnosis->culprits, &diagnosis->bystanders).count);
+    SS_INVARIANT(!ss_ranks_overlap(&diagnosis->culprits, &diagnosis->bystanders));
 }

@@ -21,5 +21,5 @@ SS_FUZZ(log)
         SS_INVARIANT(ss_is_error(&whole->findings.at[i]));
         SS_INVARIANT(ss_equal(whole->findings.at[i].cause, pieces->findings.at[i].cause));
     }
-    SS_INVARIANT(!ss_ranks_common(arena, &whole->culprits, &whole->bystanders).count);
+    SS_INVARIANT(!ss_ranks_overlap(&whole->culprits, &whole->bystanders));
 }

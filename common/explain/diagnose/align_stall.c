@@ -172,7 +172,7 @@ static const ss_op *predicted_call(const ss_meeting *meeting, uint32_t rank)
 }
 
 /* Every rank that the evidence shows in a call must stand in that very call in the rehearsal. */
-static bool is_predicted(const ss_aligner *a, const ss_stall *stall, const ss_meeting *meeting)
+static bool is_predicted(const ss_stall *stall, const ss_meeting *meeting)
 {
     SS_EACH (party, stall->parties) {
         SS_EACH (range, party->ranks) {
@@ -184,7 +184,7 @@ static bool is_predicted(const ss_aligner *a, const ss_stall *stall, const ss_me
         }
     }
     SS_EACH (absent, meeting->absent) {
-        if (ss_ranks_common(a->arena, &absent->ranks, &stall->waiting).count)
+        if (ss_ranks_overlap(&absent->ranks, &stall->waiting))
             return false;
     }
     /* A set-up that timed out names no call, but comes before a group's first. */
@@ -330,10 +330,10 @@ static ss_fit place_parties(const ss_aligner *a)
 /* Where ranks wait in several groups, the rehearsal may name another than the evidence's root. */
 static const ss_stall *predicted_stall(const ss_aligner *a, const ss_meeting *meeting)
 {
-    if (is_predicted(a, a->diagnosis->stall, meeting))
+    if (is_predicted(a->diagnosis->stall, meeting))
         return a->diagnosis->stall;
     SS_EACH (stall, a->diagnosis->stalls) {
-        if (!a->diagnosis->stall->is_mismatch && is_predicted(a, stall, meeting))
+        if (!a->diagnosis->stall->is_mismatch && is_predicted(stall, meeting))
             return stall;
     }
     return NULL;

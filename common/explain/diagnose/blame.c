@@ -29,12 +29,19 @@ static ss_ranks waiting_elsewhere(ss_arena *arena, const ss_stalls *stalls, cons
     return ranks;
 }
 
-static ss_ranks lacking(ss_arena *arena, const ss_stall *stall)
+static uint32_t suspect_count(const ss_stall *stall)
 {
-    ss_ranks ranks = {0};
-    ss_ranks_merge(arena, &ranks, &stall->absent);
-    ss_ranks_merge(arena, &ranks, &stall->silent);
-    return ranks;
+    return ss_ranks_size(&stall->absent) + ss_ranks_size(&stall->silent);
+}
+
+static uint32_t suspects_among(const ss_stall *stall, const ss_ranks *ranks)
+{
+    return ss_ranks_overlap(&stall->absent, ranks) + ss_ranks_overlap(&stall->silent, ranks);
+}
+
+static bool is_within(const ss_ranks *ranks, const ss_ranks *others)
+{
+    return ss_ranks_overlap(ranks, others) == ss_ranks_size(ranks);
 }
 
 /* Ranks that made a call while most of its group waited in others. Where the waits form a circle,
@@ -44,9 +51,7 @@ static ss_ranks find_loners(ss_arena *arena, const ss_stalls *stalls)
     ss_ranks all_waiting = waiting_elsewhere(arena, stalls, NULL);
     ss_ranks loners = {0};
     SS_EACH (stall, *stalls) {
-        ss_ranks others = lacking(arena, stall);
-        others = ss_ranks_common(arena, &others, &all_waiting);
-        if (ss_ranks_size(&others) > ss_ranks_size(&stall->waiting))
+        if (suspects_among(stall, &all_waiting) > ss_ranks_size(&stall->waiting))
             ss_ranks_merge(arena, &loners, &stall->waiting);
     }
     return loners;
@@ -62,24 +67,17 @@ typedef enum weight {
     HAS_DIFFERENT_CALLS
 } weight;
 
-static weight weight_of(ss_arena *arena, const ss_stall *stall, const ss_ranks *all_waiting,
-                        const ss_ranks *loners)
+static weight weight_of(const ss_stall *stall, const ss_ranks *all_waiting, const ss_ranks *loners)
 {
     if (stall->is_mismatch)
         return HAS_DIFFERENT_CALLS;
-    if (ss_ranks_without(arena, &stall->absent, all_waiting).count)
+    if (!is_within(&stall->absent, all_waiting))
         return LACKS_ABSENT_RANKS;
-    if (ss_ranks_without(arena, &stall->silent, all_waiting).count)
+    if (!is_within(&stall->silent, all_waiting))
         return LACKS_SILENT_RANKS;
-    ss_ranks held = lacking(arena, stall);
-    if (!held.count)
+    if (!suspect_count(stall))
         return LACKS_NOBODY;
-    return ss_ranks_without(arena, &held, loners).count ? LACKS_HELD_RANKS : LACKS_LONERS;
-}
-
-static uint32_t suspect_count(const ss_stall *stall)
-{
-    return ss_ranks_size(&stall->absent) + ss_ranks_size(&stall->silent);
+    return suspects_among(stall, loners) < suspect_count(stall) ? LACKS_HELD_RANKS : LACKS_LONERS;
 }
 
 ss_stall *ss_root_stall(ss_arena *arena, const ss_stalls *stalls)
@@ -90,7 +88,7 @@ ss_stall *ss_root_stall(ss_arena *arena, const ss_stalls *stalls)
     weight best = LACKS_NOBODY;
     SS_EACH (stall, *stalls) {
         /* Of equals, the one with the fewest suspects says most. */
-        weight own = weight_of(arena, stall, &all_waiting, &loners);
+        weight own = weight_of(stall, &all_waiting, &loners);
         if (!root || own > best || (own == best && suspect_count(stall) < suspect_count(root))) {
             root = stall;
             best = own;
@@ -112,6 +110,7 @@ ss_calls ss_stall_calls(ss_arena *arena, const ss_stall *stall)
                           .has_sizes = has_sizes,
                           .numel_in = has_sizes ? call->numel_in : 0,
                           .numel_out = call->numel_out == SS_UNKNOWN ? 0 : call->numel_out,
+                          .lacks_numel_out = call->numel_out == SS_UNKNOWN,
                           .purpose = party->purpose});
     }
     return calls;
@@ -187,7 +186,7 @@ static void blame_mismatch(inquiry *q)
                        capitalised(q->arena, &q->culprits));
     else if (stall->parties.count == 1)
         ss_text_put(&q->cause,
-                    "Another rank's call differs, in something that the log does not show.");
+                    "Another rank's call differs: in its number, or in something that the log does not show.");
     else
         ss_text_put(&q->cause,
                     "No side is the majority, so the calls alone do not show which is wrong.");
@@ -241,7 +240,7 @@ static void blame_the_missing(inquiry *q)
     const ss_stall *stall = q->stall;
     q->missing = stall->absent.count ? stall->absent : stall->silent;
     q->culprits = ss_ranks_without(q->arena, &q->missing, &q->held);
-    if (!q->culprits.count && !ss_ranks_without(q->arena, &q->missing, &q->loners).count) {
+    if (!q->culprits.count && is_within(&q->missing, &q->loners)) {
         q->culprits = q->missing;
         ss_text_printf(
             &q->cause,
@@ -344,6 +343,7 @@ ss_finding ss_stall_finding(ss_arena *arena, const ss_evidence *evidence, ss_dia
                           .cause = ss_text_string(&q.cause),
                           .symptom = stall->symptom,
                           .seq = stall->seq == SS_UNKNOWN ? 0 : stall->seq,
+                          .counts_from_zero = stall->from_checker && stall->seq != SS_UNKNOWN,
                           .calls = ss_stall_calls(arena, stall),
                           .missing = q.missing};
     ss_ranks_merge(arena, &finding.ranks, &stall->waiting);

@@ -156,7 +156,7 @@ static bool was_killed_first(const reasoning *r)
         follows_timeout = true;
     }
     if (first.count)
-        return !follows_timeout || !ss_ranks_common(r->arena, &first, &r->waiting).count;
+        return !follows_timeout || !ss_ranks_overlap(&first, &r->waiting);
     SS_EACH (seen, log->exits) {
         if (seen->is_first)
             return false;
@@ -189,6 +189,7 @@ static void add_vague_stall(reasoning *r, ss_sign sign)
     if (failure->ranks.count && !r->log->is_folded) {
         ss_ranks_add(r->arena, &stall.silent, 0, r->log->world_size - 1);
         stall.silent = ss_ranks_without(r->arena, &stall.silent, &stall.waiting);
+        stall.silent = ss_ranks_without(r->arena, &stall.silent, &stall.absent);
     }
     SS_PUSH(r->arena, r->diagnosis->stalls, stall);
 }
@@ -249,8 +250,8 @@ static void add_notes(reasoning *r)
                        log->unnamed.exception));
     SS_EACH (seen, log->exits) {
         if (seen->is_first && !diagnosis->findings.count && diagnosis->notes.count < 2)
-            note(r, ss_format(r->arena, "The launcher saw rank %u fail first, with exit code %d.",
-                              seen->rank, seen->code));
+            note(r, ss_format(r->arena, "The launcher saw rank %u fail first, with exit code %d.%s",
+                              seen->rank, seen->code, seen->code == -SIGABRT ? " That is usually the NCCL watchdog's abort; look for its lines further up." : ""));
     }
     if (log->was_cancelled && !diagnosis->findings.count)
         note(r, "The scheduler cancelled the job.");

@@ -266,7 +266,7 @@ ss_status ss_evidence_read(ss_arena *arena, const ss_strings *paths, ss_evidence
         return SS_OK;
     }
     if (evidence->unusable.count)
-        return ss_fail(err, SS_EINPUT, "%s", evidence->unusable.at[0]);
+        return SS_EINPUT; /* `err` tells of the last */
     return ss_fail_at(
         err, (ss_position){paths->count ? paths->at[0] : NULL},
         "the folder holds no Flight Recorder dump, and no file named *.log, *.out, *.err or *.txt");

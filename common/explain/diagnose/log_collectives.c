@@ -320,7 +320,7 @@ static void read_gloo_timeout(const ss_hit *hit)
 static void read_forward_order(const ss_hit *hit)
 {
     ss_read_sign(hit);
-    const char *end = ss_message_end(hit);
+    const char *end = hit->rest + strnlen(hit->rest, SS_WINDOW_REACH);
     for (const char *at = hit->rest; (at = ss_find(at, end, "rank")); at++) {
         const char *next = at;
         uint64_t rank = 0;

@@ -153,6 +153,19 @@ ss_ranks ss_ranks_without(ss_arena *arena, const ss_ranks *ranks, const ss_ranks
     return kept;
 }
 
+uint32_t ss_ranks_overlap(const ss_ranks *ranks, const ss_ranks *others)
+{
+    uint32_t count = 0;
+    for (size_t i = 0, j = 0; i < ranks->count && j < others->count;) {
+        ss_rank_range a = ranks->at[i];
+        ss_rank_range b = others->at[j];
+        if (a.first <= b.last && b.first <= a.last)
+            count += (uint32_t)(ss_min(a.last, b.last) - ss_max(a.first, b.first)) + 1;
+        ++*(a.last < b.last ? &i : &j);
+    }
+    return count;
+}
+
 ss_ranks ss_ranks_common(ss_arena *arena, const ss_ranks *ranks, const ss_ranks *others)
 {
     ss_ranks apart = ss_ranks_without(arena, ranks, others);
