@@ -52,11 +52,11 @@ void ss_diagnosis_write_text(ss_page *page, const ss_job *job, const ss_diagnosi
         ss_page_end_line(page);
         ss_finding_write_text(page, job, finding, SIZE_MAX);
     }
-    size_t before_gap = page->text.length;
-    ss_page_end_line(page);
-    write_remarks(page, diagnosis);
-    if (page->text.length == before_gap + 1)
-        page->text.length = before_gap;
+    ss_page remarks = *page;
+    remarks.text = (ss_text){.arena = page->text.arena};
+    write_remarks(&remarks, diagnosis);
+    if (remarks.text.length)
+        ss_text_printf(&page->text, "\n%s", ss_text_string(&remarks.text));
 }
 
 static void write_job(ss_json *json, const ss_diagnosis *diagnosis)

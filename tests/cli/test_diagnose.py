@@ -6,14 +6,12 @@ import os
 import pickle
 import resource
 import shutil
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-SOURCE = Path(os.environ["SHARDSIM_SOURCE_DIR"])
-LOGS = SOURCE / "tests/diagnose/logs"
-DUMPS = SOURCE / "tests/diagnose/dumps"
+from tests.cli.program import SCENARIOS, SOURCE_DIR, ScratchCase, check, shardsim
+
+LOGS = SOURCE_DIR / "tests/diagnose/logs"
+DUMPS = SOURCE_DIR / "tests/diagnose/dumps"
 TIED = LOGS / "tied-weights-broadcast-hang.log"
 JOB = """
 model:
@@ -28,8 +26,7 @@ ROOT, LAYER = 2 * 100 * 64 + 64, 4 * 64 * 64 + 3 * 64 * 128 + 2 * 64
 
 
 def run(*arguments, stdin=b"", **options):
-    command = [os.environ["SHARDSIM"], *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, check=False, **options)
+    return shardsim(*arguments, input=stdin, text=False, **options)
 
 
 def cap_memory():
@@ -37,7 +34,7 @@ def cap_memory():
 
 
 def scenario(name):
-    return next((SOURCE / "scenarios").rglob(f"{name}.yaml"))
+    return SCENARIOS / f"{name}.yaml"
 
 
 def timeout(rank, seq, op, numel_in, numel_out):
@@ -48,11 +45,7 @@ def timeout(rank, seq, op, numel_in, numel_out):
     ).encode()
 
 
-class Case(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-
+class Case(ScratchCase):
     def diagnose(self, *arguments, stdin=b"", code=1):
         done = run("diagnose", "--json", *arguments, stdin=stdin)
         self.assertEqual(done.returncode, code, done.stderr)
@@ -93,8 +86,11 @@ class Inputs(Case):
 
     def test_an_unknown_output_size_is_null(self):
         call = self.diagnose(LOGS / "detail.log")["findings"][0]["calls"][1]
-        self.assertEqual((call["ranks"], call["numel_in"]), ([1], 36))
-        self.assertFalse(call["numel_out"])
+        self.assertEqual((call["ranks"], call["numel_in"], call["numel_out"]), ([1], 36, None))
+
+    def test_the_checkers_first_number_is_zero(self):
+        log = (LOGS / "detail.log").read_bytes().replace(b"Number=2", b"Number=0")
+        self.assertEqual(self.diagnose(stdin=log)["findings"][0]["seq"], 0)
 
     @unittest.skipIf(os.environ.get("SHARDSIM_SANITIZERS") == "yes", "needs a cap on memory")
     def test_a_log_larger_than_memory_is_streamed(self):
@@ -159,8 +155,7 @@ class Dumps(Case):
 class WithJob(Case):
     def setUp(self):
         super().setUp()
-        self.job = self.folder / "job.yaml"
-        self.job.write_text(JOB)
+        self.job = self.write(JOB)
 
     def test_each_log_gets_the_cause_of_its_own_job_alone(self):
         kinds = {
@@ -171,7 +166,7 @@ class WithJob(Case):
             "t5-mixed-dtensor": "mixed_tensor",
         }
         for job in kinds:
-            predicted = json.loads(run("check", "--json", scenario(job)).stdout)["findings"][0]
+            predicted = check(job)["findings"][0]
             for log, kind in kinds.items():
                 with self.subTest(job=job, log=log):
                     result = self.diagnose(LOGS / f"{log}.log", "--job", scenario(job))
@@ -182,8 +177,8 @@ class WithJob(Case):
                     self.assertEqual(finding["fixes"], predicted["fixes"] if log == job else [])
 
     def test_what_check_predicts_is_recognised(self):
-        for job in sorted((SOURCE / "scenarios").glob("*.yaml")):
-            findings = json.loads(run("check", "--json", job).stdout)["findings"]
+        for job in sorted(SCENARIOS.glob("*.yaml")):
+            findings = check(job)["findings"]
             if not findings or findings[0]["severity"] != "error" or not findings[0]["symptom"]:
                 continue
             with self.subTest(job.stem):
