@@ -196,6 +196,30 @@ static void no_bf16(const raising *r)
     r->finding->cause = "train.autocast is bf16, which needs a GPU from Ampere on.";
 }
 
+static void stranded_views(const raising *r)
+{
+    r->finding->summary =
+        ss_format(r->arena, "%s has lost its parameters after a backward", unit_of(r));
+    r->finding->cause = ss_format(
+        r->arena,
+        "With use_orig_params and nothing sharded, FSDP1 puts a unit's parameters back only once "
+        "its backward ends. That never happens for %s, as it is frozen and its inputs need no "
+        "gradient, so its modules are left with plain tensors.",
+        unit_of(r));
+}
+
+static void still_gathered(const raising *r)
+{
+    r->finding->summary =
+        ss_format(r->arena, "the optimizer's state dict is used while %s is gathered", unit_of(r));
+    r->finding->cause = ss_format(
+        r->arena,
+        "A forward without a backward left %s gathered, so the model's parameters are not the "
+        "shards that the optimizer holds, and PyTorch finds no names for them. Call reshard() "
+        "first, or save the model first, which does.",
+        unit_of(r));
+}
+
 ss_finding ss_exception_finding(ss_arena *arena, const ss_plan *plan, const ss_callers *raised)
 {
     static void (*const wordings[SS_FAULT_KINDS])(const raising *) = {
@@ -216,6 +240,8 @@ ss_finding ss_exception_finding(ss_arena *arena, const ss_plan *plan, const ss_c
         [SS_FAULT_STATE_ON_HOST] = state_on_host,
         [SS_FAULT_NOT_SET_UP] = not_set_up,
         [SS_FAULT_NO_FSDP2] = no_fsdp2,
+        [SS_FAULT_STRANDED_VIEWS] = stranded_views,
+        [SS_FAULT_STILL_GATHERED] = still_gathered,
         [SS_FAULT_NO_BF16] = no_bf16};
     const ss_caller *first = &raised->at[0];
     const ss_fault *fault = &first->program->fault;

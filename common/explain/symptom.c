@@ -197,6 +197,15 @@ static const char *nothing_trains_line(const ss_program *program)
     return "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn";
 }
 
+static const char *stranded_views_line(const ss_plan *plan, const ss_program *program)
+{
+    if (program->ops.at[program->ops.count - 1].phase == SS_PHASE_SAVE)
+        return "AssertionError: FSDP assumes (..) is in the state_dict but the state_dict only has";
+    if (holds(plan, SS_TORCH_WRITES_BACK_VECTORS_ONLY))
+        return "RuntimeError: Cannot writeback when the parameter shape changes";
+    return "AssertionError: as_params=True type(prim_param)=<class 'torch.Tensor'>";
+}
+
 /* Lines that are the same for every job. */
 static const char *const fixed_lines[SS_FAULT_KINDS] = {
     [SS_FAULT_FREED_STORAGE] =
@@ -211,6 +220,7 @@ static const char *const fixed_lines[SS_FAULT_KINDS] = {
                                   "iteration before starting a new one.",
     [SS_FAULT_STATE_ON_HOST] = "RuntimeError: Tensors of the same index must be on the same device "
                                "and the same dtype",
+    [SS_FAULT_STILL_GATHERED] = "KeyError: 0",
     [SS_FAULT_NO_FSDP2] =
         "ImportError: cannot import name 'fully_shard' from 'torch.distributed.fsdp'",
     [SS_FAULT_NO_BF16] = "RuntimeError: Current CUDA Device does not support bfloat16. Please "
@@ -250,6 +260,8 @@ const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_prog
     case SS_FAULT_FALSE_ROOT:
         return is_fsdp2 ? "RuntimeError: FSDP state has already been lazily initialized"
                         : fixed_lines[fault->kind];
+    case SS_FAULT_STRANDED_VIEWS:
+        return stranded_views_line(plan, program);
     case SS_FAULT_NOTHING_TRAINS:
         return nothing_trains_line(program);
     default:

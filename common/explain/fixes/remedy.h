@@ -44,6 +44,7 @@ void ss_offer_real_weights(ss_advice *advice);
 
 /* script.c: the order of the script, and what it calls. */
 void ss_offer_late_optimizer(ss_advice *advice);
+void ss_offer_state_before_forwards(ss_advice *advice);
 void ss_advise_on_call(ss_advice *advice, size_t number);
 
 /* settings.c: what the libraries raise. */

@@ -40,6 +40,33 @@ void ss_offer_late_optimizer(ss_advice *advice)
     }
 }
 
+/* A forward changes no state of the optimizer, so its save or load may as well come first. */
+void ss_offer_state_before_forwards(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    size_t moved = (size_t)advice->finding->action - 1;
+    size_t place = moved;
+    for (size_t i = moved; i-- > 0 && job->program.at[i].kind != SS_ACTION_STEP;)
+        if (job->program.at[i].kind == SS_ACTION_EVAL || job->program.at[i].kind == SS_ACTION_CALL)
+            place = i;
+    if (place == moved)
+        return;
+    ss_node *const *written = ss_node_get(job->source, "program")->items.at;
+    ss_text text = {.arena = advice->arena};
+    ss_json json = {.text = &text};
+    ss_json_begin_array(&json, NULL);
+    for (size_t i = 0; i < job->program.count; i++) {
+        if (i == place)
+            ss_json_node(&json, NULL, written[moved]);
+        if (i != moved)
+            ss_json_node(&json, NULL, written[i]);
+    }
+    ss_json_end_array(&json);
+    ss_offer(advice, ss_format(advice->arena, "order %zu", moved),
+             "take the optimizer's state dict before the forwards without a backward");
+    ss_set(advice, "program", "%s", ss_text_string(&text));
+}
+
 static void set_every_call(ss_advice *advice, const char *module, const char *via)
 {
     const ss_job *job = advice->job;

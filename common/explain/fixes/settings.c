@@ -121,6 +121,16 @@ static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
     case SS_FAULT_STATE_ON_HOST:
         ss_offer_late_optimizer(advice);
         break;
+    case SS_FAULT_STILL_GATHERED:
+        ss_offer_state_before_forwards(advice);
+        ss_offer(advice, "reshard", "pass reshard_after_forward=True to every fully_shard call");
+        ss_set(advice, "parallel.reshard_after_forward", "true");
+        break;
+    case SS_FAULT_STRANDED_VIEWS:
+        ss_offer(advice, "api", "use DDP, as nothing is sharded anyway");
+        ss_set(advice, "parallel.api", "ddp");
+        offer_fsdp2(advice);
+        break;
     case SS_FAULT_NO_FSDP2:
         ss_offer_release(advice, SS_TORCH_HAS_FSDP2, true, "has FSDP2");
         ss_offer(advice, "api", "shard with FSDP1");
