@@ -117,7 +117,7 @@ int main(int count, char **arguments)
     }
     cli.arena = cli.page.text.arena = ss_arena_create();
     ss_status status = ss_peers_agree(cli.peers, dispatch(&cli, arguments + 1, &err), &err);
-    if (status != SS_OK && cli.peers->index == 0)
+    if (status != SS_OK && cli.peers->index == 0 && err.message[0])
         complain(&err);
     int code = exit_code(&cli, status);
     ss_arena_free(cli.arena);

@@ -193,7 +193,7 @@ static void no_fsdp2(const raising *r)
 static void no_bf16(const raising *r)
 {
     r->finding->summary = ss_format(r->arena, "the %s has no bf16", r->job->cluster.gpu->name);
-    r->finding->cause = "train.autocast is bf16, which needs a GPU from Ampere on.";
+    r->finding->cause = "The job autocasts to bf16, which this release allows only from Ampere on.";
 }
 
 static void stranded_views(const raising *r)

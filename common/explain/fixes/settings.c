@@ -62,6 +62,17 @@ static void advise_on_mixed_dtypes(ss_advice *advice, const ss_fault *fault)
     offer_fsdp2(advice);
 }
 
+static void offer_fp16(ss_advice *advice)
+{
+    const ss_parallel *parallel = &advice->job->parallel;
+    ss_offer(advice, "autocast", "compute in fp16, with a gradient scaler");
+    ss_set(advice, "train.autocast", "fp16");
+    if (parallel->param_dtype == SS_BF16)
+        ss_set(advice, "parallel.mixed_precision.param", "fp16");
+    if (parallel->reduce_dtype == SS_BF16)
+        ss_set(advice, "parallel.mixed_precision.reduce", "fp16");
+}
+
 /* The last direct call of a submodule up to the action that raises; or 0. */
 static size_t last_direct_call(const ss_advice *advice, bool only_that_action)
 {
@@ -137,8 +148,7 @@ static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
         ss_set(advice, "parallel.api", "fsdp1");
         break;
     case SS_FAULT_NO_BF16:
-        ss_offer(advice, "autocast", "autocast to fp16, with a gradient scaler");
-        ss_set(advice, "train.autocast", "fp16");
+        offer_fp16(advice);
         break;
     default:
         break;
