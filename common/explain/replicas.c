@@ -140,6 +140,18 @@ static bool find_unequal_values(ss_arena *arena, const ss_plan *plan, ss_finding
     return true;
 }
 
+static const char *unreduced_cause(const ss_job *job)
+{
+    if (job->parallel.api == SS_DDP)
+        return "A trainable parameter gets no gradient, so without find_unused_parameters DDP "
+               "never finishes its reduction.";
+    if (ss_is_hybrid(job))
+        return "With a shard group of one rank, FSDP1 falls back to no_shard on that very group, "
+               "and never reduces across the replicas.";
+    return "A weight is used only outside its own unit's forward, so FSDP1 never reduces its "
+           "gradient.";
+}
+
 static bool find_unreduced_step(ss_arena *arena, const ss_plan *plan, ss_finding *finding_out)
 {
     ss_finding finding = {.kind = SS_DIVERGED_REPLICAS,
@@ -152,11 +164,7 @@ static bool find_unreduced_step(ss_arena *arena, const ss_plan *plan, ss_finding
         finding.action = (int32_t)ss_min((uint32_t)finding.action, program->unreduced_step);
         ss_ranks_merge(arena, &finding.ranks, &program->ranks);
     }
-    finding.cause = plan->job->parallel.api == SS_DDP
-                        ? "A trainable parameter gets no gradient, so without "
-                          "find_unused_parameters DDP never finishes its reduction."
-                        : "With a shard group of one rank, FSDP1 falls back to no_shard on that "
-                          "very group, and never reduces across the replicas.";
+    finding.cause = unreduced_cause(plan->job);
     *finding_out = finding;
     return finding.ranks.count != 0;
 }

@@ -192,6 +192,7 @@ void ss_advise_on_replicas(ss_advice *advice)
         ss_offer(advice, "strategy", "use no_shard, which reduces over all ranks");
         ss_set(advice, "parallel.strategy", "no_shard");
         ss_set(advice, "parallel.shard_size", "null");
+        ss_offer_block_wrapping(advice, ", and nothing else");
         return;
     }
     if (job->parallel.api == SS_FSDP1 && !job->parallel.sync_module_states) {
