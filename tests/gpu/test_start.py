@@ -98,3 +98,9 @@ class Placement(GpuTest):
         ):
             launch = self.succeeds(Launch(2, arguments, FAKE_GPU_NAME=gpu), 2)
             self.assertEqual([s["status"] for s in launch.result["scenarios"]], expected)
+
+    def test_replay_skips_what_the_backend_refuses(self):
+        arguments = ["replay", job("healthy/fsdp2"), "--backend", "nccl"]
+        arguments += ["--set", "env.alloc_conf=expandable_segments:True"]
+        launch = self.succeeds(Launch(2, arguments, FAKE_GPU_NAME="NVIDIA H100 80GB HBM3"), 2)
+        self.assertRegex(launch.stdout, "skipped .*expandable_segments")
