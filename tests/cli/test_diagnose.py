@@ -99,7 +99,7 @@ class Inputs(Case):
 
     @unittest.skipIf(os.environ.get("SHARDSIM_SANITIZERS") == "yes", "needs a cap on memory")
     def test_many_groups_of_many_ranks_need_little_memory(self):
-        log = b""
+        log = bytearray()
         for rank in range(0, 16384, 2):
             log += timeout(rank, 5, "_ALLGATHER_BASE", 1, 16384)
             log += (
@@ -124,6 +124,14 @@ class Dumps(Case):
         self.assertEqual((result["culprits"], result["missing_dumps"]), ([2], [0, 3]))
         self.assertRegex("\n".join(result["unusable_dumps"]), r"_0: .*empty\n.*_3: .*cut off")
         self.assertIn(b"cut off", run("diagnose", self.folder).stdout)
+
+    def test_dumps_that_cannot_tell_say_why(self):
+        (self.folder / "trace_rank_2").unlink()
+        result = self.diagnose(self.folder, code=0)
+        self.assertEqual(result["missing_dumps"], [2])
+        self.assertIn("suspect the ranks without one", result["notes"][0])
+        empty = self.write({"version": "2.4", "pg_config": {}}, "empty_0.json")
+        self.assertIn("TORCH_FR_BUFFER_SIZE", self.diagnose(empty, code=0)["notes"][0])
 
     def test_a_pickle_runs_nothing(self):
         made = self.folder / "made"
@@ -192,7 +200,11 @@ class WithJob(Case):
         self.assertIn("lm_head.weight is tied", result["findings"][0]["cause"])
 
     def test_real_fsdp2_dumps_show_the_rank_that_ran_out_of_data(self):
-        hybrid = ["cluster.gpus_per_node=4", "parallel.strategy=hybrid_shard", "parallel.shard_size=2"]
+        hybrid = [
+            "cluster.gpus_per_node=4",
+            "parallel.strategy=hybrid_shard",
+            "parallel.shard_size=2",
+        ]
         for name, last, settings in (("fsdp2-pair", 1, []), ("fsdp2-hybrid", 3, hybrid)):
             for stepping, fit in ((last + 1, "consistent"), (last, "predicted")):
                 program = ["step", {"step": {"ranks": list(range(stepping))}}, "barrier"]
@@ -219,7 +231,8 @@ class WithJob(Case):
         model, config = self.folder / "config.json", self.folder / "accelerate.yaml"
         model.write_text('{"model_type": "llama", "num_hidden_layers": 2}')
         config.write_text(
-            "distributed_type: FSDP\nfsdp_config:\n  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP\n"
+            "distributed_type: FSDP\nfsdp_config:\n"
+            "  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP\n"
             "  fsdp_transformer_layer_cls_to_wrap: Block\n"
         )
         log = b"ValueError: Could not find the transformer layer class Block in the model."
@@ -242,7 +255,9 @@ class WithJob(Case):
         log = timeout(0, 1, "_ALLGATHER_BASE", ROOT // 4, ROOT)
         result = self.diagnose("--job", self.job, "--set", "cluster.gpus_per_node=8", stdin=log)
         self.assertEqual(result["job"]["fit"], "differs")
-        self.assertRegex(" ".join(result["job"]["alignment"]), "group of 4 ranks.* over 8.*root unit")
+        self.assertRegex(
+            " ".join(result["job"]["alignment"]), "group of 4 ranks.* over 8.*root unit"
+        )
 
     def test_the_plan_shows_which_of_two_ranks_strayed(self):
         for stray in (0, 1):

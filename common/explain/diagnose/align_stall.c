@@ -328,24 +328,26 @@ static ss_fit place_parties(const ss_aligner *a)
 }
 
 /* Where ranks wait in several groups, the rehearsal may name another than the evidence's root. */
-static const ss_stall *predicted_stall(const ss_aligner *a, const ss_meeting *meeting)
+static bool take_any_prediction(const ss_aligner *a, const ss_meeting *meeting)
 {
-    if (is_predicted(a->diagnosis->stall, meeting))
-        return a->diagnosis->stall;
-    SS_EACH (stall, a->diagnosis->stalls) {
-        if (!a->diagnosis->stall->is_mismatch && is_predicted(stall, meeting))
-            return stall;
+    const ss_stall *root = a->diagnosis->stall;
+    if (is_predicted(root, meeting)) {
+        take_prediction(a, root, meeting);
+        return true;
     }
-    return NULL;
+    SS_EACH (stall, a->diagnosis->stalls) {
+        if (!root->is_mismatch && is_predicted(stall, meeting)) {
+            take_prediction(a, stall, meeting);
+            return true;
+        }
+    }
+    return false;
 }
 
 ss_fit ss_align_stall(const ss_aligner *a)
 {
-    const ss_meeting *meeting = &a->result->predicted->stall;
-    const ss_stall *predicted = predicted_stall(a, meeting);
-    if (predicted)
-        take_prediction(a, predicted, meeting);
-    ss_fit fit = predicted ? SS_FIT_PREDICTED : place_parties(a);
+    bool is_taken = take_any_prediction(a, &a->result->predicted->stall);
+    ss_fit fit = is_taken ? SS_FIT_PREDICTED : place_parties(a);
     a->diagnosis->findings.at[0].calls = ss_stall_calls(a->arena, a->diagnosis->stall);
     return fit;
 }

@@ -185,8 +185,8 @@ static void blame_mismatch(inquiry *q)
         ss_text_printf(&q->cause, "%s left the order that the others keep.",
                        capitalised(q->arena, &q->culprits));
     else if (stall->parties.count == 1)
-        ss_text_put(&q->cause,
-                    "Another rank's call differs: in its number, or in something that the log does not show.");
+        ss_text_put(&q->cause, "Another rank's call differs: in its number, or in something that "
+                               "the log does not show.");
     else
         ss_text_put(&q->cause,
                     "No side is the majority, so the calls alone do not show which is wrong.");

@@ -96,6 +96,8 @@ static const char *cause_of(ss_arena *arena, ss_sign sign, const ss_failure *fai
                        ss_format_bytes(arena, failure->bytes));
     else
         ss_text_put(&text, ss_meaning_of(sign)->cause);
+    if (sign == SS_SIGN_HOST_MEMORY && failure->bytes)
+        ss_text_printf(&text, " The message names %s.", ss_format_bytes(arena, failure->bytes));
     if (failure->refused.count)
         ss_text_printf(&text, " The first clone that the log shows to fail is %s.",
                        failure->refused.at[0].name);
@@ -139,6 +141,13 @@ static void add_failure(reasoning *r, ss_sign sign)
     SS_PUSH(r->arena, diagnosis->findings, finding);
 }
 
+/* A launcher looks only every few seconds, and calls the lowest rank that has failed the first. */
+static bool only_lost_a_peer(const ss_log *log, const ss_exit *seen)
+{
+    const ss_log_rank *rank = seen->rank < log->ranks.count ? log->ranks.at[seen->rank] : NULL;
+    return log->lost_peer && !*log->unnamed.exception && !(rank && *rank->exception);
+}
+
 /* Launchers also kill the processes that outlive another's failure. */
 static bool was_killed_first(const reasoning *r)
 {
@@ -158,7 +167,7 @@ static bool was_killed_first(const reasoning *r)
     if (first.count)
         return !follows_timeout || !ss_ranks_overlap(&first, &r->waiting);
     SS_EACH (seen, log->exits) {
-        if (seen->is_first)
+        if (seen->is_first && !only_lost_a_peer(log, seen))
             return false;
     }
     return !follows_timeout;
@@ -237,6 +246,22 @@ static void note_exception(reasoning *r)
                           log->unnamed.exception));
 }
 
+static void note_quiet_dumps(reasoning *r)
+{
+    const ss_dumps *dumps = &r->evidence->dumps;
+    bool has_records = false;
+    SS_EACH (group, dumps->groups)
+        has_records |= (*group)->tracks.count > 0;
+    if (!has_records)
+        note(r, "The dumps hold no collectives. Set TORCH_FR_BUFFER_SIZE=2000, or "
+                "TORCH_NCCL_TRACE_BUFFER_SIZE in older releases, and run again.");
+    else if (dumps->on_gloo && r->diagnosis->undumped.count)
+        note(r, "The dumps at hand agree. Gloo records a call that timed out as finished, so if "
+                "the job hung, suspect the ranks without one.");
+    else
+        note(r, "The dumps agree, and no collective in them is left open.");
+}
+
 static void add_notes(reasoning *r)
 {
     const ss_log *log = r->log;
@@ -251,8 +276,13 @@ static void add_notes(reasoning *r)
     SS_EACH (seen, log->exits) {
         if (seen->is_first && !diagnosis->findings.count && diagnosis->notes.count < 2)
             note(r, ss_format(r->arena, "The launcher saw rank %u fail first, with exit code %d.%s",
-                              seen->rank, seen->code, seen->code == -SIGABRT ? " That is usually the NCCL watchdog's abort; look for its lines further up." : ""));
+                              seen->rank, seen->code,
+                              seen->code == -SIGABRT ? " That is usually the NCCL watchdog's "
+                                                       "abort; look for its lines further up."
+                                                     : ""));
     }
+    if (r->evidence->dumps.ranks.count && !diagnosis->findings.count)
+        note_quiet_dumps(r);
     if (log->was_cancelled && !diagnosis->findings.count)
         note(r, "The scheduler cancelled the job.");
     if (log->reordered.count)
@@ -286,6 +316,10 @@ static void find_bystanders(reasoning *r)
     ss_diagnosis *diagnosis = r->diagnosis;
     ss_ranks others = ranks_that_exited(r, -SIGTERM, false);
     ss_ranks_merge(r->arena, &others, &r->waiting);
+    SS_EACH (seen, r->log->exits) {
+        if (only_lost_a_peer(r->log, seen))
+            ss_ranks_add(r->arena, &others, seen->rank, seen->rank);
+    }
     if (diagnosis->culprits.count)
         diagnosis->bystanders = ss_ranks_without(r->arena, &others, &diagnosis->culprits);
 }

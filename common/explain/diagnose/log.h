@@ -66,6 +66,7 @@ typedef struct ss_log {
     ss_indices closed_pids; /* that the launcher stopped, since it last saw one fail */
     ss_ranks reordered;     /* warned that their forward order changed */
     bool is_folded;         /* Ray printed one line for many ranks */
+    bool lost_peer;         /* a rank raised because another was gone */
     bool was_cancelled;     /* by the scheduler or a user */
     struct ss_log_stream *stream;
 } ss_log;

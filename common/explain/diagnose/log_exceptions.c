@@ -105,6 +105,8 @@ static void read_exception(const ss_hit *hit)
     const char *name = name_before(hit, ss_message_start(hit), hit->rest - 1);
     const char *end = ss_message_end(hit);
     bool is_class = name < hit->start || ss_starts_with(hit->start, "Exception");
+    hit->log->lost_peer |=
+        ss_find(name, end, "by peer") || ss_find(name, end, "remote process exited");
     if (!is_class || holds_any(name, end, consequences, SS_COUNT(consequences)))
         return;
     ss_log_rank *rank = ss_log_rank_of(hit->log, ss_prefix_rank(hit));

@@ -36,6 +36,7 @@
     "Root Cause (first observed failure):\n[0]:\n  time      : 2024-03-04_09:41:17\n  host      "  \
     ": b\n"                                                                                        \
     "  rank      : " #rank " (local_rank: " #local ")\n  exitcode  : " #code " (pid: 41)\n"
+#define KILLED_TOO "Failures:\n  rank : 1 (local_rank: 1)\n  exitcode : -9 (pid: 42)\n"
 #define MISMATCH "RuntimeError: Detected mismatch between collectives on ranks. "
 
 static const struct {
@@ -138,6 +139,11 @@ static const struct {
 
     {FAILED(-9, 3) SUMMARY(-9, 11, 3) "  traceback : Signal 9 (SIGKILL) received by PID 41\n",
      "host_out_of_memory; on 11; culprits 11", "does not prove"},
+    /* The launcher blames a rank that only lost its peer; but not if that had an error of its own.
+     */
+    {"RuntimeError: Connection closed by peer\n" FAILED(1, 0) KILLED_TOO SUMMARY(1, 0, 0),
+     "host_out_of_memory; on 1; culprits 1; bystanders 0"},
+    {"KeyError: 1\nRuntimeError: Connection closed by peer\n" FAILED(1, 0) KILLED_TOO, "unknown"},
     {"ProcessExitedException: process 1 terminated with signal SIGKILL\n",
      "host_out_of_memory; on 1; culprits 1"},
     {"Loading shards:  50%|#####     | 1/2 [00:10<00:10]\nKilled\n", "host_out_of_memory"},
