@@ -28,6 +28,7 @@ static ss_memory_row make_row(ss_arena *arena, const ss_result *result, uint32_t
                               uint32_t last)
 {
     const ss_outcome *outcome = result->predicted;
+    const ss_finding *shortage = ss_findings_find(&result->findings, SS_OUT_OF_MEMORY);
     ss_memory_row row = {0};
     for (uint32_t action = first; action <= last; action++) {
         const ss_action_memory *memory = &outcome->actions[action];
@@ -35,8 +36,7 @@ static ss_memory_row make_row(ss_arena *arena, const ss_result *result, uint32_t
             row.most.peak = memory->peak;
         row.most.peak_reserved = ss_max(row.most.peak_reserved, memory->peak_reserved);
         row.most.host_peak = ss_max(row.most.host_peak, memory->host_peak);
-        row.is_refused |=
-            outcome->shortage.refused.count && outcome->shortage.refused.at[0].op->action == action;
+        row.is_refused |= shortage && shortage->action == (int32_t)action;
         row.fills_host |= outcome->host_short_at == (int32_t)action;
     }
     row.label = first == last

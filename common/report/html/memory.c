@@ -14,8 +14,10 @@
 #define MOST_TICKS 8
 #define MOST_ROWS 12
 #define NARROWEST_MARKED_ACTION 12
-#define LEAST_SHARE_TO_SCALE 0.125 /* a GPU that is emptier than this would be a blank chart */
-#define HIGHEST_REFUSAL 1.4        /* of capacity */
+#define PROMINENT_SHARE 0.25     /* of an action's width */
+#define FATAL_COLUMNS 10         /* for the refusal that ends the job */
+#define LEAST_SHARE_TO_SCALE 0.3 /* a GPU that is emptier than this would be a blank chart */
+#define HIGHEST_REFUSAL 1.4      /* of capacity */
 
 typedef struct stretch {
     uint32_t action, first, count; /* its places */
@@ -29,6 +31,8 @@ typedef struct chart {
     const ss_op *ops;
     uint32_t device;
     SS_VEC(stretch) stretches;
+    uint32_t places;
+    uint16_t *column_of; /* by place */
     ss_gpu_memory columns[COLUMNS];
     size_t peak;                 /* its column */
     uint32_t peak_place;         /* and its operation */
@@ -60,18 +64,23 @@ static uint32_t fullest_device(const chart *c)
     return fullest;
 }
 
+/* The simulation goes on after a node's memory has run out, but the job would not. */
+static void find_actions(chart *c)
+{
+    int32_t killed_in = c->result->predicted->host_short_at;
+    for (; c->places < c->recording->reached; c->places++) {
+        uint32_t action = c->ops[c->places].action;
+        if (c->places && killed_in != SS_NONE && action > (uint32_t)killed_in)
+            break;
+        if (!c->places || action != c->ops[c->places - 1].action)
+            SS_PUSH(c->html->arena, c->stretches, (stretch){action, c->places});
+        c->stretches.at[c->stretches.count - 1].count++;
+    }
+}
+
 /* Widths follow the actions' lengths only loosely, and one that runs short gets more. */
 static void lay_out_actions(chart *c)
 {
-    int32_t killed_in = c->result->predicted->host_short_at;
-    for (uint32_t place = 0; place < c->recording->reached; place++) {
-        uint32_t action = c->ops[place].action;
-        if (place && killed_in != SS_NONE && action > (uint32_t)killed_in)
-            break;
-        if (!place || action != c->ops[place - 1].action)
-            SS_PUSH(c->html->arena, c->stretches, (stretch){action, place});
-        c->stretches.at[c->stretches.count - 1].count++;
-    }
     double mean = 0;
     SS_EACH (part, c->stretches)
         mean += sqrt(part->count) / (double)c->stretches.count;
@@ -81,25 +90,35 @@ static void lay_out_actions(chart *c)
         part->width = sqrt(part->count) + (is_short ? 2 * mean : mean / 2);
         total += part->width;
     }
+    int columns = COLUMNS - (c->shortage && c->shortage->fatal ? FATAL_COLUMNS : 0);
     double left = 0;
     SS_EACH (part, c->stretches) {
         part->left = left;
-        part->width *= SS_PLOT_WIDTH / total / COLUMN_WIDTH;
+        part->width *= columns / total;
         left += part->width;
     }
 }
 
-static size_t column_in(const stretch *part, uint32_t offset)
+/* How much a place stands out: a large allocation lasts only a few, and would be a hairline. */
+static double prominence(const chart *c, uint32_t place)
 {
-    return ss_min((size_t)(part->left + part->width * offset / part->count), COLUMNS - 1);
+    double before = place ? (double)level_at(c, place - 1, c->device)->allocated : 0;
+    double rise = fmax((double)level_at(c, place, c->device)->allocated - before, 0);
+    return rise * rise;
 }
 
-static size_t column_of(const chart *c, uint32_t place)
+static void lay_out_places(chart *c, const stretch *part)
 {
-    SS_EACH (part, c->stretches)
-        if (place < part->first + part->count)
-            return column_in(part, place - part->first);
-    return COLUMNS - 1;
+    double total = 0;
+    for (uint32_t i = 0; i < part->count; i++)
+        total += prominence(c, part->first + i);
+    double share = total > 0 ? PROMINENT_SHARE : 0;
+    double left = part->left;
+    for (uint32_t place = part->first; place < part->first + part->count; place++) {
+        c->column_of[place] = (uint16_t)fmin(left, COLUMNS - 1);
+        left += part->width *
+                ((1 - share) / part->count + share * prominence(c, place) / fmax(total, 1));
+    }
 }
 
 static void raise_column(ss_gpu_memory *column, const ss_gpu_memory *level)
@@ -113,20 +132,17 @@ static void raise_column(ss_gpu_memory *column, const ss_gpu_memory *level)
 /* A column shows its fullest moment, so that no peak is lost. */
 static void fill_columns(chart *c)
 {
-    SS_EACH (part, c->stretches)
-        for (uint32_t i = 0; i < part->count; i++) {
-            const ss_gpu_memory *level = level_at(c, part->first + i, c->device);
-            size_t first = column_in(part, i);
-            if (level->allocated > c->columns[c->peak].allocated) {
-                c->peak = first;
-                c->peak_place = part->first + i;
-            }
-            for (size_t column = first; column == first || column < column_in(part, i + 1);
-                 column++)
-                raise_column(&c->columns[column], level);
+    for (uint32_t place = 0; place < c->places; place++) {
+        const ss_gpu_memory *level = level_at(c, place, c->device);
+        size_t first = c->column_of[place];
+        size_t end = place + 1 < c->places ? c->column_of[place + 1] : COLUMNS;
+        if (level->allocated > c->columns[c->peak].allocated) {
+            c->peak = first;
+            c->peak_place = place;
         }
-    if (!c->columns[COLUMNS - 1].reserved)
-        c->columns[COLUMNS - 1] = *level_at(c, c->recording->reached - 1, c->device);
+        for (size_t column = first; column < ss_max(end, first + 1); column++)
+            raise_column(&c->columns[column], level);
+    }
 }
 
 static double choose_top(const chart *c)
@@ -210,7 +226,7 @@ static void draw_actions(const chart *c)
         const char *number = ss_format(arena, "%u", part->action);
         const char *label =
             ss_format(arena, "%s %s", number, ss_action_title(arena, c->result->job, part->action));
-        if (ss_svg_text_width(label) > width)
+        if (ss_svg_text_width(label) + 10 > width)
             label = number;
         if (left < free_from || (width < NARROWEST_MARKED_ACTION && left < marked + 60))
             continue;
@@ -227,7 +243,7 @@ static void draw_capacity(const chart *c)
     const char *size = ss_format_bytes(c->html->arena, c->capacity.total);
     if ((double)c->capacity.total > c->top_bytes) {
         ss_svg_text(c->html, "strong", SS_PLOT_LEFT, TOP - 8,
-                    ss_format(c->html->arena, "capacity %s, far above this chart", size));
+                    ss_format(c->html->arena, "capacity %s, above this chart", size));
         return;
     }
     double y = y_of(c, (double)c->capacity.total);
@@ -268,18 +284,21 @@ static void draw_refusals(const chart *c)
     double base = (double)c->shortage->memory.reserved;
     size_t drawn = COLUMNS;
     SS_EACH (refusal, c->shortage->refused) {
-        size_t column = column_of(c, (uint32_t)(refusal->op - c->ops));
+        size_t column = c->column_of[refusal->op - c->ops];
         double top = fmin(y_of(c, base + (double)refusal->bytes), y_of(c, base) - 8);
-        if (column != drawn)
+        double x = x_of((double)column);
+        double width = refusal->op->alloc.only_warns ? 2 * COLUMN_WIDTH : SS_PLOT_RIGHT - x;
+        if (column != drawn || !refusal->op->alloc.only_warns)
             ss_svg_box(c->html, "refusal",
-                       (ss_box){x_of((double)column) - 1, top, 4, y_of(c, base) - top},
+                       (ss_box){x, top, fmin(width, 2 * FATAL_COLUMNS * COLUMN_WIDTH),
+                                y_of(c, base) - top},
                        ss_allocation_label(arena, c->result->model, refusal->op));
         drawn = column;
     }
     const char *words = ss_format(arena, "%s refused", ss_format_bytes(arena, first->bytes));
     if (c->shortage->refused.count > 1)
         words = ss_format(arena, "%s, then %zu more", words, c->shortage->refused.count - 1);
-    double x = x_of((double)column_of(c, (uint32_t)(first->op - c->ops)));
+    double x = x_of(c->column_of[first->op - c->ops]);
     draw_label(c, "alarm", fmax(x, SS_PLOT_LEFT + 140), y_of(c, (double)c->capacity.total) - 6,
                words);
 }
@@ -342,7 +361,7 @@ static void write_chart(ss_text *html, const ss_exhibit *exhibit)
     const ss_program *program = ss_recorded_program(exhibit, recording);
     const ss_shortage *shortage = &result->evidence->shortage;
     bool is_short =
-        shortage->refused.count &&
+        ss_findings_find(&result->findings, SS_OUT_OF_MEMORY) &&
         (exhibit->is_measured ? shortage->rank == recording->rank
                               : ss_plan_program(result->plan, shortage->rank) == program);
     chart *c = SS_NEW(html->arena, chart, 1);
@@ -353,7 +372,11 @@ static void write_chart(ss_text *html, const ss_exhibit *exhibit)
                  .shortage = is_short ? shortage : NULL,
                  .capacity = ss_capacity_of(result)};
     c->device = is_short ? shortage->refused.at[0].op->device : fullest_device(c);
+    find_actions(c);
     lay_out_actions(c);
+    c->column_of = SS_NEW(html->arena, uint16_t, recording->reached);
+    SS_EACH (part, c->stretches)
+        lay_out_places(c, part);
     fill_columns(c);
     c->top_bytes = choose_top(c);
     write_introduction(c, ss_recorded_ranks(html->arena, exhibit, recording));

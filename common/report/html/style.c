@@ -71,6 +71,8 @@ const char ss_html_style[] =
     ".edge{stroke:var(--faint);stroke-dasharray:2 3}\n"
     ".limit{stroke:var(--ink);stroke-width:1.5}\n"
     ".peak{--c:var(--ink);stroke:var(--card);stroke-width:1.5}\n"
+    ".broken{opacity:.55}\n"
+    ".sparse{opacity:.2}\n"
     ".lane{--c:var(--shade)}\n"
     ".refusal,.stuck{--c:#d32f2f}\n"
     ".outside{--c:#8b95a559}\n"

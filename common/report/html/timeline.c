@@ -29,10 +29,11 @@ typedef struct timeline {
     ss_strings styles; /* that have been used */
 } timeline;
 
-/* Neighbouring work in one lane, drawn as the longest piece of it. */
+/* Neighbouring work in one lane, drawn as its longest piece, and paler for its gaps. */
 typedef struct block {
     const ss_activity *longest;
     double start, end;
+    double busy; /* seconds */
     size_t count;
 } block;
 
@@ -133,7 +134,11 @@ static void draw_block(timeline *t, const block *b, double y)
     const char *style = style_of(t, b->longest);
     const char *label = label_of(t, b->longest);
     ss_strings_add_once(t->html->arena, &t->styles, style);
-    ss_svg_box(t->html, style,
+    double load = b->busy / (b->end - b->start);
+    ss_svg_box(t->html,
+               load < 0.3   ? ss_format(t->html->arena, "%s sparse", style)
+               : load < 0.8 ? ss_format(t->html->arena, "%s broken", style)
+                            : style,
                (ss_box){x, y, width > NARROWEST_TIP ? width - NARROWEST_GAP : fmax(width, 0.5),
                         LANE_HEIGHT},
                width >= NARROWEST_TIP ? describe_block(t, b) : NULL);
@@ -148,9 +153,12 @@ static bool joins(const timeline *t, const block *b, const ss_activity *next)
         return false;
     if (x_of(t, next->end) - left < NARROWEST_BLOCK)
         return true;
-    return x_of(t, next->start) - x_of(t, b->end) < NARROWEST_GAP &&
-           op_of(t, next)->kind != SS_OP_COLLECTIVE &&
-           ss_equal(style_of(t, next), style_of(t, b->longest));
+    if (op_of(t, b->longest)->kind == SS_OP_COLLECTIVE ||
+        x_of(t, next->start) - x_of(t, b->end) >= NARROWEST_GAP)
+        return false;
+    const ss_op *op = op_of(t, next);
+    return op->kind == SS_OP_COLLECTIVE ? x_of(t, next->end) - x_of(t, b->end) < NARROWEST_GAP
+                                        : op->phase == op_of(t, b->longest)->phase;
 }
 
 static void draw_lane(timeline *t, uint8_t lane, double y)
@@ -167,19 +175,28 @@ static void draw_lane(timeline *t, uint8_t lane, double y)
             b.count = 0;
         }
         if (!b.count++)
-            b = (block){activity, activity->start, activity->start, 1};
+            b = (block){activity, activity->start, activity->start, .count = 1};
         if (activity->end - activity->start > b.longest->end - b.longest->start)
             b.longest = activity;
         b.end = fmax(b.end, end_of(t, activity));
+        b.busy += end_of(t, activity) - activity->start;
     }
     if (b.count)
         draw_block(t, &b, y);
 }
 
-/* Turn to a recording. Returns a bit for each lane that it uses; compute is always one. */
+/* Turn to a recording, counted in order of rank. Returns a bit for each lane that it uses; compute
+ * is always one. */
 static unsigned turn_to(timeline *t, size_t index)
 {
-    t->recording = &t->exhibit->recordings.at[index];
+    const ss_recording *all = t->exhibit->recordings.at;
+    for (size_t i = 0; i < t->recordings; i++) {
+        size_t lower = 0;
+        for (size_t other = 0; other < t->recordings; other++)
+            lower += all[other].rank < all[i].rank;
+        if (lower == index)
+            t->recording = &all[i];
+    }
     t->program = ss_recorded_program(t->exhibit, t->recording);
     unsigned lanes = 1U << SS_STREAM_COMPUTE;
     SS_EACH (activity, t->recording->activities)
