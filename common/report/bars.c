@@ -8,7 +8,7 @@
 
 #define FIGURE_WIDTH 11 /* "1023.99 MiB" */
 #define NOTE_WIDTH 9    /* "  refused" */
-#define NARROWEST_BAR 10
+#define NARROWEST_BAR 6
 #define WIDEST_BAR 40
 
 /* Anything at all takes a cell. */

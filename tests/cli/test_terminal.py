@@ -1,0 +1,90 @@
+"""The report of `check` on a terminal, and off one."""
+
+import os
+import pty
+import re
+import subprocess
+import termios
+from contextlib import suppress
+
+from tests.cli.drawing import JOB, NAMED, OUT_OF_MEMORY
+from tests.cli.program import SCENARIOS, ScratchCase, check, command, shardsim
+
+BAR = re.compile(r"^  (\S.*?) +\[(#*)(\+*)(\.*)\](.*)$", re.MULTILINE)
+CODE = re.compile(r"\x1b\[[\d;]*m|\x1b\[K[a-z .]*\r")
+
+
+def on_terminal(job, size=(50, 100), settings=None, **environment):
+    """What both standard streams show."""
+    screen, program = pty.openpty()
+    termios.tcsetwinsize(program, size)
+    process = subprocess.Popen(
+        command("check", job, settings=settings),
+        stdout=program,
+        stderr=program,
+        env=os.environ | {"TERM": "xterm", "NO_COLOR": ""} | environment,
+    )
+    os.close(program)
+    shown = b""
+    with suppress(OSError):  # how a terminal ends
+        while more := os.read(screen, 4096):
+            shown += more
+    os.close(screen)
+    process.wait()
+    return shown.decode().replace("\r\n", "\n")
+
+
+class Terminal(ScratchCase):
+    def test_each_action_has_a_bar_to_scale(self):
+        settings = {"train.batch": 512, "program": [{"step": {"repeat": 3}}, "eval"]}
+        job = self.write(JOB)
+        bars = BAR.findall(shardsim("check", job, settings=settings).stdout)
+        self.assertEqual([bar[0] for bar in bars], ["0 set-up", "1 step x 3", "2 eval"])
+        allocated, cached, free = map(len, bars[1][1:4])
+        memory = check(job, settings)["memory"]
+        cell = memory["capacity"] / (allocated + cached + free)
+        self.assertAlmostEqual(allocated, memory["peak_allocated"] / cell, delta=1)
+        self.assertAlmostEqual(allocated + cached, memory["peak_reserved"] / cell, delta=1)
+
+    def test_the_bars_end_at_a_refusal(self):
+        bars = BAR.findall(shardsim("check", self.write(JOB), settings=OUT_OF_MEMORY).stdout)
+        self.assertEqual([bar[4].endswith("refused") for bar in bars], [False, True])
+
+    def test_a_report_fits_its_screen_and_verbose_has_the_rest(self):
+        job = SCENARIOS / "resume-oom.yaml"
+        outcome = check(job)
+        first = outcome["findings"][0]
+        for lines, columns in (40, 80), (50, 100), (70, 60):
+            shown = CODE.sub("", on_terminal(job, (lines, columns)))
+            self.assertTrue(shown.startswith("FAILS: "))
+            self.assertLess(shown.count("\n"), lines)
+            for words in first["cause"], first["fixes"][0]["title"], "--verbose adds":
+                self.assertIn(words, " ".join(shown.split()))
+            for line in shown.splitlines()[1:]:
+                self.assertTrue(len(line) <= columns or "--set" in line, line)
+        everything = " ".join(shardsim("check", job, "--verbose").stdout.split())
+        self.assertNotIn("--verbose", everything)
+        for sentence in outcome["assumptions"] + [f["cause"] for f in outcome["findings"]]:
+            self.assertIn(sentence, everything)
+
+    def test_many_actions_share_bars(self):
+        shown = shardsim("check", self.write(JOB), settings={"program": ["barrier"] * 500}).stdout
+        labels = [bar[0] for bar in BAR.findall(shown)]
+        self.assertLessEqual(shown.count("\n"), 48)
+        self.assertRegex(f"{labels[0]} {labels[-1]}", r"^actions 0-\d+ actions \d+-500$")
+
+    def test_colour_and_progress_are_only_for_a_person(self):
+        job = self.write(JOB)
+        shown = on_terminal(job)
+        self.assertIn("\x1b[1;32mOK", shown)
+        self.assertIn("simulating...", shown)
+        piped = shardsim("check", job)
+        self.assertEqual((piped.stdout, piped.stderr), (CODE.sub("", shown), ""))
+        self.assertEqual(on_terminal(job, NO_COLOR="1"), piped.stdout)
+        self.assertEqual(on_terminal(job, TERM="dumb"), piped.stdout)
+
+    def test_control_characters_from_input_are_not_echoed(self):
+        tree = NAMED["model"]["tree"].replace("&x", "\x1b]0;x\x07\u202e")
+        shown = on_terminal(self.write(JOB), settings=NAMED | {"model": {"tree": tree}}, NO_COLOR="1")
+        self.assertIn("\\x1b]0;x", shown)
+        self.assertNotRegex(shown, "[\x1b\x07\u202e]")
