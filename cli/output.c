@@ -60,9 +60,11 @@ static ss_status print_page(ss_cli *cli, ss_error *err)
     ss_text *text = &cli->page.text;
     size_t length = text->length;
     text->length = 0;
-    if (length && (fwrite(text->bytes, 1, length, stdout) != length || fflush(stdout) != 0))
-        return ss_fail(err, SS_ESYSTEM, "cannot write to standard output: %s", strerror(errno));
-    return SS_OK;
+    if (!length || (fwrite(text->bytes, 1, length, stdout) == length && fflush(stdout) == 0))
+        return SS_OK;
+    if (errno == EPIPE) /* the reader has had enough, and needs no telling */
+        return ss_fail(err, SS_ESYSTEM, "%s", "");
+    return ss_fail(err, SS_ESYSTEM, "cannot write to standard output: %s", strerror(errno));
 }
 
 ss_status ss_cli_flush(ss_cli *cli, ss_error *err)

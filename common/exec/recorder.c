@@ -61,7 +61,7 @@ static size_t first_kept_activity(const ss_recording *recording)
     size_t count = recording->activities.count;
     size_t least = count - ss_min(count, SS_RECORDED_ACTIVITIES);
     size_t whole_steps_from = least;
-    uint32_t steps = 0;
+    uint32_t steps = count && all[count - 1].step;
     for (size_t i = count; i-- > ss_max(least, 1);) {
         if (all[i].step == all[i - 1].step)
             continue;

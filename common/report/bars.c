@@ -44,6 +44,18 @@ static void write_bar(ss_page *page, const ss_memory_row *row, uint64_t capacity
     ss_page_end_line(page);
 }
 
+/* `width` is that of the labels and bars together. */
+static void write_heading(ss_page *page, uint64_t capacity, size_t width)
+{
+    const char *size = ss_format_bytes(page->text.arena, capacity);
+    const char *words = ss_format(page->text.arena, "a GPU's %s: # allocated, + cached", size);
+    if (strlen(words) > width)
+        words = ss_format(page->text.arena, "of %s", size);
+    ss_page_put(page, SS_FAINT, "  %-*s %*s %*s", (int)width, words, FIGURE_WIDTH, "allocated",
+                FIGURE_WIDTH, "reserved");
+    ss_page_end_line(page);
+}
+
 void ss_bars_write_text(ss_page *page, const ss_result *result, uint32_t most)
 {
     ss_arena *arena = page->text.arena;
@@ -55,10 +67,7 @@ void ss_bars_write_text(ss_page *page, const ss_result *result, uint32_t most)
     size_t taken = strlen("   []") + label_width + 2 * (1 + FIGURE_WIDTH) + NOTE_WIDTH;
     size_t width = ss_min(ss_max(page->width, taken + NARROWEST_BAR) - taken, WIDEST_BAR);
 
-    ss_page_put(page, SS_FAINT, "  %-*s %*s] %*s %*s", (int)label_width, "action", (int)width + 1,
-                ss_format_bytes(arena, capacity), FIGURE_WIDTH, "# allocated", FIGURE_WIDTH,
-                "+ reserved");
-    ss_page_end_line(page);
+    write_heading(page, capacity, label_width + strlen(" []") + width);
     SS_EACH (row, rows) {
         ss_page_put(page, SS_PLAIN, "  %-*s", (int)label_width, row->label);
         write_bar(page, row, capacity, width);

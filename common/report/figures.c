@@ -13,6 +13,13 @@ ss_capacity ss_capacity_of(const ss_result *result)
     return (ss_capacity){total, total - ss_min(total, outside)};
 }
 
+bool ss_is_never_reached(const ss_result *result, uint32_t action)
+{
+    int32_t killed_in = result->predicted->host_short_at;
+    return action &&
+           (result->job->imported.cause || (killed_in != SS_NONE && action > (uint32_t)killed_in));
+}
+
 const char *ss_action_title(ss_arena *arena, const ss_job *job, uint32_t action)
 {
     if (!action)
@@ -49,9 +56,7 @@ ss_memory_rows ss_list_memory_rows(ss_arena *arena, const ss_result *result, uin
 {
     const ss_outcome *outcome = result->predicted;
     uint32_t last = (uint32_t)result->job->program.count;
-    if (outcome->host_short_at != SS_NONE)
-        last = (uint32_t)outcome->host_short_at;
-    while (last && !outcome->actions[last].reached)
+    while (last && (!outcome->actions[last].reached || ss_is_never_reached(result, last)))
         last--;
     uint32_t span = (uint32_t)ss_div_up(last + 1, most);
     ss_memory_rows rows = {0};

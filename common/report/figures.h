@@ -24,6 +24,10 @@ typedef SS_VEC(ss_memory_row) ss_memory_rows;
 /* The actions that are reached, in at most `most` rows. */
 ss_memory_rows ss_list_memory_rows(ss_arena *arena, const ss_result *result, uint32_t most);
 
+/* Whether the job is dead before this action. The simulation goes on after a node's memory has run
+ * out, and after settings that the launcher refuses. */
+bool ss_is_never_reached(const ss_result *result, uint32_t action);
+
 /* "step x 100" */
 const char *ss_action_title(ss_arena *arena, const ss_job *job, uint32_t action);
 

@@ -6,6 +6,7 @@
 
 #include "common/explain/throughput.h"
 #include "common/explain/words.h"
+#include "common/report/figures.h"
 
 #define CALLS_SHOWN 6
 
@@ -91,13 +92,28 @@ static void add_fixes(ss_arena *arena, ss_remarks *remarks, const ss_finding *fi
         remark(arena, remarks, "no fix", finding->no_fix);
 }
 
-ss_remarks ss_finding_remarks(ss_arena *arena, const ss_finding *finding, size_t most_fixes)
+static bool have_same_fixes(ss_arena *arena, const ss_finding *one, const ss_finding *other)
+{
+    const ss_fixes *a = &one->fixes;
+    const ss_fixes *b = &other->fixes;
+    for (size_t i = 0; i < a->count && a->count == b->count; i++)
+        if (!ss_equal(ss_describe_overrides(arena, &a->at[i].set),
+                      ss_describe_overrides(arena, &b->at[i].set)))
+            return false;
+    return a->count && a->count == b->count;
+}
+
+ss_remarks ss_finding_remarks(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
+                              size_t most_fixes)
 {
     ss_remarks remarks = {0};
     remark(arena, &remarks, "what", finding->summary);
     add_evidence(arena, &remarks, finding);
     remark(arena, &remarks, "cause", finding->cause);
-    add_fixes(arena, &remarks, finding, most_fixes);
+    if (finding != leading && have_same_fixes(arena, finding, leading))
+        remark(arena, &remarks, "fix", "the same as for the first finding");
+    else
+        add_fixes(arena, &remarks, finding, most_fixes);
     if (finding->symptom)
         remark(arena, &remarks, "PyTorch", finding->symptom);
     return remarks;
@@ -127,13 +143,19 @@ const char *ss_describe_payload(ss_arena *arena, const ss_result *result)
                      ss_format_bytes(arena, payload->bytes_moved), payload->digest);
 }
 
+static const char *condition_for(const ss_result *result, uint32_t action)
+{
+    return ss_is_never_reached(result, action) ? "had it gone on: " : "";
+}
+
 ss_remarks ss_result_remarks(ss_arena *arena, const ss_result *result)
 {
     const ss_outcome *outcome = result->predicted;
     ss_remarks remarks = {0};
     remark(
         arena, &remarks, "GPU",
-        ss_format(arena, "peak %s allocated and %s reserved, of %s: %s",
+        ss_format(arena, "%speak %s allocated and %s reserved, of %s: %s",
+                  condition_for(result, ss_peak_action(result)),
                   ss_format_bytes(arena, outcome->peak_allocated),
                   ss_format_bytes(arena, outcome->peak_reserved),
                   ss_format_bytes(arena, result->job->cluster.gpu_memory),
@@ -144,7 +166,8 @@ ss_remarks ss_result_remarks(ss_arena *arena, const ss_result *result)
     ss_throughput speed = ss_throughput_of(result);
     if (!isnan(speed.step_seconds))
         remark(arena, &remarks, "step",
-               ss_format(arena, "%s, %s tokens/s a GPU, %.0f%% MFU, %s of exposed communication",
+               ss_format(arena, "%s%s, %s tokens/s a GPU, %.0f%% MFU, %s of exposed communication",
+                         condition_for(result, (uint32_t)result->job->program.count),
                          ss_format_seconds(arena, speed.step_seconds),
                          ss_format_count(arena, (uint64_t)speed.tokens_per_second_per_gpu),
                          100 * speed.flops_utilisation,

@@ -14,8 +14,10 @@ typedef SS_VEC(ss_remark) ss_remarks;
 /* " in action 2 (save_model), on rank 0". `job` names the action, and may be NULL. */
 const char *ss_finding_place(ss_arena *arena, const ss_job *job, const ss_finding *finding);
 
-/* What happens and why, at most `most_fixes` fixes, and what PyTorch would print. */
-ss_remarks ss_finding_remarks(ss_arena *arena, const ss_finding *finding, size_t most_fixes);
+/* What happens and why, at most `most_fixes` fixes, and lastly what PyTorch would print. Fixes that
+ * were shown for the `leading` finding are not repeated. */
+ss_remarks ss_finding_remarks(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
+                              size_t most_fixes);
 
 /* Peak memory, speed and the payload. */
 ss_remarks ss_result_remarks(ss_arena *arena, const ss_result *result);

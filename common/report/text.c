@@ -8,6 +8,7 @@ typedef struct detail {
     size_t whole_findings; /* the rest get a line each */
     size_t fixes;
     uint32_t bars;
+    bool is_bare; /* without PyTorch's line and the figures */
 } detail;
 
 static void write_remarks(ss_page *page, ss_remarks remarks)
@@ -33,7 +34,7 @@ void ss_finding_write_text(ss_page *page, const ss_job *job, const ss_finding *f
                            size_t most_fixes)
 {
     write_headline(page, job, finding);
-    write_remarks(page, ss_finding_remarks(page->text.arena, finding, most_fixes));
+    write_remarks(page, ss_finding_remarks(page->text.arena, finding, finding, most_fixes));
 }
 
 void ss_assumptions_write_text(ss_page *page, const ss_strings *assumptions)
@@ -42,33 +43,45 @@ void ss_assumptions_write_text(ss_page *page, const ss_strings *assumptions)
         ss_page_field(page, i ? "" : "assumed", "%s", assumptions->at[i]);
 }
 
-/* True if some of the findings' text was left out. */
+/* True if something was left out. */
+static bool write_findings(ss_page *page, const ss_result *result, detail shown)
+{
+    const ss_findings *findings = &result->findings;
+    bool is_cut = findings->count > shown.whole_findings;
+    for (size_t i = 0; i < findings->count; i++) {
+        const ss_finding *finding = &findings->at[i];
+        if (i <= shown.whole_findings && !shown.is_bare)
+            ss_page_end_line(page);
+        write_headline(page, result->job, finding);
+        ss_remarks remarks =
+            ss_finding_remarks(page->text.arena, finding, findings->at, shown.fixes);
+        remarks.count -= shown.is_bare && finding->symptom;
+        if (i < shown.whole_findings)
+            write_remarks(page, remarks);
+        is_cut |= finding->fixes.count > shown.fixes;
+    }
+    return is_cut;
+}
+
+/* Likewise. What a run found out is always shown, since asking again is costly. */
 static bool write_body(ss_page *page, const ss_result *result, detail shown)
 {
     bool fails = ss_has_error(&result->findings);
-    bool is_cut = result->findings.count > shown.whole_findings;
     ss_page_put(page, fails ? SS_BAD : SS_GOOD, "%s", fails ? "FAILS" : "OK");
     ss_page_put(page, SS_PLAIN, ": %s", ss_describe_job(page->text.arena, result));
     ss_page_end_line(page);
-    for (size_t i = 0; i < result->findings.count; i++) {
-        const ss_finding *finding = &result->findings.at[i];
-        if (i <= shown.whole_findings)
-            ss_page_end_line(page);
-        if (i < shown.whole_findings)
-            ss_finding_write_text(page, result->job, finding, shown.fixes);
-        else
-            write_headline(page, result->job, finding);
-        is_cut |= finding->fixes.count > shown.fixes;
-    }
+    bool is_cut = write_findings(page, result, shown);
     ss_page_end_line(page);
     ss_bars_write_text(page, result, shown.bars);
+    if (shown.is_bare && fails && !result->ran)
+        return true;
     ss_page_end_line(page);
     write_remarks(page, ss_result_remarks(page->text.arena, result));
     if (result->ran && result->ran->measured) {
         ss_page_end_line(page);
         ss_measured_write_text(&page->text, result->ran->measured);
     }
-    return is_cut;
+    return is_cut || shown.is_bare;
 }
 
 static bool has_room(const ss_page *page, size_t lines)
@@ -102,9 +115,9 @@ static void write_assumptions(ss_page *page, const ss_result *result, bool is_cu
     size_t hidden = result->assumptions.count - shown.count;
     if (hidden)
         ss_page_field(page, "more", "--verbose adds %zu assumption%s%s", hidden,
-                      hidden == 1 ? "" : "s", is_cut ? ", and the rest of the findings" : "");
+                      hidden == 1 ? "" : "s", is_cut ? " and other details" : "");
     else
-        ss_page_field(page, "more", "--verbose adds the rest of the findings");
+        ss_page_field(page, "more", "--verbose adds further details");
 }
 
 void ss_result_write_text(ss_page *page, const ss_result *result)
@@ -112,7 +125,8 @@ void ss_result_write_text(ss_page *page, const ss_result *result)
     static const detail details[] = {{SIZE_MAX, SIZE_MAX, SS_MAX_ACTIONS + 1},
                                      {SIZE_MAX, SIZE_MAX, 12},
                                      {SIZE_MAX, 1, 8},
-                                     {1, 1, 4}};
+                                     {1, 1, 4},
+                                     {1, 1, 4, .is_bare = true}};
     size_t start = page->text.length;
     bool is_cut = false;
     for (size_t i = 0; i < SS_COUNT(details) && !(i && has_room(page, 1)); i++) {

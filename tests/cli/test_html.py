@@ -30,8 +30,10 @@ class Page(DrawingCase):
                 outcome, page = self.page(scenario=scenario.stem)
                 self.assertEqual(page.all("b")[0].text.lower(), outcome["verdict"])
                 for finding, section in zip(outcome["findings"], page.all("section"), strict=False):
-                    for words in finding["cause"], *(fix["title"] for fix in finding["fixes"]):
-                        self.assertIn(words, section.text)
+                    self.assertIn(finding["cause"], section.text)
+                for finding in outcome["findings"][:1]:
+                    for fix in finding["fixes"]:
+                        self.assertIn(fix["title"], page.all("section")[0].text)
                 listed = [item.text for item in page.section("assumptions").all("li")]
                 self.assertEqual(listed, outcome["assumptions"])
 

@@ -54,7 +54,7 @@ class Terminal(ScratchCase):
         job = SCENARIOS / "resume-oom.yaml"
         outcome = check(job)
         first = outcome["findings"][0]
-        for lines, columns in (40, 80), (50, 100), (70, 60):
+        for lines, columns in (24, 80), (40, 80), (50, 100), (70, 60):
             shown = CODE.sub("", on_terminal(job, (lines, columns)))
             self.assertTrue(shown.startswith("FAILS: "))
             self.assertLess(shown.count("\n"), lines)
@@ -66,6 +66,15 @@ class Terminal(ScratchCase):
         self.assertNotIn("--verbose", everything)
         for sentence in outcome["assumptions"] + [f["cause"] for f in outcome["findings"]]:
             self.assertIn(sentence, everything)
+
+    def test_what_the_job_would_never_reach_is_marked(self):
+        shown = shardsim("check", self.write(JOB), settings={"cluster.host_memory": "1MiB"}).stdout
+        self.assertEqual([(bar[0], bar[4][-6:]) for bar in BAR.findall(shown)], [("0 set-up", "no RAM")])
+        self.assertRegex(shown, r"GPU +had it gone on: (.|\n)*step +had it gone on: ")
+
+    def test_a_fix_is_not_repeated(self):
+        shown = shardsim("check", SCENARIOS / "resume-oom.yaml", "--verbose").stdout
+        self.assertEqual((shown.count("--set"), shown.count("the same as for the first")), (1, 1))
 
     def test_many_actions_share_bars(self):
         shown = shardsim("check", self.write(JOB), settings={"program": ["barrier"] * 500}).stdout

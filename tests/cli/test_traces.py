@@ -68,8 +68,14 @@ class Traces(DrawingCase):
         self.assertEqual([int(s["name"].split("#")[1]) for s in steps(trace)], [1497, 1498, 1499, 1500])
         self.assertEqual(collectives(trace)[-1]["args"]["phase"], "save")
         self.assertTrue(trace["shardsim"]["lacks_start"])
-        (trace,) = self.traces({"program": [{"step": {"repeat": 4}}]})[1].values()
-        self.assertFalse(trace["shardsim"]["lacks_start"])
+        for repeat in 4, 5:
+            (trace,) = self.traces({"program": [{"step": {"repeat": repeat}}]})[1].values()
+            self.assertEqual((len(steps(trace)), trace["shardsim"]["lacks_start"]), (4, repeat > 4))
+
+    def test_a_step_too_long_to_keep_keeps_its_end(self):
+        (trace,) = self.traces({"program": [{"step": {"accumulate": 900}}]})[1].values()
+        kernels = spans(trace, "kernel")
+        self.assertEqual((len(kernels), kernels[-1]["args"]["phase"]), (100_000, "optimizer"))
 
     def test_ranks_chooses_the_files(self):
         _, traces = self.traces({"cluster.nodes": 4096}, "--ranks", "5,16383")

@@ -53,7 +53,8 @@ static void write_verdict(ss_text *html, const ss_result *result, const char *ti
         ss_html_element(html, "b", "%s: %s", severity, ss_finding_kind_name(finding->kind));
         ss_html_words(html, ss_finding_place(html->arena, result->job, finding));
         ss_text_put(html, "</h2>\n");
-        write_remarks(html, ss_finding_remarks(html->arena, finding, SIZE_MAX));
+        write_remarks(html,
+                      ss_finding_remarks(html->arena, finding, result->findings.at, SIZE_MAX));
         ss_text_put(html, "</section>\n");
     }
 }

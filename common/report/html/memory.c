@@ -64,13 +64,11 @@ static uint32_t fullest_device(const chart *c)
     return fullest;
 }
 
-/* The simulation goes on after a node's memory has run out, but the job would not. */
 static void find_actions(chart *c)
 {
-    int32_t killed_in = c->result->predicted->host_short_at;
     for (; c->places < c->recording->reached; c->places++) {
         uint32_t action = c->ops[c->places].action;
-        if (c->places && killed_in != SS_NONE && action > (uint32_t)killed_in)
+        if (c->places && ss_is_never_reached(c->result, action))
             break;
         if (!c->places || action != c->ops[c->places - 1].action)
             SS_PUSH(c->html->arena, c->stretches, (stretch){action, c->places});

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/explain/words.h"
+#include "common/report/figures.h"
 #include "common/report/html/html.h"
 #include "common/report/html/sections.h"
 
@@ -254,11 +255,18 @@ static const char *describe_view(const timeline *t, bool has_step)
                                                        : "The last step";
 }
 
+static uint32_t last_action(const ss_exhibit *exhibit)
+{
+    const ss_recording *recording = &exhibit->recordings.at[0];
+    const ss_op *ops = ss_recorded_program(exhibit, recording)->ops.at;
+    return recording->reached ? ops[recording->reached - 1].action : 0;
+}
+
 void ss_html_write_timeline(ss_text *html, const ss_exhibit *exhibit)
 {
     timeline t = {html, exhibit, ss_min(exhibit->recordings.count, SS_HTML_TIMELINES)};
     bool has_step = choose_view(&t);
-    if (!(t.to > t.from))
+    if (!(t.to > t.from) || ss_is_never_reached(exhibit->result, last_action(exhibit)))
         return;
     size_t classes = exhibit->result->plan->programs.count;
     ss_text_put(html, "<section id=\"timeline\"><h2>Timeline</h2>\n");
