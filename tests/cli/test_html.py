@@ -14,7 +14,9 @@ def human(size):
 
 
 def rows(table):
-    return [[cell.text for cell in row.all() if cell.tag in ("th", "td")] for row in table.all("tr")]
+    return [
+        [cell.text for cell in row.all() if cell.tag in ("th", "td")] for row in table.all("tr")
+    ]
 
 
 class Page(DrawingCase):
@@ -60,7 +62,9 @@ class Page(DrawingCase):
             for style in ("grid", "limit")
         )
         mark = float(chart.all("circle")[0].attributes["cy"])
-        tops = [re.findall(r"V([\d.]+)", area.attributes["d"]) for area in chart.all("path", "area")]
+        tops = [
+            re.findall(r"V([\d.]+)", area.attributes["d"]) for area in chart.all("path", "area")
+        ]
         for drawn, size in (
             (mark, "peak_allocated"),
             (min(map(float, tops[1])), "peak_allocated"),
@@ -100,7 +104,9 @@ class Page(DrawingCase):
         outcome, page = self.page({"program": ["step", {"eval": {"skip": skip}}]})
         stall, crossing = outcome["findings"]
         marked = [row.all("th")[0].text for row in page.all("tr", "difference")]
-        self.assertEqual(marked, [f"{crossing['seq']}first difference", f"{stall['seq']}stops here"])
+        self.assertEqual(
+            marked, [f"{crossing['seq']}first difference", f"{stall['seq']}stops here"]
+        )
 
     def test_a_healthy_job_has_no_calls_and_a_lane_for_each_stream(self):
         _, page = self.page()
@@ -108,7 +114,9 @@ class Page(DrawingCase):
         labels = {text.text for text in page.section("timeline").all("text")}
         self.assertLessEqual({"compute", "gather", "reduce"}, labels)
         legend = {key.text for key in page.section("timeline").all("li")}
-        self.assertEqual(legend, {"forward", "backward", "optimizer", "all_gather", "reduce_scatter"})
+        self.assertEqual(
+            legend, {"forward", "backward", "optimizer", "all_gather", "reduce_scatter"}
+        )
 
     def test_parameters_fall_on_the_shards_that_hold_them(self):
         _, page = self.page(scenario="uneven-optimizer-gather")

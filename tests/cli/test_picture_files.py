@@ -61,6 +61,8 @@ class PictureFiles(DrawingCase):
             (["--html", "-"], "give a path"),
         ):
             job = self.write(JOB)
-            done = shardsim("check", job, *arguments, settings={"cluster.nodes": 16}, cwd=self.folder)
+            done = shardsim(
+                "check", job, *arguments, settings={"cluster.nodes": 16}, cwd=self.folder
+            )
             self.assertEqual((done.returncode, list(self.folder.iterdir())), (2, [job]))
             self.assertIn(message, done.stderr)

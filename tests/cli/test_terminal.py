@@ -69,7 +69,9 @@ class Terminal(ScratchCase):
 
     def test_what_the_job_would_never_reach_is_marked(self):
         shown = shardsim("check", self.write(JOB), settings={"cluster.host_memory": "1MiB"}).stdout
-        self.assertEqual([(bar[0], bar[4][-6:]) for bar in BAR.findall(shown)], [("0 set-up", "no RAM")])
+        self.assertEqual(
+            [(bar[0], bar[4][-6:]) for bar in BAR.findall(shown)], [("0 set-up", "no RAM")]
+        )
         self.assertRegex(shown, r"GPU +had it gone on: (.|\n)*step +had it gone on: ")
 
     def test_a_fix_is_not_repeated(self):
@@ -94,6 +96,8 @@ class Terminal(ScratchCase):
 
     def test_control_characters_from_input_are_not_echoed(self):
         tree = NAMED["model"]["tree"].replace("&x", "\x1b]0;x\x07\u202e")
-        shown = on_terminal(self.write(JOB), settings=NAMED | {"model": {"tree": tree}}, NO_COLOR="1")
+        shown = on_terminal(
+            self.write(JOB), settings=NAMED | {"model": {"tree": tree}}, NO_COLOR="1"
+        )
         self.assertIn("\\x1b]0;x", shown)
         self.assertNotRegex(shown, "[\x1b\x07\u202e]")

@@ -28,7 +28,10 @@ class Traces(DrawingCase):
             settings = {"parallel.api": api}
             (trace,) = self.traces(settings)[1].values()
             planned = result("plan", self.folder / "job.yaml", settings=settings)["ranks"][0]
-            traced = [(c["args"]["In msg nelems"], c["args"]["Out msg nelems"]) for c in collectives(trace)]
+            traced = [
+                (c["args"]["In msg nelems"], c["args"]["Out msg nelems"])
+                for c in collectives(trace)
+            ]
             sizes = [(c.get("numel_in", 0), c.get("numel_out", 0)) for c in planned["collectives"]]
             self.assertEqual(traced, sizes, api)
 
@@ -51,7 +54,9 @@ class Traces(DrawingCase):
                 self.assertEqual([k["args"]["correlation"] for k in kernels], list(launches))
                 for kernel in kernels:
                     self.assertGreater(kernel["dur"], 0)
-                    self.assertLessEqual(launches[kernel["args"]["correlation"]]["ts"], kernel["ts"])
+                    self.assertLessEqual(
+                        launches[kernel["args"]["correlation"]]["ts"], kernel["ts"]
+                    )
                 for stream in {kernel["tid"] for kernel in kernels}:
                     for one, following in pairwise(k for k in kernels if k["tid"] == stream):
                         self.assertLessEqual(end(one), following["ts"])
@@ -60,12 +65,17 @@ class Traces(DrawingCase):
         outcome, traces = self.traces(HANG)
         self.assertEqual(list(traces), ["rank-0.json", "rank-2.json"])
         self.assertEqual([t["distributedInfo"]["rank"] for t in traces.values()], [0, 2])
-        stuck = [[c["args"]["Seq"] for c in collectives(t) if "never ends" in c["args"]] for t in traces.values()]
+        stuck = [
+            [c["args"]["Seq"] for c in collectives(t) if "never ends" in c["args"]]
+            for t in traces.values()
+        ]
         self.assertEqual(stuck, [[outcome["findings"][0]["seq"]], []])
 
     def test_a_long_job_keeps_its_last_steps(self):
         (trace,) = self.traces({"program": [{"step": {"repeat": 1500}}, "save_model"]})[1].values()
-        self.assertEqual([int(s["name"].split("#")[1]) for s in steps(trace)], [1497, 1498, 1499, 1500])
+        self.assertEqual(
+            [int(s["name"].split("#")[1]) for s in steps(trace)], [1497, 1498, 1499, 1500]
+        )
         self.assertEqual(collectives(trace)[-1]["args"]["phase"], "save")
         self.assertTrue(trace["shardsim"]["lacks_start"])
         for repeat in 4, 5:

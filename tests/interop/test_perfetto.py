@@ -53,7 +53,10 @@ WITH_THREADS = "include perfetto module slices.with_context;"
 
 class Perfetto(DrawingCase):
     def test_every_span_and_arrow_is_imported_without_complaint(self):
-        waits = {"program": ["step", {"wait": {"seconds": 3}}, "step"], "parallel.cpu_offload": True}
+        waits = {
+            "program": ["step", {"wait": {"seconds": 3}}, "step"],
+            "parallel.cpu_offload": True,
+        }
         for settings in {"parallel.api": "fsdp2"}, HANG, waits:
             _, folder = self.draw("--trace", settings)
             trace = read_traces(folder)["rank-0.json"]

@@ -1,42 +1,24 @@
-/* GPU memory over the whole program. The axis is the program's text, not time: a loop is drawn
- * once however often it runs, and a short action is as easy to see as a long one. */
+/* The chart of GPU memory, stacked by kind, and the table of each action's peaks. */
 #include <math.h>
 
 #include "common/explain/words.h"
 #include "common/report/figures.h"
 #include "common/report/html/sections.h"
+#include "common/report/html/skyline.h"
 
-#define COLUMN_WIDTH 2
-#define COLUMNS (SS_PLOT_WIDTH / COLUMN_WIDTH)
+#define COLUMN_WIDTH ((double)SS_PLOT_WIDTH / SS_SKYLINE_COLUMNS)
 #define TOP 22
 #define BOTTOM 282
 #define HEIGHT (BOTTOM + 24)
 #define MOST_TICKS 8
 #define MOST_ROWS 12
 #define NARROWEST_MARKED_ACTION 12
-#define PROMINENT_SHARE 0.25     /* of an action's width */
-#define FATAL_COLUMNS 10         /* for the refusal that ends the job */
 #define LEAST_SHARE_TO_SCALE 0.3 /* a GPU that is emptier than this would be a blank chart */
 #define HIGHEST_REFUSAL 1.4      /* of capacity */
 
-typedef struct stretch {
-    uint32_t action, first, count; /* its places */
-    double left, width;            /* in columns */
-} stretch;
-
 typedef struct chart {
     ss_text *html;
-    const ss_result *result;
-    const ss_recording *recording;
-    const ss_op *ops;
-    uint32_t device;
-    SS_VEC(stretch) stretches;
-    uint32_t places;
-    uint16_t *column_of; /* by place */
-    ss_gpu_memory columns[COLUMNS];
-    size_t peak;                 /* its column */
-    uint32_t peak_place;         /* and its operation */
-    const ss_shortage *shortage; /* NULL unless it is this GPU's */
+    const ss_skyline *sky;
     ss_capacity capacity;
     double top_bytes;
 } chart;
@@ -46,112 +28,16 @@ static const ss_use stacking[SS_USE_COUNT] = {
     SS_USE_PARAMETERS,  SS_USE_OPTIMIZER,     SS_USE_GRADIENTS,  SS_USE_CHECKPOINT,
     SS_USE_ACTIVATIONS, SS_USE_COMMUNICATION, SS_USE_TEMPORARIES};
 
-static const ss_gpu_memory *level_at(const chart *c, uint32_t place, uint32_t device)
-{
-    return &c->recording->levels.at[ss_level_index(c->result->job, c->recording, place, device)];
-}
-
-static uint32_t fullest_device(const chart *c)
-{
-    uint32_t fullest = 0;
-    uint64_t most = 0;
-    for (uint32_t place = 0; place < c->recording->reached; place++)
-        for (uint32_t device = 0; device < c->result->job->cluster.gpus_per_rank; device++)
-            if (level_at(c, place, device)->allocated > most) {
-                most = level_at(c, place, device)->allocated;
-                fullest = device;
-            }
-    return fullest;
-}
-
-static void find_actions(chart *c)
-{
-    for (; c->places < c->recording->reached; c->places++) {
-        uint32_t action = c->ops[c->places].action;
-        if (c->places && ss_is_never_reached(c->result, action))
-            break;
-        if (!c->places || action != c->ops[c->places - 1].action)
-            SS_PUSH(c->html->arena, c->stretches, (stretch){action, c->places});
-        c->stretches.at[c->stretches.count - 1].count++;
-    }
-}
-
-/* Widths follow the actions' lengths only loosely, and one that runs short gets more. */
-static void lay_out_actions(chart *c)
-{
-    double mean = 0;
-    SS_EACH (part, c->stretches)
-        mean += sqrt(part->count) / (double)c->stretches.count;
-    double total = 0;
-    SS_EACH (part, c->stretches) {
-        bool is_short = c->shortage && c->shortage->refused.at[0].op->action == part->action;
-        part->width = sqrt(part->count) + (is_short ? 2 * mean : mean / 2);
-        total += part->width;
-    }
-    int columns = COLUMNS - (c->shortage && c->shortage->fatal ? FATAL_COLUMNS : 0);
-    double left = 0;
-    SS_EACH (part, c->stretches) {
-        part->left = left;
-        part->width *= columns / total;
-        left += part->width;
-    }
-}
-
-/* How much a place stands out: a large allocation lasts only a few, and would be a hairline. */
-static double prominence(const chart *c, uint32_t place)
-{
-    double before = place ? (double)level_at(c, place - 1, c->device)->allocated : 0;
-    double rise = fmax((double)level_at(c, place, c->device)->allocated - before, 0);
-    return rise * rise;
-}
-
-static void lay_out_places(chart *c, const stretch *part)
-{
-    double total = 0;
-    for (uint32_t i = 0; i < part->count; i++)
-        total += prominence(c, part->first + i);
-    double share = total > 0 ? PROMINENT_SHARE : 0;
-    double left = part->left;
-    for (uint32_t place = part->first; place < part->first + part->count; place++) {
-        c->column_of[place] = (uint16_t)fmin(left, COLUMNS - 1);
-        left += part->width *
-                ((1 - share) / part->count + share * prominence(c, place) / fmax(total, 1));
-    }
-}
-
-static void raise_column(ss_gpu_memory *column, const ss_gpu_memory *level)
-{
-    uint64_t reserved = ss_max(column->reserved, level->reserved);
-    if (level->allocated > column->allocated)
-        *column = *level;
-    column->reserved = reserved;
-}
-
-/* A column shows its fullest moment, so that no peak is lost. */
-static void fill_columns(chart *c)
-{
-    for (uint32_t place = 0; place < c->places; place++) {
-        const ss_gpu_memory *level = level_at(c, place, c->device);
-        size_t first = c->column_of[place];
-        size_t end = place + 1 < c->places ? c->column_of[place + 1] : COLUMNS;
-        if (level->allocated > c->columns[c->peak].allocated) {
-            c->peak = first;
-            c->peak_place = place;
-        }
-        for (size_t column = first; column < ss_max(end, first + 1); column++)
-            raise_column(&c->columns[column], level);
-    }
-}
-
 static double choose_top(const chart *c)
 {
     double capacity = (double)c->capacity.total;
     double most = 1;
-    for (size_t i = 0; i < COLUMNS; i++)
-        most = fmax(most, (double)c->columns[i].reserved);
-    if (!c->shortage)
+    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++)
+        most = fmax(most, (double)c->sky->columns[i].reserved);
+    if (!c->sky->shortage)
         return most < LEAST_SHARE_TO_SCALE * capacity ? 1.1 * most : fmax(most, capacity);
-    double wanted = (double)c->shortage->memory.reserved + (double)c->shortage->refused.at[0].bytes;
+    double wanted =
+        (double)c->sky->shortage->memory.reserved + (double)c->sky->shortage->refused.at[0].bytes;
     return fmax(fmax(most, capacity), fmin(wanted, HIGHEST_REFUSAL * capacity));
 }
 
@@ -180,8 +66,8 @@ static void draw_area(const chart *c, const char *style, size_t layers)
 {
     ss_text_printf(c->html, "<path class=\"area %s\" d=\"M%d %d", style, SS_PLOT_LEFT, BOTTOM);
     double level = BOTTOM;
-    for (size_t i = 0; i < COLUMNS; i++) {
-        double y = round(2 * y_of(c, (double)stacked_bytes(&c->columns[i], layers))) / 2;
+    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++) {
+        double y = round(2 * y_of(c, (double)stacked_bytes(&c->sky->columns[i], layers))) / 2;
         if (y != level)
             ss_text_printf(c->html, "H%gV%g", x_of((double)i), y);
         level = y;
@@ -191,8 +77,8 @@ static void draw_area(const chart *c, const char *style, size_t layers)
 
 static bool is_used(const chart *c, ss_use use)
 {
-    for (size_t i = 0; i < COLUMNS; i++)
-        if (c->columns[i].by_use[use])
+    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++)
+        if (c->sky->columns[i].by_use[use])
             return true;
     return false;
 }
@@ -218,12 +104,12 @@ static void draw_actions(const chart *c)
     ss_arena *arena = c->html->arena;
     double free_from = SS_PLOT_LEFT;
     double marked = -INFINITY;
-    SS_EACH (part, c->stretches) {
+    SS_EACH (part, c->sky->stretches) {
         double left = x_of(part->left);
         double width = part->width * COLUMN_WIDTH;
         const char *number = ss_format(arena, "%u", part->action);
-        const char *label =
-            ss_format(arena, "%s %s", number, ss_action_title(arena, c->result->job, part->action));
+        const char *label = ss_format(arena, "%s %s", number,
+                                      ss_action_title(arena, c->sky->result->job, part->action));
         if (ss_svg_text_width(label) + 10 > width)
             label = number;
         if (left < free_from || (width < NARROWEST_MARKED_ACTION && left < marked + 60))
@@ -264,13 +150,13 @@ static void draw_label(const chart *c, const char *style, double x, double y, co
 
 static void draw_peak(const chart *c)
 {
-    const ss_gpu_memory *peak = &c->columns[c->peak];
-    double x = x_of((double)c->peak + 0.5);
+    const ss_gpu_memory *peak = &c->sky->columns[c->sky->peak];
+    double x = x_of((double)c->sky->peak + 0.5);
     double y = y_of(c, (double)peak->allocated);
     bool is_near_limit = fabs(y - y_of(c, (double)c->capacity.total)) < 24;
     ss_text_printf(c->html, "<circle class=\"peak\" cx=\"%.1f\" cy=\"%.1f\" r=\"4.5\"/>\n", x, y);
     draw_label(
-        c, "", x, y + (is_near_limit || c->shortage ? 18 : -6),
+        c, "", x, y + (is_near_limit || c->sky->shortage ? 18 : -6),
         ss_format(c->html->arena, "peak %s", ss_format_bytes(c->html->arena, peak->allocated)));
 }
 
@@ -278,25 +164,25 @@ static void draw_peak(const chart *c)
 static void draw_refusals(const chart *c)
 {
     ss_arena *arena = c->html->arena;
-    const ss_refusal *first = c->shortage->refused.at;
-    double base = (double)c->shortage->memory.reserved;
-    size_t drawn = COLUMNS;
-    SS_EACH (refusal, c->shortage->refused) {
-        size_t column = c->column_of[refusal->op - c->ops];
+    const ss_refusal *first = c->sky->shortage->refused.at;
+    double base = (double)c->sky->shortage->memory.reserved;
+    size_t drawn = SS_SKYLINE_COLUMNS;
+    SS_EACH (refusal, c->sky->shortage->refused) {
+        size_t column = c->sky->column_of[refusal->op - c->sky->ops];
         double top = fmin(y_of(c, base + (double)refusal->bytes), y_of(c, base) - 8);
         double x = x_of((double)column);
         double width = refusal->op->alloc.only_warns ? 2 * COLUMN_WIDTH : SS_PLOT_RIGHT - x;
         if (column != drawn || !refusal->op->alloc.only_warns)
             ss_svg_box(c->html, "refusal",
-                       (ss_box){x, top, fmin(width, 2 * FATAL_COLUMNS * COLUMN_WIDTH),
+                       (ss_box){x, top, fmin(width, 2 * SS_FATAL_COLUMNS * COLUMN_WIDTH),
                                 y_of(c, base) - top},
-                       ss_allocation_label(arena, c->result->model, refusal->op));
+                       ss_allocation_label(arena, c->sky->result->model, refusal->op));
         drawn = column;
     }
     const char *words = ss_format(arena, "%s refused", ss_format_bytes(arena, first->bytes));
-    if (c->shortage->refused.count > 1)
-        words = ss_format(arena, "%s, then %zu more", words, c->shortage->refused.count - 1);
-    double x = x_of(c->column_of[first->op - c->ops]);
+    if (c->sky->shortage->refused.count > 1)
+        words = ss_format(arena, "%s, then %zu more", words, c->sky->shortage->refused.count - 1);
+    double x = x_of(c->sky->column_of[first->op - c->sky->ops]);
     draw_label(c, "alarm", fmax(x, SS_PLOT_LEFT + 140), y_of(c, (double)c->capacity.total) - 6,
                words);
 }
@@ -310,7 +196,7 @@ static void write_key(const chart *c, const char *style, const char *name, uint6
 
 static void write_legend(const chart *c)
 {
-    const ss_gpu_memory *peak = &c->columns[c->peak];
+    const ss_gpu_memory *peak = &c->sky->columns[c->sky->peak];
     ss_text_put(c->html, "<ul class=\"legend\">");
     for (size_t i = 0; i < SS_USE_COUNT; i++)
         if (is_used(c, stacking[i]))
@@ -331,7 +217,7 @@ static void draw_chart(const chart *c)
             draw_area(c, ss_use_name(stacking[layers - 1]), layers);
     draw_actions(c);
     draw_capacity(c);
-    if (c->shortage)
+    if (c->sky->shortage)
         draw_refusals(c);
     draw_peak(c);
     ss_text_put(c->html, "</svg>\n");
@@ -341,44 +227,23 @@ static void draw_chart(const chart *c)
 static void write_introduction(const chart *c, const char *ranks)
 {
     ss_arena *arena = c->html->arena;
-    const ss_job *job = c->result->job;
-    const ss_op *peak = &c->ops[c->peak_place];
+    const ss_job *job = c->sky->result->job;
+    const ss_op *peak = &c->sky->ops[c->sky->peak_place];
     bool is_in_pass = peak->phase >= SS_PHASE_FORWARD && peak->phase <= SS_PHASE_OPTIMIZER;
     ss_html_element(
         c->html, "p",
         "On %s%s, in program order with loops drawn once. Sizes are at the peak, in %s%s.",
-        job->cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->device) : "", ranks,
+        job->cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->sky->device) : "", ranks,
         is_in_pass ? ss_format(arena, "the %s phase of ", ss_phase_name(peak->phase)) : "",
         ss_action_label(arena, job, peak->action));
 }
 
 static void write_chart(ss_text *html, const ss_exhibit *exhibit)
 {
-    const ss_result *result = exhibit->result;
-    const ss_recording *recording = &exhibit->recordings.at[0];
-    const ss_program *program = ss_recorded_program(exhibit, recording);
-    const ss_shortage *shortage = &result->evidence->shortage;
-    bool is_short =
-        ss_findings_find(&result->findings, SS_OUT_OF_MEMORY) &&
-        (exhibit->is_measured ? shortage->rank == recording->rank
-                              : ss_plan_program(result->plan, shortage->rank) == program);
-    chart *c = SS_NEW(html->arena, chart, 1);
-    *c = (chart){.html = html,
-                 .result = result,
-                 .recording = recording,
-                 .ops = program->ops.at,
-                 .shortage = is_short ? shortage : NULL,
-                 .capacity = ss_capacity_of(result)};
-    c->device = is_short ? shortage->refused.at[0].op->device : fullest_device(c);
-    find_actions(c);
-    lay_out_actions(c);
-    c->column_of = SS_NEW(html->arena, uint16_t, recording->reached);
-    SS_EACH (part, c->stretches)
-        lay_out_places(c, part);
-    fill_columns(c);
-    c->top_bytes = choose_top(c);
-    write_introduction(c, ss_recorded_ranks(html->arena, exhibit, recording));
-    draw_chart(c);
+    chart c = {html, ss_skyline_of(html->arena, exhibit), ss_capacity_of(exhibit->result)};
+    c.top_bytes = choose_top(&c);
+    write_introduction(&c, ss_recorded_ranks(html->arena, exhibit, c.sky->recording));
+    draw_chart(&c);
 }
 
 static void write_size(ss_text *html, uint64_t bytes, const char *trouble)

@@ -62,6 +62,16 @@ static size_t add_shapes(ss_arena *arena, shapes *list, const ss_model *model,
     return left_out;
 }
 
+/* In the model's order, so that what different ranks make of one unit stands together. */
+static int compare_shapes(const void *one, const void *other)
+{
+    const shape *a = one;
+    const shape *b = other;
+    if (a->unit->module != b->unit->module)
+        return a->unit->module - b->unit->module;
+    return (a->first_in > b->first_in) - (a->first_in < b->first_in);
+}
+
 /* The largest first, and among equals the earliest. */
 static int compare_entries(const void *one, const void *other)
 {
@@ -193,6 +203,8 @@ void ss_html_write_shards(ss_text *html, const ss_plan *plan)
         return; /* the job fails before it is wrapped */
     ss_text_put(html, "<section id=\"shards\"><h2>Parameters on the ranks</h2>\n");
     write_introduction(html, plan->job);
+    if (list.count)
+        qsort(list.at, list.count, sizeof *list.at, compare_shapes);
     SS_EACH (each, list)
         write_shape(html, plan, each);
     if (left_out)

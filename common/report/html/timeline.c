@@ -43,7 +43,7 @@ static const ss_op *op_of(const timeline *t, const ss_activity *activity)
     return &t->program->ops.at[activity->op];
 }
 
-static uint8_t lane_of(const ss_op *op)
+static unsigned lane_of(const ss_op *op)
 {
     return ss_runs_on_host(op) ? HOST_LANE : op->stream;
 }
@@ -162,7 +162,7 @@ static bool joins(const timeline *t, const block *b, const ss_activity *next)
                                         : op->phase == op_of(t, b->longest)->phase;
 }
 
-static void draw_lane(timeline *t, uint8_t lane, double y)
+static void draw_lane(timeline *t, unsigned lane, double y)
 {
     ss_svg_text(t->html, "end", SS_PLOT_LEFT - 8, y + 13,
                 lane == HOST_LANE ? "host" : ss_stream_name(lane));
@@ -230,7 +230,7 @@ static void draw_chart(timeline *t)
         ss_svg_text(t->html, "strong halo", 0, y + 17,
                     ss_recorded_ranks(t->html->arena, t->exhibit, t->recording));
         y += HEADING_HEIGHT;
-        for (uint8_t lane = 0; lane < LANES; lane++) {
+        for (unsigned lane = 0; lane < LANES; lane++) {
             if (!(lanes & 1U << lane))
                 continue;
             draw_lane(t, lane, y);
