@@ -31,13 +31,6 @@ ss_status ss_cli_read_ranks(const ss_cli *cli, const ss_job *job, ss_ranks *rank
     return SS_OK;
 }
 
-void ss_cli_reword(ss_arena *arena, const ss_import *import, ss_findings *findings)
-{
-    SS_EACH (finding, *findings)
-        SS_EACH (fix, finding->fixes)
-            fix->title = ss_import_reword_fix(arena, import, fix->title, &fix->set);
-}
-
 void ss_cli_explain(ss_arena *arena, const ss_loaded *loaded, ss_result *result)
 {
     ss_cli_progress("proving fixes");
