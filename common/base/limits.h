@@ -1,5 +1,5 @@
 /* Limits on input, each well above real use. Past one the refusal is quick and needs less than
- * 1 GiB. docs/input-files.md states them. */
+ * 1 GiB. docs/limits.md states them. */
 #ifndef SS_BASE_LIMITS_H
 #define SS_BASE_LIMITS_H
 

@@ -263,7 +263,7 @@ ss_status ss_open_model(ss_import *import)
         /* The scenario's reader opens a path again, which a pipe would not allow. */
         const char *tree = exists(path, S_IFREG) ? path : ss_format(import->arena, "%s\n", text);
         root = SS_NEW(import->arena, ss_node, 1);
-        *root = (ss_node){.kind = SS_NODE_SCALAR, .at = {"--model", 1, 1}, .text = tree};
+        *root = (ss_node){.kind = SS_NODE_SCALAR, .at = {path, 1, 1}, .text = tree};
     }
     import->model_file = root;
     SS_PUSH(import->arena, import->comments, (ss_note){ss_model_key(root), path});

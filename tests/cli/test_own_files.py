@@ -1,0 +1,267 @@
+"""Jobs from users' own files: --model and --config, import, and fixes in those files' keys."""
+
+import copy
+import itertools
+import json
+import re
+import shutil
+
+from tests.cli.program import SOURCE_DIR, ScratchCase, kinds, result, shardsim
+
+FILES = SOURCE_DIR / "tests/unit/import/files"
+OLD, NEW = {"torch": "2.7.1"}, {"torch": "2.13.0"}
+WIDTH, MLP, LAYERS, VOCABULARY = 1024, 4096, 8, 2048
+LAYER = 4 * WIDTH * WIDTH + 3 * WIDTH * MLP + 2 * WIDTH
+PARAMETERS = LAYERS * LAYER + 2 * VOCABULARY * WIDTH + WIDTH
+LLAMA = {
+    "model_type": "llama",
+    "hidden_size": WIDTH,
+    "intermediate_size": MLP,
+    "num_hidden_layers": LAYERS,
+    "num_attention_heads": 8,
+    "vocab_size": VOCABULARY,
+    "torch_dtype": "bfloat16",
+}
+TREE = "Net(\n  (a): Linear(in_features=8, out_features=4, bias=True)\n)\n"
+BLOCKS = {"fsdp_auto_wrap_policy": "TRANSFORMER_BASED_WRAP"}
+
+
+def accelerate(**keys):
+    return {"distributed_type": "FSDP", "num_processes": 4, "mixed_precision": "bf16"} | keys
+
+
+def trainer(**keys):
+    return {"output_dir": "out", "bf16": True, "per_device_train_batch_size": 2} | keys
+
+
+def axolotl(**keys):
+    return {"base_model": "llama", "micro_batch_size": 2} | keys
+
+
+class OwnFilesCase(ScratchCase):
+    def arguments(self, *configs, model=LLAMA):
+        """The configs become 0.json, 1.json and so on."""
+        paths = [self.write(config, f"{i}.json") for i, config in enumerate(configs)]
+        return ["--model", self.write(model, "config.json"), *(f"--config={p}" for p in paths)]
+
+    def check(self, *configs, settings=None):
+        return result("check", *self.arguments(*configs), settings=settings)
+
+    def plan(self, *configs, settings=None):
+        return result("plan", "--ranks=0", *self.arguments(*configs), settings=settings)
+
+
+class Models(OwnFilesCase):
+    def test_the_readme_command(self):
+        config = FILES / "accelerate-fsdp2.yaml"
+        arguments = [*self.arguments(), "--config", config, "--gpu", "H100", "--gpus", 8]
+        outcome = result("check", *arguments, "--set", "train.seq_len=2048")
+        self.assertEqual(outcome["verdict"], "ok")
+        self.assertEqual((outcome["parameters"], outcome["world_size"]), (PARAMETERS, 8))
+
+    def test_a_folder_is_its_config(self):
+        from_file = result("check", *self.arguments())
+        self.assertEqual(result("check", "--model", self.folder), from_file)
+
+    def test_a_printed_model(self):
+        outcome = result("check", "--model", self.write(TREE, "model.txt"))
+        self.assertEqual(outcome["parameters"], 8 * 4 + 4)
+
+    def test_a_model_through_a_pipe(self):
+        for text, parameters in ((TREE, 36), (json.dumps(LLAMA), PARAMETERS)):
+            outcome = result("check", "--model", "/dev/stdin", input=text)
+            self.assertEqual(outcome["parameters"], parameters)
+
+    def test_axolotl_names_its_model(self):
+        (self.folder / "llama").mkdir()
+        self.write(LLAMA, "llama/config.json")
+        outcome = result("check", "--config", self.write(axolotl(), "job.yml"))
+        self.assertEqual(outcome["parameters"], PARAMETERS)
+
+    def test_the_content_tells_what_a_file_is(self):
+        launch = self.write(accelerate(num_processes=2), "trainer_args.txt")
+        arguments = self.write(trainer(per_device_train_batch_size=3), "accelerate.yaml")
+        printed = result("import", *self.arguments(), "--config", arguments, "--config", launch)
+        self.assertEqual((printed["cluster"]["gpus_per_node"], printed["train"]["batch"]), (2, 3))
+
+
+class RoundTrip(OwnFilesCase):
+    SAMPLES = {
+        "accelerate-fsdp1-hybrid.yaml": "llama",
+        "accelerate-fsdp1-old.yaml": "gptj",
+        "accelerate-fsdp2.yaml": "gemma2",
+        "axolotl-fsdp1-lora.yaml": "llama",
+        "axolotl-fsdp2.yaml": "qwen2",
+        "trainer-args.json": "mistral",
+        "trainer-fsdp-config.json": "mistral",
+        "launch.sh": "llama",
+    }
+
+    def assert_same_result(self, *arguments, settings=None):
+        def essence(outcome):
+            found = [(f["kind"], f["action"], f["ranks"]) for f in outcome.pop("findings")]
+            return outcome | {"findings": found, "assumptions": None}
+
+        direct = essence(result("check", *arguments, settings=settings))
+        elsewhere = self.folder / "elsewhere"
+        elsewhere.mkdir(exist_ok=True)
+        for name, form in (("job.yaml", []), ("job.json", ["--json"])):
+            job = elsewhere / name
+            done = shardsim("import", *arguments, *form, "--output", job, settings=settings)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertEqual(essence(result("check", job)), direct)
+
+    def test_every_sample(self):
+        for (sample, family), release in itertools.product(self.SAMPLES.items(), (OLD, NEW)):
+            with self.subTest(sample=sample, release=release):
+                model = {"model_type": family, "num_hidden_layers": 2, "torch_dtype": "float16"}
+                arguments = [*self.arguments(model=model), "--config", FILES / sample]
+                self.assert_same_result(*arguments, "--gpu=A100", settings=release)
+
+    def test_a_printed_model_and_other_gpus(self):
+        self.assert_same_result("--model", self.write(TREE, "model.txt"), "--gpus", 24)
+
+    def test_files_that_the_library_rejects(self):
+        arguments = self.arguments(trainer(fp16=True))
+        self.assertEqual(kinds(result("check", *arguments)), ["invalid_config"])
+        self.assert_same_result(*arguments)
+
+    def test_comments_say_where_values_came_from(self):
+        shutil.copy(FILES / "accelerate-fsdp2.yaml", self.folder / "mine.yaml")
+        done = shardsim("import", *self.arguments(), "--config", self.folder / "mine.yaml")
+        self.assertRegex(done.stdout, r"api: fsdp2 +# mine.yaml:5: fsdp_version\n")
+
+
+def count(plan, op, action):
+    (calls,) = (rank["collectives"] for rank in plan["ranks"])
+    return sum(call["op"] == op and call["action"] == action for call in calls)
+
+
+class Libraries(OwnFilesCase):
+    def test_fsdp1_upcasts_16_bit_shards_and_fsdp2_does_not(self):
+        for version, size in ((1, 4), (2, 2)):
+            launch = accelerate(fsdp_config=BLOCKS | {"fsdp_version": version})
+            held = self.check(launch)["memory"]["by_kind"]["optimizer"]
+            self.assertAlmostEqual(held / (2 * size * PARAMETERS / 4), 1, delta=0.01)
+
+    def test_the_trainer_accumulates_under_no_sync(self):
+        arguments = trainer(fsdp="full_shard auto_wrap", gradient_accumulation_steps=3)
+        each = {"gradient_accumulation_kwargs": {"sync_each_batch": True}}
+        for release, config, rounds in ((OLD, {}, 1), (OLD, each, 1), (NEW, {}, 1), (NEW, each, 3)):
+            plan = self.plan(arguments | {"accelerator_config": config}, settings=release)
+            self.assertEqual(count(plan, "reduce_scatter", 1), rounds * (LAYERS + 1))
+
+    def test_only_the_root_is_wrapped_without_auto_wrap(self):
+        classes = {"transformer_layer_cls_to_wrap": ["LlamaDecoderLayer"]}
+        for words, units in (("full_shard", 1), ("full_shard auto_wrap", LAYERS + 1)):
+            arguments = trainer(fsdp=words, fsdp_config=classes)
+            self.assertEqual(len(self.plan(arguments, settings=OLD)["units"]), units)
+            warnings = ["ignored_setting"] * (units == 1)
+            self.assertEqual(kinds(self.check(arguments, settings=OLD)), warnings)
+
+    def test_the_save_at_the_end_can_fail_the_job(self):
+        small_host = OLD | {"cluster.host_memory": 6 * PARAMETERS}
+        launch = accelerate(num_machines=2, fsdp_config=BLOCKS)
+        (error,) = self.check(launch, settings=small_host)["findings"]
+        self.assertEqual((error["kind"], error["action"]), ("host_out_of_memory", 4))
+        self.assertEqual(
+            error["fixes"][0]["title"],
+            "In 0.json set fsdp_config.fsdp_state_dict_type: SHARDED_STATE_DICT",
+        )
+
+    def test_an_ignored_setting_is_named(self):
+        launch = accelerate(fsdp_config={"fsdp_reshard_after_forward": "SHARD_GRAD_OP"})
+        outcome = self.check(launch)
+        self.assertEqual((outcome["verdict"], kinds(outcome)), ("ok", ["ignored_setting"]))
+        self.assertIn("fsdp_reshard_after_forward in 0.json", outcome["findings"][0]["cause"])
+
+    def test_a_default_is_listed_unless_it_was_given(self):
+        for default, given in (("use_orig_params true", {"fsdp_use_orig_params": True}),
+                               ("sharding_strategy FULL_SHARD", {"fsdp_sharding_strategy": 1})):
+            for config in ({}, given):
+                listed = " ".join(self.check(accelerate(fsdp_config=config))["assumptions"])
+                self.assertEqual(default in listed, not config)
+
+
+class Refusals(OwnFilesCase):
+    def assert_refused(self, arguments, place, name):
+        for command in ("check", "plan", "run", "import"):
+            done = shardsim(command, *arguments)
+            self.assertEqual((done.returncode, done.stdout), (2, ""))
+            self.assertRegex(done.stderr, rf"^\S*{place}:\d+:\d+: [^\n]*{name}[^\n]*\n$")
+
+    def test_settings(self):
+        for config, name in (
+            (accelerate(distributed_type="DEEPSPEED"), "DeepSpeed"),
+            (trainer(deepspeed="zero3.json"), "DeepSpeed"),
+            ({"zero_optimization": {"stage": 3}}, "DeepSpeed"),
+            (accelerate(distributed_type="MEGATRON_LM"), "pipeline"),
+            (axolotl(pipeline_parallel_size=2), "pipeline"),
+            (accelerate(parallelism_config={"parallelism_config_cp_size": 2}), "context"),
+            (axolotl(load_in_4bit=True), "quantised"),
+            (axolotl(adapter="qlora"), "qlora"),
+        ):
+            with self.subTest(config=config):
+                self.assert_refused(self.arguments(config), "0.json", name)
+
+    def test_torchtitan(self):
+        toml = FILES / "torchtitan-new.toml"
+        self.assert_refused([*self.arguments(), "--config", toml], toml.name, "torchtitan")
+        self.assert_refused([toml], toml.name, "torchtitan")
+
+    def test_models(self):
+        self.assert_refused(["--model", FILES / "config-nested.json"], "nested.json", "vision")
+        quantised = LLAMA | {"quantization_config": {"bits": 4}}
+        self.assert_refused(self.arguments(model=quantised), "config.json", "quanti")
+
+
+def edited(configs, title):
+    """The configs, changed as a fix's title says."""
+    configs = copy.deepcopy(configs)
+    for number, changes in re.findall(r"[Ii]n (\d)\.json set (.*?)(?:; |\.?$)", title):
+        for change in changes.split(" and "):
+            key, text = change.split(" (")[0].split(": ")
+            *parents, last = key.split(".")
+            within = configs[int(number)]
+            for parent in parents:
+                within = within.setdefault(parent, {})
+            within[last] = text.strip("[]").split(", ") if text[0] == "[" else text.strip('"')
+    return configs
+
+
+class Fixes(OwnFilesCase):
+    JOBS = [
+        [accelerate(distributed_type="MULTI_GPU")],
+        [accelerate(fsdp_config={"fsdp_sharding_strategy": "NO_SHARD"})],
+        [accelerate(fsdp_config={"fsdp_version": 2})],
+        [accelerate(fsdp_config=BLOCKS | {"fsdp_transformer_layer_cls_to_wrap": "Block"})],
+        [trainer(), accelerate(distributed_type="MULTI_GPU")],
+        [trainer(gradient_accumulation_steps=2), accelerate(fsdp_config=BLOCKS)],
+        [trainer(fsdp="shard_grad_op")],
+        [trainer(fsdp="full_shard auto_wrap", fp16=True)],
+        [axolotl()],
+        [axolotl(fsdp=["full_shard"])],
+        [axolotl(fsdp_version=2, fsdp_config={"reshard_after_forward": False})],
+    ]
+
+    def test_doing_as_a_fix_says_mends_the_job(self):
+        for configs, release in itertools.product(self.JOBS, (OLD, NEW)):
+            settings = release | {"train.seq_len": 2048, "cluster.gpu_memory": "3.5GiB"}
+            with self.subTest(configs=configs, release=release):
+                outcome = self.check(*configs, settings=settings)
+                self.assertEqual(outcome["verdict"], "fails")
+                fixes = outcome["findings"][0]["fixes"]
+                self.assertRegex(fixes[0]["title"], r"[Ii]n \d\.json set ")
+                for fix in fixes:
+                    mended = self.check(*configs, settings=settings | fix["set"])
+                    self.assertEqual(mended["verdict"], "ok", fix)
+                    if re.fullmatch(r"In [^;]*(; in .*)?", fix["title"]):
+                        mended = self.check(*edited(configs, fix["title"]), settings=settings)
+                        self.assertEqual(mended["verdict"], "ok", fix)
+
+    def test_a_change_that_the_library_would_reject_is_not_advised(self):
+        launch = accelerate(fsdp_config={"fsdp_version": 2})
+        settings = {"train.seq_len": 2048, "train.batch": 8, "cluster.gpu_memory": "6GiB"}
+        fixes = self.check(launch, settings=settings)["findings"][0]["fixes"]
+        (fix,) = (f for f in fixes if f["set"] == {"train.activation_checkpointing": True})
+        self.assertNotIn("0.json", fix["title"])
