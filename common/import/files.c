@@ -1,8 +1,10 @@
 #include "common/import/files.h"
 
+#include <errno.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/document.h"
 #include "common/base/number.h"
@@ -117,6 +119,13 @@ static bool is_recognised(const ss_node *root)
            (find_signature(root) < SS_COUNT(signatures) || is_fsdp_config(root));
 }
 
+/* axolotl's file may have a model_type too. */
+static bool is_models(const ss_node *root)
+{
+    return (ss_node_get(root, "model_type") || ss_node_get(root, "architectures")) &&
+           !ss_node_get(root, "base_model");
+}
+
 static ss_status parse_config(ss_import *import, const char *path, ss_node **root_out)
 {
     const char *text = "";
@@ -217,9 +226,8 @@ ss_status ss_read_scenario_file(ss_import *import)
     const ss_node *root = import->scenario;
     if (ss_node_get(root, "model") || ss_node_get(root, "cluster") || !is_recognised(root))
         return SS_OK;
-    bool is_model = ss_node_get(root, "model_type") && !ss_node_get(root, "base_model");
     return ss_fail_at(import->err, root->at, "this is no scenario; give it with %s",
-                      is_model ? "--model" : "--config, and the model with --model");
+                      is_models(root) ? "--model" : "--config, and the model with --model");
 }
 
 static ss_status find_model(ss_import *import, const char **path_out)
@@ -234,10 +242,17 @@ static ss_status find_model(ss_import *import, const char **path_out)
         return ss_node_refuse(named, import->err,
                               "that is no folder here, and shardsim downloads nothing; give the "
                               "model's config.json with --model");
+    if (!path && import->arguments->configs.count == 0)
+        return ss_fail(import->err, SS_EINPUT,
+                       "no job is given; name a scenario file, or a model with --model");
     if (!path)
         return ss_fail(import->err, SS_EINPUT,
                        "these files do not describe the model; add --model with its config.json, "
                        "its folder, or a file with the text of print(model)");
+    if (access(path, F_OK) != 0 && errno == ENOENT)
+        return ss_fail_at(import->err, (ss_position){.file = path},
+                          "there is no such file or folder, and shardsim downloads nothing; give "
+                          "the path of the model's config.json");
     *path_out = exists(path, S_IFDIR) ? ss_format(import->arena, "%s%sconfig.json", path,
                                                   ss_ends_with(path, "/") ? "" : "/")
                                       : path;
@@ -253,6 +268,9 @@ ss_status ss_open_model(ss_import *import)
     SS_TRY(find_model(import, &path));
     SS_TRY(ss_read_text(import->arena, path, &text, import->err));
     ss_status status = ss_parse_document(import->arena, path, text, &root, import->err);
+    if (status == SS_OK && is_recognised(root) && !is_models(root))
+        return ss_fail_at(import->err, root->at, "this describes no model; give it %s",
+                          ss_node_get(root, "cluster") ? "without --model" : "with --config");
     bool is_config = is_json(path, text) || (status == SS_OK && ss_node_get(root, "model_type"));
     if (is_config) {
         SS_TRY(status);

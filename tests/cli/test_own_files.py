@@ -204,6 +204,14 @@ class Refusals(OwnFilesCase):
             with self.subTest(config=config):
                 self.assert_refused(self.arguments(config), "0.json", name)
 
+    def test_a_file_in_the_wrong_place_is_sent_to_the_right_one(self):
+        model, launch = self.write(LLAMA, "model.json"), self.write(accelerate(), "launch.yaml")
+        self.assert_refused([model], model.name, "with --model")
+        self.assert_refused(["--model", launch], launch.name, "with --config")
+        self.assert_refused(["--model", model, "--config", model], model.name, "with --model")
+        self.assertIn("downloads nothing", shardsim("check", "--model", "org/name").stderr)
+        self.assertIn("no job", shardsim("check").stderr)
+
     def test_torchtitan(self):
         toml = FILES / "torchtitan-new.toml"
         self.assert_refused([*self.arguments(), "--config", toml], toml.name, "torchtitan")
