@@ -58,6 +58,7 @@ typedef struct ss_step {
     bool in_place;           /* the output takes over the memory of inputs[0] */
     bool kept_by_selective;  /* selective checkpointing keeps the output and the extra */
     int32_t inputs[SS_STEP_INPUTS];
+    uint64_t slices[SS_STEP_INPUTS];  /* the elements of a view of part of that input; else 0 */
     int32_t weights[SS_STEP_WEIGHTS]; /* parameters by the name used, the main one first */
     bool last_weight_first;           /* weights[1] gets its gradient before weights[0] */
     int32_t output;                   /* every operator has one */

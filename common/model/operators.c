@@ -8,6 +8,14 @@ static uint64_t bytes_of(const ss_builder *builder, int32_t value)
     return ss_numel_of(builder, value) * ss_dtype_bytes(ss_dtype_of(builder, value));
 }
 
+ss_step *ss_step_slice(const ss_builder *builder, ss_step *step, ss_view view)
+{
+    for (uint32_t i = 0; i < step->input_count; i++)
+        if (step->inputs[i] == view.value && view.numel < ss_numel_of(builder, view.value))
+            step->slices[i] += view.numel;
+    return step;
+}
+
 static ss_step *emit_like(ss_builder *builder, const char *name, ss_view x)
 {
     return ss_emit(builder, name, SS_OPERANDS(x.value), x.numel, ss_dtype_of(builder, x.value));
@@ -123,10 +131,12 @@ int32_t ss_emit_mul(ss_builder *builder, ss_view a, ss_view b)
     ss_step_save(step, b.value, SS_INPUT_BIT(0));
     /* A gradient is first made like the output, and only then summed or cast to fit its operand. */
     const ss_view operands[] = {a, b};
-    for (size_t i = 0; i < SS_COUNT(operands); i++)
+    for (size_t i = 0; i < SS_COUNT(operands); i++) {
+        ss_step_slice(builder, step, operands[i]);
         if (builder->hidden->origins.at[operands[i].value].learned &&
             !fills(builder, operands[i], step->output))
-            step->backward_scratch += bytes_of(builder, step->output);
+            step->backward_scratch = bytes_of(builder, step->output);
+    }
     return step->output;
 }
 
@@ -139,7 +149,7 @@ static ss_step *emit_saving_input(ss_builder *builder, const char *name, ss_view
 {
     ss_step *step = emit_like(builder, name, x);
     ss_step_save(step, x.value, SS_ANY_OPERAND);
-    return step;
+    return ss_step_slice(builder, step, x);
 }
 
 int32_t ss_emit_power(ss_builder *builder, int32_t x)
@@ -245,10 +255,15 @@ int32_t ss_emit_matmul(ss_builder *builder, int32_t a, int32_t b, ss_product pro
     make_product(step, product);
     ss_step_save(step, a, SS_INPUT_BIT(1));
     ss_step_save(step, b, SS_INPUT_BIT(0));
+    if (a != b) {
+        ss_step_slice(builder, step, (ss_view){a, ss_mul(product.m * product.k, product.batch)});
+        ss_step_slice(builder, step, (ss_view){b, ss_mul(product.k * product.n, product.batch)});
+    }
     return step->output;
 }
 
-/* Autocast's copy of a weight. It keeps those of trainable fp32 weights until forward ends. */
+/* Autocast's copy of a weight. It keeps those of trainable fp32 leaves until forward ends, and
+ * FSDP1's views of a flat parameter are no leaves. */
 static int32_t cast_weight(ss_builder *builder, int32_t parameter, ss_dtype dtype)
 {
     if (parameter == SS_NONE)
@@ -256,19 +271,17 @@ static int32_t cast_weight(ss_builder *builder, int32_t parameter, ss_dtype dtyp
     const ss_tensor *tensor = &builder->model->parameters.at[parameter];
     ss_step *step = ss_emit(builder, "aten._to_copy.default", SS_NO_OPERANDS, tensor->numel, dtype);
     ss_step_use(step, parameter);
-    if (tensor->trainable && ss_compute_dtype(builder, parameter) == SS_FP32)
+    if (tensor->trainable && ss_compute_dtype(builder, parameter) == SS_FP32 &&
+        builder->job->parallel.api != SS_FSDP1)
         SS_PUSH(builder->arena, builder->hidden->cached_casts, step->output);
     return step->output;
 }
 
-ss_step *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,
+static ss_step *project_in(ss_builder *builder, ss_dtype dtype, int32_t x, int32_t weight, int32_t bias,
                             ss_product product, uint64_t numel)
 {
     const char *name = bias == SS_NONE ? "aten.mm.default" : "aten.addmm.default";
     ss_dtype stored = ss_compute_dtype(builder, weight);
-    ss_dtype dtype = builder->job->train.autocast ? builder->job->train.autocast : stored;
-    if (!builder->job->train.autocast && ss_dtype_of(builder, x) != dtype)
-        ss_assume(builder, "Where a layer's input and weight differ in dtype, the input is cast.");
     x = ss_emit_cast(builder, x, dtype);
 
     ss_step *step;
@@ -290,6 +303,26 @@ ss_step *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int3
     step->kept_by_selective = builder->hidden->block_products++ % 2 == 0;
     builder->hidden->origins.at[step->output] = (ss_origin){.parts = 1, .learned = true};
     return step;
+}
+
+ss_step *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,
+                            ss_product product, uint64_t numel)
+{
+    ss_dtype autocast = builder->job->train.autocast;
+    ss_dtype dtype = autocast ? autocast : ss_compute_dtype(builder, weight);
+    if (!autocast && ss_dtype_of(builder, x) != dtype)
+        ss_assume(builder, "Where a layer's input and weight differ in dtype, the input is cast.");
+    return project_in(builder, dtype, x, weight, bias, product, numel);
+}
+
+int32_t ss_emit_grouped_product(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows)
+{
+    const uint64_t *dims = builder->model->parameters.at[weight].shape.dims;
+    ss_product product = {ss_div_up(rows, dims[0]), dims[1], dims[2], dims[0]};
+    ss_step *step = project_in(builder, ss_compute_dtype(builder, weight), x, weight, SS_NONE, product,
+                               ss_mul(rows, dims[1]));
+    step->name = "aten._grouped_mm.default";
+    return step->output;
 }
 
 int32_t ss_emit_linear(ss_builder *builder, int32_t module, int32_t x, uint64_t chunks)

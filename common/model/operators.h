@@ -31,6 +31,9 @@ static inline ss_view ss_view_of(const ss_builder *builder, int32_t value)
     return (ss_view){value, ss_numel_of(builder, value)};
 }
 
+/* Say that a step reads no more of one of its inputs than this view. */
+ss_step *ss_step_slice(const ss_builder *builder, ss_step *step, ss_view view);
+
 int32_t ss_emit_constant(ss_builder *builder, const char *name, uint64_t numel, ss_dtype dtype);
 
 /* An operator of one input that saves nothing: a copy, a selection, a product with a number. */
@@ -62,6 +65,9 @@ int32_t ss_emit_activation(ss_builder *builder, ss_activation activation, ss_vie
 int32_t ss_emit_fused_gate(ss_builder *builder, ss_view gate, ss_view up);
 
 int32_t ss_emit_matmul(ss_builder *builder, int32_t a, int32_t b, ss_product product);
+
+/* `rows` of `x`, spread evenly over a stack of matrices. Autocast leaves it alone. */
+int32_t ss_emit_grouped_product(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows);
 
 /* `x` times a parameter, plus a bias or SS_NONE, giving `numel` elements. */
 ss_step *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,

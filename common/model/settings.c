@@ -95,7 +95,7 @@ static void apply_dtypes(ss_builder *builder)
     const ss_model_spec *spec = &builder->job->model;
     ss_tensors *parameters = &builder->model->parameters;
     SS_EACH (adapter, builder->hidden->adapters)
-        parameters->at[*adapter].dtype = spec->lora.dtype ? spec->lora.dtype : SS_FP32;
+        parameters->at[*adapter].dtype = spec->lora.dtype ? spec->lora.dtype : spec->dtype;
     SS_EACH (entry, spec->dtypes) {
         bool used = false;
         SS_EACH (tensor, *parameters) {

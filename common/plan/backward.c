@@ -6,6 +6,12 @@
 /* A fused attention's backward does five products for the forward's two. */
 #define ATTENTION_BACKWARD_FLOPS 2.5
 
+/* The gradient of a view of part of a value. */
+typedef struct slice {
+    int32_t value, gradient;
+} slice;
+typedef SS_VEC(slice) slices;
+
 /* One operator's backward, while it runs. */
 typedef struct node {
     const ss_step *step;
@@ -36,16 +42,23 @@ static int32_t saved_buffer(const node *n, int32_t value)
     return SS_NONE;
 }
 
+static int32_t input_gradient(ss_planner *p, const node *n, int i)
+{
+    const ss_step *step = n->step;
+    if (step->shares_gradient & SS_INPUT_BIT(i))
+        return ss_share(p, n->incoming);
+    if (step->slices[i])
+        return ss_alloc_plain(p, SS_USE_TEMPORARIES,
+                              p->model->graph.values.at[step->inputs[i]].dtype, step->slices[i]);
+    return ss_alloc_value(p, SS_USE_TEMPORARIES, step->inputs[i]);
+}
+
 static void allocate_gradients(ss_planner *p, node *n)
 {
     const ss_step *step = n->step;
-    for (int i = 0; i < step->input_count; i++) {
-        if (!(n->note->needs & SS_INPUT_BIT(i)))
-            continue;
-        bool shares = step->shares_gradient & SS_INPUT_BIT(i);
-        n->inputs[i] = shares ? ss_share(p, n->incoming)
-                              : ss_alloc_value(p, SS_USE_TEMPORARIES, step->inputs[i]);
-    }
+    for (int i = 0; i < step->input_count; i++)
+        if (n->note->needs & SS_INPUT_BIT(i))
+            n->inputs[i] = input_gradient(p, n, i);
     for (int i = 0; i < step->weight_count; i++) {
         if (!(n->note->needs & SS_WEIGHT_BIT(i)))
             continue;
@@ -99,7 +112,8 @@ static void run_single_kernel(ss_planner *p, const node *n)
         ss_emit_compute(p, &cost, output, n->incoming, SS_NONE);
 }
 
-/* Autograd adds in place if nobody else holds the sum so far. Takes over `addend`. */
+/* Autograd adds in place only to a tensor that is no view and has no other holder, and what a
+ * product hands back is a view. So a sum is a new tensor. Takes over `addend`. */
 static void add_gradient(ss_planner *p, int32_t *total, int32_t addend)
 {
     if (*total == SS_NONE) {
@@ -107,12 +121,34 @@ static void add_gradient(ss_planner *p, int32_t *total, int32_t addend)
         return;
     }
     ss_live_buffer old = *ss_buffer(p, *total);
-    int32_t sum = old.holders == 1 ? ss_share(p, *total)
-                                   : ss_alloc_plain(p, SS_USE_TEMPORARIES, old.dtype, old.numel);
+    int32_t sum = old.layout == SS_NONE
+                      ? ss_alloc_plain(p, SS_USE_TEMPORARIES, old.dtype, old.numel)
+                      : ss_alloc_whole(p, SS_USE_GRADIENTS, old.dtype, old.layout);
     ss_emit_compute(p, &(ss_kernel_cost){.bytes = 3 * old.bytes}, sum, *total, addend);
     ss_drop(p, total);
     ss_drop(p, &addend);
     *total = sum;
+}
+
+/* The gradients of a value's slices wait, and are concatenated when its own is needed. */
+static void join_slices(ss_planner *p, slices *waiting, int32_t value)
+{
+    int32_t whole = SS_NONE;
+    size_t kept = 0;
+    SS_EACH (part, *waiting) {
+        if (part->value != value) {
+            waiting->at[kept++] = *part;
+            continue;
+        }
+        if (whole == SS_NONE)
+            whole = ss_alloc_value(p, SS_USE_TEMPORARIES, value);
+        ss_kernel_cost cost = {.bytes = 2 * ss_buffer(p, part->gradient)->bytes};
+        ss_emit_compute(p, &cost, whole, part->gradient, SS_NONE);
+        ss_drop(p, &part->gradient);
+    }
+    waiting->count = kept;
+    if (whole != SS_NONE)
+        add_gradient(p, &p->tape->values[value].gradient, whole);
 }
 
 /* After a weight's last use its gradient gets its payload, and goes to the API. */
@@ -140,11 +176,14 @@ static void drop_saved(ss_planner *p, ss_note *note)
         ss_drop(p, &note->saved[i]);
 }
 
-static void run_node(ss_planner *p, ss_note *note)
+static void run_node(ss_planner *p, ss_note *note, slices *waiting)
 {
     ss_tape *tape = p->tape;
     const ss_step *step = &tape->route->steps[note->step];
     ss_value_state *output = &tape->values[step->output];
+    join_slices(p, waiting, step->output);
+    if (output->gradient == SS_NONE)
+        return;
     for (int32_t hook = output->first_hook; hook != SS_NONE; hook = tape->hooks.at[hook].next)
         tape->hooks.at[hook].hook(p, tape->hooks.at[hook].unit);
     if (note->block != SS_NONE && !tape->notes.at[note->block].recomputed && ss_note_saves(p, note))
@@ -166,9 +205,12 @@ static void run_node(ss_planner *p, ss_note *note)
     ss_drop(p, &output->gradient);
     drop_saved(p, note);
 
-    for (int i = 0; i < step->input_count; i++)
-        if (n.inputs[i] != SS_NONE)
+    for (int i = 0; i < step->input_count; i++) {
+        if (n.inputs[i] != SS_NONE && step->slices[i])
+            SS_PUSH(p->scratch, *waiting, (slice){step->inputs[i], n.inputs[i]});
+        else if (n.inputs[i] != SS_NONE)
             add_gradient(p, &tape->values[step->inputs[i]].gradient, n.inputs[i]);
+    }
     for (int turn = 0; turn < step->weight_count; turn++) {
         int i = step->last_weight_first ? step->weight_count - 1 - turn : turn;
         if (n.weights[i] != SS_NONE)
@@ -186,6 +228,7 @@ void ss_backward(ss_planner *p)
     if (p->stopped)
         return;
 
+    slices waiting = {0};
     count_weight_uses(p);
     tape->values[last->inputs[0]].gradient = ss_alloc_value(p, SS_USE_TEMPORARIES, last->inputs[0]);
     for (size_t index = tape->notes.count; index-- > 0 && !p->stopped;) {
@@ -194,8 +237,8 @@ void ss_backward(ss_planner *p)
             note->hook(p, note->unit);
         else if (note->kind == SS_NOTE_BLOCK)
             drop_saved(p, note);
-        else if (tape->values[tape->route->steps[note->step].output].gradient != SS_NONE)
-            run_node(p, note);
+        else
+            run_node(p, note, &waiting);
     }
     ss_move_to_step(p, last);
     p->api->end_backward(p);

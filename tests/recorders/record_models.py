@@ -99,8 +99,26 @@ class FusedAttention(torch.autograd.Function):
         return tuple(torch.zeros_like(tensor) if needed else None for tensor, needed in pairs)
 
 
+def lacks_fused_kernel(query, key):
+    """Only flash takes grouped heads, and it takes no fp32."""
+    return query.dtype == torch.float32 and query.shape[1] != key.shape[1]
+
+
+def math_attention(query, key, value):
+    math = torch._scaled_dot_product_attention_math
+    return math(query, key, value, is_causal=True, enable_gqa=True)[0]
+
+
+def as_additive(mask, query):
+    if mask is None or mask.dtype != torch.bool:
+        return mask
+    return torch.where(mask, query.new_zeros(()), query.new_zeros(()))
+
+
 def cuda_attention(query, key, value, attn_mask=None, *_, **__):
-    return FusedAttention.apply(query, key, value, attn_mask)
+    if lacks_fused_kernel(query, key):
+        return math_attention(query, key, value)
+    return FusedAttention.apply(query, key, value, as_additive(attn_mask, query))
 
 
 def cuda_dropout(x, p=0.5, training=True, inplace=False):

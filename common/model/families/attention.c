@@ -65,11 +65,21 @@ ss_attention ss_attention_of_fused(ss_net *net, int32_t qkv)
     return attention;
 }
 
-int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype)
+int32_t ss_emit_batch_mask(ss_net *net, ss_dtype dtype)
 {
-    /* Without padding, one mask serves the whole batch. */
-    return ss_emit_constant(net->builder, "aten.full.default", ss_mul(net->length, net->length),
+    return ss_emit_constant(net->builder, "aten.where.self", ss_mul(ss_tokens(net), net->length),
                             dtype);
+}
+
+/* Without padding one mask serves the whole batch. Later releases make it of booleans, and write it
+ * out in full for eager attention. */
+int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype, bool eager)
+{
+    bool is_boolean = !ss_release_has(net->builder, SS_HF_MODELS_BUILD_MASKS);
+    if (is_boolean && eager)
+        return ss_emit_batch_mask(net, dtype);
+    return ss_emit_constant(net->builder, "aten.full.default", ss_mul(net->length, net->length),
+                            is_boolean ? SS_BOOL : dtype);
 }
 
 static ss_heads copy_heads(ss_builder *builder, ss_heads x, uint64_t repeats)
@@ -77,7 +87,7 @@ static ss_heads copy_heads(ss_builder *builder, ss_heads x, uint64_t repeats)
     ss_view copies = {x.view.value, ss_mul(x.view.numel, repeats)};
     ss_step *step = ss_emit(builder, "aten.clone.default", SS_OPERANDS(copies.value), copies.numel,
                             ss_dtype_of(builder, copies.value));
-    return (ss_heads){ss_view_of(builder, step->output), true};
+    return (ss_heads){ss_view_of(builder, ss_step_slice(builder, step, x.view)->output), true};
 }
 
 static ss_heads make_contiguous(ss_builder *builder, ss_heads x)
@@ -87,10 +97,11 @@ static ss_heads make_contiguous(ss_builder *builder, ss_heads x)
 
 static ss_heads cast_heads(ss_builder *builder, ss_heads x, ss_dtype dtype)
 {
-    if (ss_dtype_of(builder, x.view.value) != dtype)
-        x.view.value = ss_emit(builder, "aten._to_copy.default", SS_OPERANDS(x.view.value),
-                               x.view.numel, dtype)
-                           ->output;
+    if (ss_dtype_of(builder, x.view.value) == dtype)
+        return x;
+    ss_step *step =
+        ss_emit(builder, "aten._to_copy.default", SS_OPERANDS(x.view.value), x.view.numel, dtype);
+    x.view.value = ss_step_slice(builder, step, x.view)->output;
     return x;
 }
 
@@ -166,13 +177,37 @@ static int32_t emit_eager(ss_net *net, ss_attention a)
                                                    ss_mul(net->batch, a.heads)}));
 }
 
+static bool sdpa_takes_groups(const ss_net *net, const ss_attention *a)
+{
+    return ss_release_has(net->builder, SS_HF_SDPA_TAKES_GROUPS) && a->mask == SS_NONE &&
+           net->size.head_dim <= MAX_GROUPED_HEAD_DIM;
+}
+
+/* Of the fused kernels only flash takes grouped heads, and it takes no fp32. */
+static bool lacks_fused_kernel(const ss_net *net, const ss_attention *a)
+{
+    return a->heads != a->kv_heads && sdpa_takes_groups(net, a) &&
+           product_dtype(net->builder, a->v) == SS_FP32 && !net->builder->job->train.tuned_kernels;
+}
+
+/* SDPA's last resort: eager attention, but with the scale on the queries and keys. */
+static int32_t emit_math(ss_net *net, ss_attention a)
+{
+    ss_builder *builder = net->builder;
+    ss_assume(builder, "No fused kernel takes grouped heads in fp32, so SDPA keeps the score matrix.");
+    a.q.view = ss_view_of(builder, ss_emit_unary(builder, "aten.mul.Scalar", a.q.view));
+    a.bias = ss_emit_causal_mask(net, SS_FP32, false);
+    a.unscaled = true;
+    a.caps_scores = false;
+    a.dropout_module = NULL;
+    return emit_eager(net, a);
+}
+
 static void prepare_fused_inputs(ss_net *net, ss_attention *a)
 {
     ss_builder *builder = net->builder;
     bool tuned = builder->job->train.tuned_kernels;
-    bool takes_groups = ss_release_has(builder, SS_HF_SDPA_TAKES_GROUPS) && a->mask == SS_NONE &&
-                        net->size.head_dim <= MAX_GROUPED_HEAD_DIM;
-    if (!tuned && !takes_groups)
+    if (!tuned && !sdpa_takes_groups(net, a))
         repeat_groups(builder, a);
     bool copies = !tuned && !a->keeps_strides && ss_release_has(builder, SS_HF_SDPA_COPIES_INPUTS);
     ss_dtype dtype = product_dtype(builder, a->v);
@@ -180,6 +215,16 @@ static void prepare_fused_inputs(ss_net *net, ss_attention *a)
     for (size_t i = 0; i < SS_COUNT(inputs); i++)
         *inputs[i] =
             cast_heads(builder, copies ? make_contiguous(builder, *inputs[i]) : *inputs[i], dtype);
+}
+
+/* A cast writes the mask out for each sequence of the batch. */
+static int32_t cast_mask(ss_net *net, int32_t mask, ss_dtype dtype)
+{
+    if (mask == SS_NONE || ss_dtype_of(net->builder, mask) == dtype)
+        return mask;
+    return ss_emit(net->builder, "aten._to_copy.default", SS_OPERANDS(mask),
+                   ss_mul(ss_tokens(net), net->length), dtype)
+        ->output;
 }
 
 /* CUDA takes the flash kernel for 16-bit inputs without a mask, else the memory-efficient one. */
@@ -190,8 +235,8 @@ static int32_t emit_fused(ss_net *net, ss_attention a)
     int32_t q = a.q.view.value;
     int32_t k = a.k.view.value == q ? SS_NONE : a.k.view.value;
     int32_t v = a.v.view.value == q ? SS_NONE : a.v.view.value;
-    int32_t mask = ss_autocast_down(builder, a.bias == SS_NONE ? a.mask : a.bias);
     ss_dtype dtype = ss_dtype_of(builder, q);
+    int32_t mask = a.bias == SS_NONE ? cast_mask(net, a.mask, dtype) : ss_autocast_down(builder, a.bias);
     bool flash = dtype != SS_FP32 && mask == SS_NONE;
     ss_step *step = ss_emit(builder,
                             flash ? "aten._scaled_dot_product_flash_attention.default"
@@ -203,6 +248,9 @@ static int32_t emit_fused(ss_net *net, ss_attention a)
         ss_step_save(step, step->inputs[i], SS_ANY_OPERAND);
     ss_step_save(step, step->output, SS_ANY_OPERAND);
     ss_step_save(step, step->extra, SS_ANY_OPERAND);
+    ss_step_slice(builder, step, a.q.view);
+    ss_step_slice(builder, step, a.k.view);
+    ss_step_slice(builder, step, a.v.view);
     step->work = SS_WORK_ATTENTION;
     step->kept_by_selective = true;
     step->flops =
@@ -213,7 +261,9 @@ static int32_t emit_fused(ss_net *net, ss_attention a)
 
 int32_t ss_emit_attention(ss_net *net, const ss_attention *attention)
 {
-    int32_t output = attention->eager ? emit_eager(net, *attention) : emit_fused(net, *attention);
+    int32_t output = attention->eager                     ? emit_eager(net, *attention)
+                     : lacks_fused_kernel(net, attention) ? emit_math(net, *attention)
+                                                          : emit_fused(net, *attention);
     ss_hold(net->builder,
             SS_OPERANDS(attention->q.view.value, attention->k.view.value, attention->v.view.value));
     return output;

@@ -41,7 +41,8 @@ const char *ss_attention_class(const ss_net *net, bool eager, ss_rule rule, cons
 ss_attention ss_attention_of(ss_net *net, int32_t q, int32_t k, int32_t v);
 ss_attention ss_attention_of_fused(ss_net *net, int32_t qkv);
 
-int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype);
+int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype, bool eager);
+int32_t ss_emit_batch_mask(ss_net *net, ss_dtype dtype); /* one for each sequence */
 int32_t ss_emit_attention(ss_net *net, const ss_attention *attention);
 
 typedef struct ss_rotary {

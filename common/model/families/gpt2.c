@@ -60,7 +60,7 @@ static int32_t run_stack(ss_net *net, int32_t x, block_forward *forward)
 {
     ss_builder *builder = net->builder;
     const gpt *own = net->own;
-    int32_t mask = own->eager ? ss_emit_causal_mask(net, ss_dtype_of(builder, x)) : SS_NONE;
+    int32_t mask = own->eager ? ss_emit_causal_mask(net, ss_dtype_of(builder, x), true) : SS_NONE;
     x = ss_call_child(builder, "drop", x);
     int32_t list = ss_child(builder, "h");
     SS_EACH_CHILD(block, builder, list)

@@ -265,7 +265,7 @@ static int32_t run(ss_net *net, int32_t ids)
     int32_t embedded = ss_call_child(builder, "embed_tokens", ids);
     context given = {.mask = SS_NONE};
     if (own->masked)
-        given.mask = ss_emit_causal_mask(net, ss_dtype_of(builder, embedded));
+        given.mask = ss_emit_causal_mask(net, ss_dtype_of(builder, embedded), own->eager);
     given.rotary = call_model_rotary(net, embedded);
     int32_t x = embedded;
     if (has(net, SS_GEMMA_SCALING) && !has_scaled_embedding(net))

@@ -120,11 +120,8 @@ static int32_t select_rows(ss_builder *builder, int32_t x, uint64_t numel)
 
 static int32_t emit_grouped(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows)
 {
-    const uint64_t *dims = builder->model->parameters.at[weight].shape.dims;
-    ss_product product = {ss_div_up(rows, dims[0]), dims[1], dims[2], dims[0]};
-    ss_step *step = ss_emit_projection(builder, x, weight, SS_NONE, product, ss_mul(rows, dims[1]));
-    step->name = "aten._grouped_mm.default";
-    return ss_emit_unary(builder, "aten.masked_fill.Scalar", ss_view_of(builder, step->output));
+    int32_t y = ss_emit_grouped_product(builder, x, weight, rows);
+    return ss_emit_unary(builder, "aten.masked_fill.Scalar", ss_view_of(builder, y));
 }
 
 static int32_t run_stacked_experts(ss_net *net, const ss_experts *experts, int32_t x)

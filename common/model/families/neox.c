@@ -97,7 +97,7 @@ static int32_t run(ss_net *net, int32_t ids)
     ss_builder *builder = net->builder;
     const neox *own = net->own;
     int32_t x = SS_CHAIN(builder, ids, "embed_in", "emb_dropout");
-    int32_t mask = own->eager ? ss_emit_causal_mask(net, ss_dtype_of(builder, x)) : SS_NONE;
+    int32_t mask = own->eager ? ss_emit_causal_mask(net, ss_dtype_of(builder, x), true) : SS_NONE;
     ss_rotary rotary = {SS_NONE, SS_NONE};
     if (!own->old_layout)
         rotary = ss_call_rotary(net, "rotary_emb", x, own->rotary_width);

@@ -95,7 +95,7 @@ static int32_t run(ss_net *net, int32_t ids)
     const opt *own = net->own;
     bool projects = own->embedding_width != net->size.width;
     int32_t tokens = ss_call_child(builder, "embed_tokens", ids);
-    int32_t mask = own->eager ? ss_emit_causal_mask(net, ss_dtype_of(builder, tokens)) : SS_NONE;
+    int32_t mask = own->eager ? ss_emit_batch_mask(net, ss_dtype_of(builder, tokens)) : SS_NONE;
     int32_t positions = ss_emit_constant(builder, "aten.cumsum.default", ss_tokens(net), SS_INT64);
     positions = ss_call_child(builder, "embed_positions", positions);
     if (projects)

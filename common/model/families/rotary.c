@@ -55,6 +55,7 @@ static ss_view concatenate(ss_builder *builder, int32_t first, int32_t second, u
 {
     ss_step *step = ss_emit(builder, "aten.cat.default", SS_OPERANDS(first, second), numel,
                             ss_dtype_of(builder, first));
+    ss_step_slice(builder, step, (ss_view){second, ss_max(1, numel - ss_numel_of(builder, first))});
     return ss_view_of(builder, step->output);
 }
 
@@ -76,9 +77,11 @@ static ss_heads rotate(ss_net *net, ss_heads x, ss_rotary rotary, uint64_t width
         return rotate_fused(builder, x, rotary);
     ss_view turned = {x.view.value, ss_max(1, x.view.numel / net->size.head_dim * width)};
     int32_t first = ss_emit_mul(builder, turned, ss_view_of(builder, rotary.cos));
-    int32_t negated = ss_emit_unary(builder, "aten.neg.default",
-                                    (ss_view){turned.value, ss_div_up(turned.numel, 2)});
-    ss_view swapped = concatenate(builder, negated, turned.value, turned.numel);
+    ss_view half = {turned.value, ss_div_up(turned.numel, 2)};
+    ss_step *negation = ss_emit(builder, "aten.neg.default", SS_OPERANDS(half.value), half.numel,
+                                ss_dtype_of(builder, half.value));
+    ss_view swapped = concatenate(builder, ss_step_slice(builder, negation, half)->output,
+                                  turned.value, turned.numel);
     int32_t sum =
         ss_emit_add(builder, first, ss_emit_mul(builder, swapped, ss_view_of(builder, rotary.sin)));
     if (!rejoins)
