@@ -90,12 +90,21 @@ static void refuse_glob(ss_builder *builder, const char *glob, ss_position at)
                     last_parameter_name(builder->model));
 }
 
+static const ss_tensor *adapted_weight(const ss_builder *builder, int32_t adapter)
+{
+    const ss_model *model = builder->model;
+    int32_t module = model->parameters.at[adapter].module;
+    while (builder->layers.at[module].kind != SS_LAYER_ADAPTED)
+        module = model->modules.at[module].parent;
+    return &model->parameters.at[model->parameters.at[builder->layers.at[module].weight].same_as];
+}
+
 static void apply_dtypes(ss_builder *builder)
 {
     const ss_model_spec *spec = &builder->job->model;
     ss_tensors *parameters = &builder->model->parameters;
     SS_EACH (adapter, builder->hidden->adapters)
-        parameters->at[*adapter].dtype = spec->lora.dtype ? spec->lora.dtype : spec->dtype;
+        parameters->at[*adapter].dtype = spec->lora.dtype;
     SS_EACH (entry, spec->dtypes) {
         bool used = false;
         SS_EACH (tensor, *parameters) {
@@ -107,6 +116,9 @@ static void apply_dtypes(ss_builder *builder)
         if (!used)
             refuse_glob(builder, entry->name, entry->at);
     }
+    SS_EACH (adapter, builder->hidden->adapters)
+        if (parameters->at[*adapter].dtype == SS_NO_DTYPE)
+            parameters->at[*adapter].dtype = adapted_weight(builder, *adapter)->dtype;
 }
 
 /* named_parameters() gives a tied tensor under its first name alone. */

@@ -145,7 +145,7 @@ SS_TEST(only_fsdp_computes_in_the_param_dtype)
 
 SS_TEST(autocast_keeps_its_copy_of_a_weight_until_forward_ends)
 {
-    const ss_model *model = built_model(SMALL_LLAMA, "train.autocast=bf16");
+    const ss_model *model = built_model(SMALL_LLAMA, "parallel.api=ddp\ntrain.autocast=bf16");
     ck_assert_int_eq(result_dtype(model, "lm_head", "aten.mm.default"), SS_BF16);
     ck_assert_int_eq(result_dtype(model, "model.layers.0", "aten.add.Tensor"), SS_FP32);
     int32_t copy = operator_in(model, "model.layers.0.mlp.up_proj", "aten.mm.default")->inputs[1];
