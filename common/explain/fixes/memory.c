@@ -62,7 +62,7 @@ static bool is_tied(const ss_model *model, const ss_tensor *tensor)
 }
 
 /* The tables that make up most of the root unit: embeddings and the head. */
-static void offer_table_units(ss_advice *advice)
+void ss_offer_table_units(ss_advice *advice)
 {
     const ss_model *model = advice->model;
     const ss_unit *root = &advice->result->plan->programs.at[0].units->list.at[0];
@@ -188,7 +188,7 @@ void ss_advise_on_gpu_memory(ss_advice *advice)
     offer_smaller_units(advice);
     offer_prompt_release(advice);
     if (is_root)
-        offer_table_units(advice);
+        ss_offer_table_units(advice);
     if (is_logits)
         offer_fused_loss(advice);
     offer_fewer_activations(advice);
@@ -196,7 +196,7 @@ void ss_advise_on_gpu_memory(ss_advice *advice)
     if (!is_logits)
         offer_fused_loss(advice);
     if (!is_root)
-        offer_table_units(advice);
+        ss_offer_table_units(advice);
     offer_less_waste(advice);
     offer_more_gpus(advice);
     offer_cpu_offload(advice);

@@ -1,5 +1,5 @@
 /* Remedies: changes that a kind of finding calls for. None is trusted; search.c simulates each.
- * Private to fixes/. */
+ * Private to fixes/ and tune/. */
 #ifndef SS_EXPLAIN_FIXES_REMEDY_H
 #define SS_EXPLAIN_FIXES_REMEDY_H
 
@@ -27,6 +27,9 @@ typedef struct ss_advice {
 } ss_advice;
 
 ss_remedies ss_list_remedies(ss_arena *arena, const ss_result *result, const ss_finding *finding);
+
+/* search.c: all of these at once, under one title. */
+ss_fix ss_remedies_as_fix(ss_arena *arena, const ss_remedies *ladder);
 
 /* remedy.c: ss_offer() starts a remedy, and the others add to the one started last. */
 void ss_offer(ss_advice *advice, const char *idea, const char *format, ...) SS_PRINTF(3, 4);
@@ -62,6 +65,7 @@ void ss_offer_own_units(ss_advice *advice, const ss_strings *patterns, const cha
 void ss_advise_on_ties(ss_advice *advice);
 
 /* memory.c and host.c */
+void ss_offer_table_units(ss_advice *advice);
 void ss_advise_on_gpu_memory(ss_advice *advice);
 void ss_advise_on_host_memory(ss_advice *advice);
 

@@ -155,7 +155,7 @@ static void prune(search *s, ss_remedies *ladder)
     }
 }
 
-static ss_fix as_fix(ss_arena *arena, const ss_remedies *ladder)
+ss_fix ss_remedies_as_fix(ss_arena *arena, const ss_remedies *ladder)
 {
     ss_strings titles = {0};
     SS_EACH (rung, *ladder)
@@ -178,13 +178,13 @@ static ss_fixes find_fixes(search *s, const ss_finding *finding)
             assess(s, &alone).state != SOLVED)
             continue;
         SS_PUSH(s->arena, proved, *remedy);
-        SS_PUSH(s->arena, fixes, as_fix(s->arena, &alone));
+        SS_PUSH(s->arena, fixes, ss_remedies_as_fix(s->arena, &alone));
     }
     ss_remedies ladder = {0};
     s->trials = s->operations = 0;
     if (!fixes.count && climb(s, &ladder, &start, 0)) {
         prune(s, &ladder);
-        SS_PUSH(s->arena, fixes, as_fix(s->arena, &ladder));
+        SS_PUSH(s->arena, fixes, ss_remedies_as_fix(s->arena, &ladder));
     }
     return fixes;
 }

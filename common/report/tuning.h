@@ -1,0 +1,12 @@
+/* What `tune` found, for people and as JSON. */
+#ifndef SS_REPORT_TUNING_H
+#define SS_REPORT_TUNING_H
+
+#include "common/base/json_writer.h"
+#include "common/explain/tune/tune.h"
+#include "common/report/page.h"
+
+void ss_tuning_write_text(ss_page *page, const ss_tuning *tuning);
+void ss_tuning_write_json(ss_json *json, const ss_tuning *tuning);
+
+#endif
