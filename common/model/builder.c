@@ -39,6 +39,7 @@ void ss_builder_start(ss_builder *builder, ss_arena *arena, const ss_job *job)
                             .model = SS_NEW(arena, ss_model, 1),
                             .current = SS_NONE,
                             .hidden = hidden};
+    builder->model->length = job->train.seq_len;
     split_extra_names(builder);
 }
 

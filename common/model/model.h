@@ -37,6 +37,7 @@ typedef struct ss_model {
     SS_VEC(ss_module) modules;
     ss_tensors parameters, buffers;
     uint64_t parameter_count; /* elements before any split, tied ones counted once */
+    uint64_t length;          /* tokens in a sample: train.seq_len, unless the model decides */
     ss_graph graph;
     ss_strings assumptions;
 } ss_model;

@@ -27,8 +27,7 @@ FIGURES = ("step_seconds", "tokens_per_second_per_gpu")
 FILES = SOURCE_DIR / "tests/unit/import/files"
 
 
-def spelled(scenario):
-    """The samples of each step, over all ranks."""
+def samples_by_step(scenario):
     train, cluster = scenario["train"], scenario["cluster"]
     steps = [action["step"] for action in scenario.get("program", [{"step": {}}])]
     samples = train["batch"] * cluster["nodes"] * cluster["gpus_per_node"]
@@ -84,10 +83,10 @@ class Tune(ScratchCase):
     def test_a_step_with_its_own_accumulation_keeps_its_batch(self):
         program = [{"step": {}}, {"step": {"accumulate": 4}}]
         tuning = self.tune({"program": program})
-        self.assertIn(2, [candidate["micro_batch"] for candidate in tuning["candidates"]])
-        for candidate in tuning["candidates"]:
+        self.assertIn("program.2.step.accumulate", tuning["fewest_gpus"]["set"])
+        for candidate in [*tuning["candidates"], tuning["fewest_gpus"]]:
             scenario = result("import", self.job, settings={"program": program} | candidate["set"])
-            self.assertEqual(spelled(scenario), [24, 16])
+            self.assertEqual(samples_by_step(scenario), [24, 16])
 
     def test_the_largest_micro_batch_passes_and_the_next_does_not(self):
         tuning = self.tune({"train.activation_checkpointing": False})
@@ -103,7 +102,7 @@ class Tune(ScratchCase):
     def test_the_fewest_gpus_follow_the_memory(self):
         counts = [
             self.tune({"cluster.gpu_memory": memory})["fewest_gpus"]["gpus"]
-            for memory in ("40GiB", "7GiB")
+            for memory in ("40GiB", "5GiB")
         ]
         self.assertEqual(counts[0], 1)
         self.assertIn(counts[1], (2, 4))
@@ -119,6 +118,7 @@ class Tune(ScratchCase):
 
     def test_a_save_counts(self):
         settings = {"model.config.num_hidden_layers": 8, "train.seq_len": 16}
+        settings |= {"cluster.gpu_memory": "6GiB"}
         self.assertTrue(self.tune(settings)["candidates"])
         tuning = self.tune(settings | {"program": ["step", "save_model", "save_optimizer"]})
         self.assertEqual(tuning["candidates"], [])

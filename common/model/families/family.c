@@ -159,5 +159,7 @@ ss_status ss_family_build(ss_builder *builder, ss_error *err)
         ss_assume(
             builder,
             "Batches are full, with no padding mask, and the model keeps no key-value cache.");
-    return net.family->build(&net, err);
+    SS_TRY(net.family->build(&net, err));
+    builder->model->length = net.length;
+    return SS_OK;
 }
