@@ -66,6 +66,7 @@ const ss_command ss_tune_command = {
     .summary = "the fastest settings that fit",
     .help = "Searches strategy, shard size, wrapping, checkpointing, micro-batch and accumulation\n"
             "at the job's global batch, and lists the fastest settings whose whole program passes\n"
-            "`check`. Also finds the largest micro-batch and the fewest GPUs. Exit 1 if nothing fits.\n",
+            "`check`. Also finds the largest micro-batch and the fewest GPUs. Exit 1 if nothing "
+            "fits.\n",
     .groups = SS_TAKES_JOB,
     .run = tune};

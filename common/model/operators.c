@@ -135,7 +135,7 @@ int32_t ss_emit_mul(ss_builder *builder, ss_view a, ss_view b)
         ss_step_slice(builder, step, operands[i]);
         if (builder->hidden->origins.at[operands[i].value].learned &&
             !fills(builder, operands[i], step->output))
-            step->backward_scratch = bytes_of(builder, step->output);
+            step->backward_scratch += bytes_of(builder, step->output);
     }
     return step->output;
 }
@@ -277,8 +277,8 @@ static int32_t cast_weight(ss_builder *builder, int32_t parameter, ss_dtype dtyp
     return step->output;
 }
 
-static ss_step *project_in(ss_builder *builder, ss_dtype dtype, int32_t x, int32_t weight, int32_t bias,
-                            ss_product product, uint64_t numel)
+static ss_step *project_in(ss_builder *builder, ss_dtype dtype, int32_t x, int32_t weight,
+                           int32_t bias, ss_product product, uint64_t numel)
 {
     const char *name = bias == SS_NONE ? "aten.mm.default" : "aten.addmm.default";
     ss_dtype stored = ss_compute_dtype(builder, weight);
@@ -319,8 +319,8 @@ int32_t ss_emit_grouped_product(ss_builder *builder, int32_t x, int32_t weight, 
 {
     const uint64_t *dims = builder->model->parameters.at[weight].shape.dims;
     ss_product product = {ss_div_up(rows, dims[0]), dims[1], dims[2], dims[0]};
-    ss_step *step = project_in(builder, ss_compute_dtype(builder, weight), x, weight, SS_NONE, product,
-                               ss_mul(rows, dims[1]));
+    ss_step *step = project_in(builder, ss_compute_dtype(builder, weight), x, weight, SS_NONE,
+                               product, ss_mul(rows, dims[1]));
     step->name = "aten._grouped_mm.default";
     return step->output;
 }

@@ -57,11 +57,11 @@ static void write_heading(ss_page *page, const ss_tuning *tuning)
     ss_page_put(page, SS_PLAIN, ": %s", ss_describe_job(arena, given));
     ss_page_end_line(page);
     ss_page_end_line(page);
-    ss_page_field(page, "given", "%s",
-                  ss_has_error(&given->findings)
-                      ? describe_finding(arena, given->job, &given->findings.at[0])
-                      : describe_figures(arena, ss_throughput_of(given),
-                                         given->predicted->peak_reserved));
+    ss_page_field(
+        page, "given", "%s",
+        ss_has_error(&given->findings)
+            ? describe_finding(arena, given->job, &given->findings.at[0])
+            : describe_figures(arena, ss_throughput_of(given), given->predicted->peak_reserved));
     ss_page_field(page, "tried", "%s simulations, for a global batch of %s",
                   ss_format_count(arena, tuning->trials),
                   ss_format_count(arena, ss_global_batch(given->job)));

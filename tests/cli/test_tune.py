@@ -1,4 +1,4 @@
-"""`shardsim tune`: what it lists must hold under `check`, and nothing on a full grid may beat it."""
+"""`shardsim tune`: what it lists must hold under `check`, and nothing on a grid may beat it."""
 
 import itertools
 import os
@@ -74,7 +74,9 @@ class Tune(ScratchCase):
         for strategy, checkpointing, batch, no_sync in grid:
             train = {"batch": batch, "accumulate": 6 // batch, "no_sync": no_sync}
             train["activation_checkpointing"] = checkpointing
-            outcome = check(self.job, {"parallel.strategy": strategy, "train": JOB["train"] | train})
+            outcome = check(
+                self.job, {"parallel.strategy": strategy, "train": JOB["train"] | train}
+            )
             failures += outcome["verdict"] == "fails"
             times += [outcome["step_seconds"]] * (outcome["verdict"] == "ok")
         self.assertGreater(failures, 0)
@@ -152,5 +154,3 @@ class Tune(ScratchCase):
                     shown += chunk
         self.assertIn(b"Finding the fastest settings", shown)
         self.assertTrue(shown.endswith(b"\r\x1b[K"))
-
-

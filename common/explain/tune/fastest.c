@@ -1,6 +1,6 @@
 /* The fastest settings. Each sharding, wrapping and checkpointing gets the largest micro-batch that
- * fits, by bisection. Lean settings go first, so that one that runs out of memory rules out all that
- * need more. */
+ * fits, by bisection. Lean settings go first, so that one that runs out of memory rules out all
+ * that need more. */
 #include <stdlib.h>
 
 #include "common/explain/tune/tuner.h"
@@ -58,7 +58,8 @@ static bool needs_as_much(const ss_setting *a, const ss_setting *b)
     bool batches_more = a->batching.batch == b->batching.batch ||
                         (a->batching.batch > b->batching.batch && a->batching.accumulate > 1);
     bool waits_more = a->no_sync >= b->no_sync || b->batching.accumulate == 1;
-    return a->wrapping == b->wrapping && recomputes_less && shards_less && batches_more && waits_more;
+    return a->wrapping == b->wrapping && recomputes_less && shards_less && batches_more &&
+           waits_more;
 }
 
 static ss_attempt attempt(search *s, ss_setting setting, size_t batching)
@@ -141,7 +142,8 @@ static int compare_passed(const void *left, const void *right)
     const passed *b = right;
     int order = order_of(a->candidate.speed.step_seconds, b->candidate.speed.step_seconds);
     if (!order)
-        order = order_of((double)a->candidate.change.set.count, (double)b->candidate.change.set.count);
+        order =
+            order_of((double)a->candidate.change.set.count, (double)b->candidate.change.set.count);
     return order ? order : order_of((double)a->turn, (double)b->turn);
 }
 

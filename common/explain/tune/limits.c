@@ -27,8 +27,7 @@ static ss_candidate *try_batch(ss_tuner *tuner, ss_setting setting, uint64_t bat
 }
 
 /* The largest micro-batch that passes with `setting`, if that beats `best`. */
-static ss_candidate *enlarge_batch(ss_tuner *tuner, ss_setting setting,
-                                         ss_candidate *best)
+static ss_candidate *enlarge_batch(ss_tuner *tuner, ss_setting setting, ss_candidate *best)
 {
     uint64_t start = best ? best->batch : 0;
     uint64_t fits = start;

@@ -5,7 +5,8 @@
 
 ss_advice ss_advice_for(ss_arena *arena, const ss_result *result)
 {
-    return (ss_advice){.arena = arena, .result = result, .job = result->job, .model = result->model};
+    return (ss_advice){
+        .arena = arena, .result = result, .job = result->job, .model = result->model};
 }
 
 ss_setting ss_given_setting(const ss_job *job)
@@ -171,7 +172,8 @@ static void list_wrappings(ss_tuner *tuner)
     add_wrapping(tuner, (ss_remedies){0});
     if (blocks.count && !wraps_just_blocks(job, &blocks)) {
         ss_advice advice = ss_advice_for(tuner->arena, tuner->given);
-        ss_offer(&advice, "wrap", "wrap each %s", ss_enumerate(tuner->arena, &blocks, blocks.count));
+        ss_offer(&advice, "wrap", "wrap each %s",
+                 ss_enumerate(tuner->arena, &blocks, blocks.count));
         ss_set_block_wrapping(&advice);
         tuner->block_wrapping = tuner->wrappings.count;
         add_wrapping(tuner, advice.remedies);

@@ -27,15 +27,15 @@ static ss_attempt judge(const ss_result *given, const ss_result *trial, ss_fix c
     if (objection)
         return (ss_attempt){.fit = objection->kind == SS_OUT_OF_MEMORY ? SS_SHORT_OF_MEMORY
                                                                        : SS_FAILS_OTHERWISE};
-    ss_candidate candidate = {
-        .change = change,
-        .speed = ss_throughput_of(trial),
-        .peak_allocated = trial->predicted->peak_allocated,
-        .peak_reserved = trial->predicted->peak_reserved,
-        .batch = job->train.batch,
-        .global_batch = ss_global_batch(job),
-        .gpus = (uint64_t)job->cluster.nodes * job->cluster.gpus_per_node,
-        .is_tight = ss_findings_find(&trial->findings, SS_TIGHT_MEMORY) != NULL};
+    ss_candidate candidate = {.change = change,
+                              .speed = ss_throughput_of(trial),
+                              .peak_allocated = trial->predicted->peak_allocated,
+                              .peak_reserved = trial->predicted->peak_reserved,
+                              .batch = job->train.batch,
+                              .global_batch = ss_global_batch(job),
+                              .gpus = (uint64_t)job->cluster.nodes * job->cluster.gpus_per_node,
+                              .is_tight =
+                                  ss_findings_find(&trial->findings, SS_TIGHT_MEMORY) != NULL};
     return (ss_attempt){SS_PASSES, trial->predicted->retries > 0, candidate};
 }
 

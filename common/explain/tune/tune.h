@@ -18,7 +18,7 @@ typedef SS_VEC(ss_candidate) ss_candidates;
 /* A candidate is NULL if none passes. */
 typedef struct ss_tuning {
     const ss_result *given;
-    ss_candidates fastest;                   /* best first */
+    ss_candidates fastest;             /* best first */
     ss_candidate *largest_given_batch; /* with no other change */
     ss_candidate *largest_batch, *fewest_gpus;
     const ss_result *leanest; /* if nothing passes, the settings that need the least memory */

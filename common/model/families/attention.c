@@ -194,7 +194,8 @@ static bool lacks_fused_kernel(const ss_net *net, const ss_attention *a)
 static int32_t emit_math(ss_net *net, ss_attention a)
 {
     ss_builder *builder = net->builder;
-    ss_assume(builder, "No fused kernel takes grouped heads in fp32, so SDPA keeps the score matrix.");
+    ss_assume(builder,
+              "No fused kernel takes grouped heads in fp32, so SDPA keeps the score matrix.");
     a.q.view = ss_view_of(builder, ss_emit_unary(builder, "aten.mul.Scalar", a.q.view));
     a.bias = ss_emit_causal_mask(net, SS_FP32, false);
     a.unscaled = true;
@@ -236,7 +237,8 @@ static int32_t emit_fused(ss_net *net, ss_attention a)
     int32_t k = a.k.view.value == q ? SS_NONE : a.k.view.value;
     int32_t v = a.v.view.value == q ? SS_NONE : a.v.view.value;
     ss_dtype dtype = ss_dtype_of(builder, q);
-    int32_t mask = a.bias == SS_NONE ? cast_mask(net, a.mask, dtype) : ss_autocast_down(builder, a.bias);
+    int32_t mask =
+        a.bias == SS_NONE ? cast_mask(net, a.mask, dtype) : ss_autocast_down(builder, a.bias);
     bool flash = dtype != SS_FP32 && mask == SS_NONE;
     ss_step *step = ss_emit(builder,
                             flash ? "aten._scaled_dot_product_flash_attention.default"

@@ -76,12 +76,14 @@ SS_TEST(lora_wraps_its_targets_and_freezes_the_rest)
 
 SS_TEST(adapters_take_the_dtype_of_the_weight_that_they_adapt)
 {
-    const ss_model *model = built_model(
-        SMALL_LLAMA,
-        "model.dtype=bf16\nmodel.lora={targets: [v_proj]}\nmodel.dtypes={'*.1.*.base_layer.*': fp16}");
+    const ss_model *model =
+        built_model(SMALL_LLAMA, "model.dtype=bf16\nmodel.lora={targets: "
+                                 "[v_proj]}\nmodel.dtypes={'*.1.*.base_layer.*': fp16}");
     const char *adapter = "self_attn.v_proj.lora_B.default.weight";
-    ck_assert_int_eq(parameter_named(model, ss_format(arena, "model.layers.0.%s", adapter))->dtype, SS_BF16);
-    ck_assert_int_eq(parameter_named(model, ss_format(arena, "model.layers.1.%s", adapter))->dtype, SS_FP16);
+    ck_assert_int_eq(parameter_named(model, ss_format(arena, "model.layers.0.%s", adapter))->dtype,
+                     SS_BF16);
+    ck_assert_int_eq(parameter_named(model, ss_format(arena, "model.layers.1.%s", adapter))->dtype,
+                     SS_FP16);
 }
 
 SS_TEST(all_linear_leaves_the_head_out)
