@@ -2,11 +2,13 @@
 
 #include <stddef.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "common/base/sanitizer.h"
 #include "common/base/size.h"
 
 #define SMALLEST_BYTES 64
+#define HUGE_PAGE_BYTES (2 * SS_MIB)
 
 typedef struct ss_stored {
     struct ss_stored *next, *next_idle;
@@ -24,6 +26,15 @@ static uint32_t round_to_class(uint64_t *bytes)
     return 4 * shift + (uint32_t)quarters - 4;
 }
 
+/* Huge pages take fewer faults, and MPI pins them faster. It is only advice. */
+static void prefer_huge_pages(char *data, uint64_t bytes)
+{
+    uint64_t lead = ss_round_up((uintptr_t)data, HUGE_PAGE_BYTES) - (uintptr_t)data;
+    if (bytes >= lead + HUGE_PAGE_BYTES)
+        (void)madvise(data + lead, (bytes - lead) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+                      MADV_HUGEPAGE);
+}
+
 void *ss_storage_take(ss_storage *storage, uint64_t bytes)
 {
     uint64_t rounded = bytes;
@@ -37,6 +48,7 @@ void *ss_storage_take(ss_storage *storage, uint64_t bytes)
             return NULL;
         *stored = (ss_stored){.next = storage->all, .bytes = rounded, .size_class = size_class};
         storage->all = stored;
+        prefer_huge_pages((char *)stored->data, rounded);
         SS_POISON(stored->data, rounded);
     }
     SS_UNPOISON(stored->data, bytes);

@@ -20,9 +20,10 @@ typedef struct block {
     uint32_t low, stride;
 } block;
 
-SS_ELEMENT uint64_t index_at(block b, uint32_t i)
+/* ss_hash() folds an index's upper half into the key. Doing that once keeps the loops in 32 bits. */
+SS_ELEMENT uint64_t block_key(const ss_kernel *k, block b)
 {
-    return b.high << 32 | (uint32_t)(b.low + i * b.stride);
+    return k->key ^ b.high << 32;
 }
 
 SS_ELEMENT void widen_as(ss_dtype dtype, float *restrict values, const void *restrict data, block b)
@@ -91,10 +92,9 @@ typedef struct spares {
 FOR_EACH_CPU static void run_fill(const ss_kernel *k, block b, spares *s)
 {
     float *target = room(k->target_dtype, s->target, k->target, b);
-    uint64_t key = k->key;
-    for (uint32_t i = 0; i < b.count; i++)
-        s->source[i] = ss_random_value(key, index_at(b, i));
-    memcpy(target, s->source, b.count * sizeof *target);
+    uint64_t key = block_key(k, b);
+    for (size_t i = 0; i < b.count; i++, b.low += b.stride)
+        target[i] = ss_random_value(key, b.low);
     narrow(k->target_dtype, k->target, target, b);
 }
 
@@ -117,18 +117,19 @@ FOR_EACH_CPU static void run_gradient(const ss_kernel *k, block b, spares *s)
 {
     const float *weights = widen(k->source_dtype, s->source, k->source, b);
     float *target = room(k->target_dtype, s->target, k->target, b);
-    uint64_t key = k->key;
-    for (uint32_t i = 0; i < b.count; i++)
-        *target++ = ss_gradient_value(*weights++, key, index_at(b, i));
-    narrow(k->target_dtype, k->target, target - b.count, b);
+    uint64_t key = block_key(k, b);
+    for (size_t i = 0; i < b.count; i++, b.low += b.stride)
+        target[i] = ss_gradient_value(weights[i], key, b.low);
+    narrow(k->target_dtype, k->target, target, b);
 }
 
 FOR_EACH_CPU static void run_checksum(const ss_kernel *k, block b, spares *s)
 {
     const float *values = widen(k->source_dtype, s->source, k->source, b);
+    uint64_t key = block_key(k, b);
     uint64_t sum = 0;
-    for (uint32_t i = 0; i < b.count; i++)
-        sum += ss_checksum_term(*values++, k->key, index_at(b, i));
+    for (size_t i = 0; i < b.count; i++, b.low += b.stride)
+        sum += ss_checksum_term(values[i], key, b.low);
     *k->cell += sum;
 }
 
@@ -180,10 +181,10 @@ static void run_compare(const ss_kernel *k, block b, spares *s)
 {
     const float *weights = widen(k->target_dtype, s->target, k->target, b);
     const float *gradient = widen(k->source_dtype, s->source, k->source, b);
-    for (uint32_t i = 0; i < b.count; i++)
+    for (size_t i = 0; i < b.count; i++, b.low += b.stride)
         *k->cell += (uint64_t)ss_gradient_is_off(
-            gradient[i], ss_round_to(k->other_dtype, weights[i]), k->key, index_at(b, i), k->ranks,
-            k->micro_batches, k->tolerance);
+            gradient[i], ss_round_to(k->other_dtype, weights[i]), k->key, b.high << 32 | b.low,
+            k->ranks, k->micro_batches, k->tolerance);
 }
 
 static block block_at(const ss_kernel *k, uint64_t start)
