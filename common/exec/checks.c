@@ -50,7 +50,7 @@ void ss_check_gather(ss_actor *actor, const ss_op *op, bool before)
     ss_executor *x = actor->executor;
     int32_t buffer = op->buffers[before ? 1 : 0];
     ss_view view;
-    if (!x->run->verifies || x->status != SS_OK || !ss_view_of(actor, buffer, &view))
+    if (!x->verifies || x->status != SS_OK || !ss_view_of(actor, buffer, &view))
         return;
     if (before && view.part == SS_WHOLE) { /* in place */
         view.part = ss_plan_part(x->plan, view.placement->layout, actor->rank);
@@ -112,7 +112,7 @@ void ss_check_gradient(ss_actor *actor, const ss_op *op)
 {
     ss_executor *x = actor->executor;
     ss_view views[2];
-    if (!x->run->verifies || !ss_view_of(actor, op->buffers[2], &views[0]) ||
+    if (!x->verifies || !ss_view_of(actor, op->buffers[2], &views[0]) ||
         !ss_view_of(actor, op->buffers[1], &views[1]))
         return;
     ss_sweep sweep =
@@ -249,7 +249,7 @@ void ss_checks_conclude(ss_executor *x)
     const uint64_t *weights = row_of_copy(x, &t, 0, WEIGHTS);
     for (size_t i = 0; i < row_length(x); i++)
         payload->digest += weights[i] ? ss_key_with(weights[i], x->weight_keys[i]) : 0;
-    if (!x->run->verifies || !ran_to_the_end(x))
+    if (!x->verifies || !ran_to_the_end(x))
         return;
 
     ss_error problem;

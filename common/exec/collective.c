@@ -39,6 +39,8 @@ static uint64_t bytes_moved(const ss_executor *x, const ss_team *team, const ss_
     uint64_t ranks = 0;
     SS_EACH (walker, *team)
         ranks += ss_ranks_size(&(*walker)->program->ranks);
+    if (x->run->unchecked) /* the team is then this process's class alone */
+        ranks = x->plan->job->world_size;
     uint64_t size = x->plan->groups[transfer->op->call.group].size;
     uint64_t bytes =
         transfer->count * ss_dtype_bytes(transfer->dtype) * (size - 1) * (ranks / size);

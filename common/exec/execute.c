@@ -256,7 +256,7 @@ static ss_status settle_status(ss_executor *x)
 {
     uint64_t timed_out = x->status == SS_ETIMEOUT;
     x->peers->max(&timed_out, 1);
-    if (timed_out) {
+    if (timed_out && !x->outcome->stuck.count) {
         ss_error mine = x->status == SS_ETIMEOUT ? *x->err : (ss_error){{0}};
         ss_error *all = SS_NEW(x->arena, ss_error, x->peers->count);
         x->peers->gather(&mine, all, sizeof mine);

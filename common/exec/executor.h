@@ -92,6 +92,7 @@ struct ss_executor {
     bool stopped;
 
     uint64_t stride;
+    bool verifies;
     uint64_t *weight_keys;      /* by parameter: from the seed and its name */
     const bool *weight_is_used; /* by the whole forward pass */
     ss_reference *reference;

@@ -7,8 +7,6 @@
 #include "common/plan/sharding.h"
 #include "common/plan/verify.h"
 
-#define PASSES_AT_FULL_SAMPLE 4
-
 /* As if every rank held the whole of the weights and their gradients at once, as some do. The
  * reference is one more copy of the state. */
 static uint64_t payload_bytes(const ss_plan *plan)
@@ -45,14 +43,22 @@ static uint64_t forward_passes(const ss_job *job)
     return passes;
 }
 
-/* A payload that must be sampled anyway is sampled more thinly for a long program, to bound its
- * time. */
+/* A payload that must be sampled anyway shares the limit among its passes, to bound its time. */
 static uint64_t choose_stride(const ss_executor *x, uint64_t bytes)
 {
     if (x->ops->is_hardware || bytes <= x->run->payload_limit)
         return 1;
-    uint64_t rounds = ss_max(1, ss_div_up(forward_passes(x->plan->job), PASSES_AT_FULL_SAMPLE));
-    return ss_min(ss_mul(ss_div_up(bytes, ss_max(x->run->payload_limit, 1)), rounds), UINT32_MAX);
+    uint64_t passes = ss_max(1, forward_passes(x->plan->job));
+    return ss_min(ss_div_up(ss_mul(bytes, passes), ss_max(x->run->payload_limit, 1)), UINT32_MAX);
+}
+
+/* Only a run that ends is judged, and the simulator's ends where its prediction did. */
+static bool may_end(const ss_executor *x)
+{
+    const ss_outcome *predicted = x->run->predicted;
+    return x->ops->is_hardware ||
+           (!predicted->stall.trouble && !predicted->raised.count &&
+            !predicted->shortage.refused.count && predicted->host_short_at == SS_NONE);
 }
 
 static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
@@ -65,10 +71,6 @@ static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
                        x->run->checkpoint_dir ? "--checkpoint-dir" : "model.weights",
                        ss_format_bytes(x->scratch, bytes),
                        (unsigned long long)ss_div_up(bytes, SS_MIB));
-    if (has_files && job->parallel.tensor.size > 1)
-        return ss_fail_at(x->err, ss_job_position(job, "parallel.tensor"),
-                          "files of weights are not modelled with tensor parallelism; leave out "
-                          "--checkpoint-dir and model.weights");
     if (x->run->checkpoint_dir && x->run->unchecked)
         return ss_fail(x->err, SS_EINPUT,
                        "--unchecked cannot write checkpoints; leave out one of the two");
@@ -90,6 +92,7 @@ ss_status ss_payload_prepare(ss_executor *x)
     size_t parameters = plan->model->parameters.count;
     uint64_t bytes = payload_bytes(plan);
     x->stride = choose_stride(x, bytes);
+    x->verifies = x->run->verifies && may_end(x);
     SS_TRY(refuse_impossible(x, bytes));
 
     x->outcome->payload = SS_NEW(x->arena, ss_payload_result, 1);
@@ -107,7 +110,7 @@ ss_status ss_payload_prepare(ss_executor *x)
     if (x->run->checkpoint_dir || plan->job->model.weights_path)
         SS_TRY(ss_persist_create(x->scratch, plan, x->run->checkpoint_dir, x->peers, &x->persist,
                                  x->err));
-    if (!x->run->verifies || x->ops->is_hardware)
+    if (!x->verifies || x->ops->is_hardware)
         return SS_OK;
     x->reference = ss_reference_create(x->scratch, plan, x->weight_keys, x->stride, x->peers);
     ss_status status = plan->job->model.weights_path

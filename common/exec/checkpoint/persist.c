@@ -18,26 +18,20 @@ struct ss_persist {
     ss_loader loader;
 };
 
-static ss_status refuse_split_weights(const ss_job *job, const char *what, ss_error *err)
-{
-    if (job->parallel.tensor.size <= 1)
-        return SS_OK;
-    return ss_fail_at(err, ss_job_position(job, "parallel.tensor"),
-                      "files of weights that parallel.tensor splits are not modelled; run this job "
-                      "without %s",
-                      what);
-}
-
 ss_status ss_persist_create(ss_arena *arena, const ss_plan *plan, const char *folder,
                             const ss_peers *peers, ss_persist **persist_out, ss_error *err)
 {
+    if (plan->job->parallel.tensor.size > 1)
+        return ss_fail_at(err, ss_job_position(plan->job, "parallel.tensor"),
+                          "files of weights that parallel.tensor splits are not modelled; run this "
+                          "job without %s",
+                          folder ? "--checkpoint-dir" : "model.weights");
     ss_persist *persist = SS_NEW(arena, ss_persist, 1);
     *persist = (ss_persist){.plan = plan, .peers = peers, .folder = {.lock = SS_NONE}};
     if (folder)
         persist->folder = ss_folder_at(arena, folder);
     const char *weights = plan->job->model.weights_path;
     if (weights) {
-        SS_TRY(refuse_split_weights(plan->job, "model.weights", err));
         ss_status status =
             ss_pretrained_open(arena, &persist->pretrained, weights, plan->model, peers, err);
         if (status != SS_OK) {
@@ -100,7 +94,6 @@ ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_progress *pro
     const ss_job *job = persist->plan->job;
     SS_INVARIANT(persist->folder.path && !persist->scratch);
     SS_INVARIANT(action >= 1 && action <= job->program.count);
-    SS_TRY(refuse_split_weights(job, "--checkpoint-dir", err));
     const ss_action *own = &job->program.at[action - 1];
     bool saves = own->kind == SS_ACTION_SAVE_MODEL || own->kind == SS_ACTION_SAVE_OPTIMIZER;
     bool of_model = own->kind == SS_ACTION_SAVE_MODEL || own->kind == SS_ACTION_LOAD_MODEL;
