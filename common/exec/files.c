@@ -72,15 +72,27 @@ static bool writes(const ss_actor *actor, const ss_action *action)
                : actor->rank == first;
 }
 
+/* A state dict may keep every tensor that it gathered, but nothing reads one once it is written. */
+static void drop_written(ss_actor *actor, ss_buffer_state *buffer)
+{
+    ss_executor *x = actor->executor;
+    if (x->ops->is_hardware || !buffer->data || buffer->alloc->alloc.use != SS_USE_CHECKPOINT)
+        return;
+    SS_ISSUE(x,
+             x->ops->unmap(x->backend, actor->index, buffer->alloc->device, buffer->data, x->err));
+    buffer->data = NULL;
+}
+
 void ss_files_transfer(ss_actor *actor, const ss_op *op)
 {
     ss_executor *x = actor->executor;
-    if (!x->run || !x->run->checkpoint_dir)
-        return;
-    if (op->kind == SS_OP_READ)
+    bool has_files = x->run && x->run->checkpoint_dir;
+    if (has_files && op->kind == SS_OP_READ)
         move_buffer(actor, READING, op->file.content, op->buffers[0]);
-    else if (writes(actor, action_of(x, op)))
+    else if (has_files && writes(actor, action_of(x, op)))
         move_buffer(actor, WRITING, op->file.content, op->buffers[1]);
+    if (op->kind == SS_OP_WRITE && op->buffers[1] != SS_NONE)
+        drop_written(actor, &actor->buffers[op->buffers[1]]);
 }
 
 void ss_files_read_initial(ss_actor *actor, const ss_op *op)

@@ -8,9 +8,9 @@ import shutil
 import signal
 import struct
 import subprocess
-import tempfile
-import unittest
 from pathlib import Path
+
+from tests.cli.program import PATIENCE_SECONDS, ScratchCase, command
 
 DISK_FAULT = Path(os.environ["SHARDSIM_BUILD_DIR"], "tests/cli/.libs/disk_fault.so")
 
@@ -81,32 +81,30 @@ def documented_term(index, bits):
     return x ^ (x >> 32)
 
 
-class CheckpointCase(unittest.TestCase):
+class CheckpointCase(ScratchCase):
     def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.scratch = Path(scratch.name).resolve()
-        self.folder = self.scratch / "checkpoint"
-        self.job = self.scratch / "job.json"
-        self.job.write_text(json.dumps(JOB))
+        super().setUp()
+        self.saved = self.folder.resolve() / "checkpoint"
+        self.job = self.write(JOB)
 
-    def launch(self, program, settings=(), *, processes=1, options=(), fault=None, **popen):
-        command = [os.environ["SHARDSIM"], "run", self.job, "--json", *options]
-        command += ["--checkpoint-dir", self.folder]
-        for key, value in {**dict(settings), "program": program}.items():
-            command += ["--set", f"{key}={json.dumps(value)}"]
+    def command(self, program, settings=(), *options):
+        options = ("--json", "--checkpoint-dir", self.saved, *options)
+        return command("run", self.job, *options, settings={**dict(settings), "program": program})
+
+    def launch(self, program, settings=(), *, np=None, options=(), fault=None, **popen):
+        line = self.command(program, settings, *options)
         if fault:
-            command[:0] = [
+            line[:0] = [
                 "env",
                 f"LD_PRELOAD={DISK_FAULT}",
                 f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
-                f"SS_FAULT_FOLDER={self.folder}",
+                f"SS_FAULT_FOLDER={self.saved}",
                 fault,
             ]
-        if processes > 1:
-            command[:0] = ["mpirun", "-np", str(processes)]
+        if np:
+            line[:0] = ["mpirun", "-np", str(np)]
         return subprocess.run(
-            command, capture_output=True, text=True, timeout=120, check=False, **popen
+            line, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False, **popen
         )
 
     def digest(self, program, settings=(), **how):
@@ -122,7 +120,7 @@ class CheckpointCase(unittest.TestCase):
             self.assertIn(fragment, done.stderr)
 
     def entries(self):
-        return sorted(path.name for path in self.folder.iterdir())
+        return sorted(path.name for path in self.saved.iterdir())
 
 
 class Resuming(CheckpointCase):
@@ -131,7 +129,7 @@ class Resuming(CheckpointCase):
             unbroken = self.digest(["step"] * 4, settings)
             for form in ("full", "sharded"):
                 with self.subTest(name, form=form):
-                    shutil.rmtree(self.folder, ignore_errors=True)
+                    shutil.rmtree(self.saved, ignore_errors=True)
                     self.digest(["step", "step", *saves(form)], settings)
                     self.assertEqual(
                         self.digest([*loads(form), "step", "step"], settings), unbroken
@@ -151,16 +149,16 @@ class Resuming(CheckpointCase):
         for settings, form in ({}, "full"), (FSDP2, "sharded"), (HYBRID, "sharded"):
             with self.subTest(settings=settings, form=form):
                 unbroken = self.digest(["step", *saves(form), "step"], settings)
-                alone = {path: path.read_bytes() for path in self.folder.iterdir()}
-                shutil.rmtree(self.folder)
-                self.digest(["step", *saves(form)], settings, processes=3)
-                self.assertEqual({path: path.read_bytes() for path in self.folder.iterdir()}, alone)
-                resumed = self.digest([*loads(form), "step"], settings, processes=2)
+                alone = {path: path.read_bytes() for path in self.saved.iterdir()}
+                shutil.rmtree(self.saved)
+                self.digest(["step", *saves(form)], settings, np=3)
+                self.assertEqual({path: path.read_bytes() for path in self.saved.iterdir()}, alone)
+                resumed = self.digest([*loads(form), "step"], settings, np=2)
                 self.assertEqual(resumed, unbroken)
 
     def test_model_and_optimizer_survive_a_chain_of_world_sizes_and_apis(self):
         digest = self.digest(["step", *saves("full")])
-        first = {path: path.read_bytes() for path in self.folder.iterdir()}
+        first = {path: path.read_bytes() for path in self.saved.iterdir()}
         for api, world in ("fsdp2", 3), ("fsdp1", 7), ("ddp", 2), ("fsdp2", 16), ("fsdp1", 1):
             settings = {"parallel.api": api, "cluster.gpus_per_node": world}
             with self.subTest(api=api, world=world):
@@ -168,7 +166,7 @@ class Resuming(CheckpointCase):
                     self.digest([*loads("sharded"), *saves("sharded")], settings), digest
                 )
         self.digest([*loads(), *saves("full")], ORIGINAL)
-        self.assertEqual({path: path.read_bytes() for path in self.folder.iterdir()}, first)
+        self.assertEqual({path: path.read_bytes() for path in self.saved.iterdir()}, first)
 
     def test_a_checkpoint_serves_as_initial_weights_and_can_be_saved_over(self):
         digest = self.digest(["step", "save_model"])
@@ -187,7 +185,7 @@ class Files(CheckpointCase):
 
     def test_checksums_are_as_documented(self):
         self.digest(["step", {"save_model": {"type": "sharded"}}], FSDP2)
-        header, data = read_safetensors(self.folder / "model-rank-00001-of-00004.safetensors")
+        header, data = read_safetensors(self.saved / "model-rank-00001-of-00004.safetensors")
         notes = header["__metadata__"]
         name = "model.embed_tokens.weight"
         self.assertEqual(notes[f"shardsim.first.{name}"], "100")
@@ -200,22 +198,43 @@ class Files(CheckpointCase):
 
     def test_a_copy_loads(self):
         digest = self.digest(["step", *saves("sharded")])
-        original = self.folder.rename(self.scratch / "original")
+        original = self.saved.rename(self.folder / "original")
         for option in "-r", "-rL":
-            subprocess.run(["cp", option, original, self.folder], check=True)
+            subprocess.run(["cp", option, original, self.saved], check=True)
             self.assertEqual(self.digest(loads()), digest)
-            shutil.rmtree(self.folder)
+            shutil.rmtree(self.saved)
+
+
+class HostMemory(CheckpointCase):
+    def peak_bytes(self, program, settings):
+        line = self.command(program, settings, "--no-verify", "--payload-limit=1GiB")
+        with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        self.assertEqual(status, 0)
+        return usage.ru_maxrss * 1024
+
+    def test_a_save_or_load_holds_no_second_copy_of_the_model(self):
+        layers, width = 32, 256
+        sizes = {"num_hidden_layers": layers, "hidden_size": width, "intermediate_size": width}
+        model_bytes = layers * 7 * width**2 * 4
+        for api in "fsdp1", "fsdp2":
+            settings = {"model": {"config": LLAMA | sizes, "init": "meta", "retie": True}}
+            settings |= {"parallel.api": api, "cluster.gpus_per_node": 2}
+            growth = self.peak_bytes(["save_model", "load_model"], settings)
+            growth -= self.peak_bytes(["barrier"], settings)
+            self.assertGreater((self.saved / "model.safetensors").stat().st_size, model_bytes)
+            self.assertLess(growth, model_bytes / 4, api)
 
 
 class Refusals(CheckpointCase):
     def test_damage_is_refused_by_file_and_tensor(self):
         self.digest(["step", *saves("sharded")], FSDP2)
-        path = self.folder / "optimizer-rank-00002-of-00004.safetensors"
+        path = self.saved / "optimizer-rank-00002-of-00004.safetensors"
         whole = path.read_bytes()
         for damaged in whole[:-1], whole[:-1] + bytes([whole[-1] ^ 1]):
             path.write_bytes(damaged)
-            for processes in 1, 3:
-                done = self.launch(loads(), processes=processes)
+            for np in None, 3:
+                done = self.launch(loads(), np=np)
                 self.assert_stops(done, 2, path.name, "'model.norm.weight.exp_avg_sq'")
                 self.assertEqual(done.stderr.count(path.name), 1)
 
@@ -241,11 +260,11 @@ class Refusals(CheckpointCase):
     def test_a_thinned_payload_is_refused(self):
         done = self.launch(["step", "save_model"], options=["--payload-limit", "16KiB"])
         self.assert_stops(done, 2, "--payload-limit")
-        self.assertFalse(self.folder.exists())
+        self.assertFalse(self.saved.exists())
 
     def test_a_foreign_model_file_is_kept(self):
-        self.folder.mkdir()
-        path = self.folder / "model.safetensors"
+        self.saved.mkdir()
+        path = self.saved / "model.safetensors"
         path.write_text("mine")
         self.assert_stops(self.launch(["save_model"]), 2, "which shardsim did not write")
         self.assertEqual((self.entries(), path.read_text()), ([path.name], "mine"))
@@ -258,10 +277,10 @@ class Atomicity(CheckpointCase):
         new = self.digest([*new_program, "step"], SMALLEST)
         new_entries = self.entries()
         old = self.digest(["step", *saves(old_form), "step"], SMALLEST)
-        pristine = self.folder.rename(self.scratch / "pristine")
+        pristine = self.saved.rename(self.folder / "pristine")
         outcomes = []
         for call in itertools.count(1):
-            shutil.copytree(pristine, self.folder)
+            shutil.copytree(pristine, self.saved)
             done = self.launch(new_program, SMALLEST, fault=f"{variable}={call}")
             if done.returncode == 0:
                 break
@@ -269,7 +288,7 @@ class Atomicity(CheckpointCase):
             # The step depends on both parts, and the save must clear what was left.
             outcomes.append(self.digest([*loads(), "step", *saves(new_form)], SMALLEST))
             self.assertEqual(self.entries(), new_entries)
-            shutil.rmtree(self.folder)
+            shutil.rmtree(self.saved)
         self.assertEqual([digest for digest, _ in itertools.groupby(outcomes)], [old, new])
 
     def test_a_kill_at_any_call_leaves_the_old_pair_or_the_new(self):
@@ -280,22 +299,22 @@ class Atomicity(CheckpointCase):
 
     def test_a_kill_under_mpirun_leaves_the_old_pair(self):
         old = self.digest(["step", *saves("sharded")])
-        done = self.launch(saves("sharded"), processes=2, fault="SS_FAULT_KILL_AT=9")
+        done = self.launch(saves("sharded"), np=2, fault="SS_FAULT_KILL_AT=9")
         self.assertNotEqual(done.returncode, 0)
         self.assertIn(".shardsim-staging", self.entries())
-        self.assertEqual(self.digest(loads(), processes=2), old)
+        self.assertEqual(self.digest(loads(), np=2), old)
 
     def test_a_full_disk_ends_all_processes_with_one_message(self):
         old = self.digest(["step", *saves("sharded")])
         before = self.entries()
-        done = self.launch(saves("sharded"), processes=2, fault="SS_FAULT_FULL_AT=9")
+        done = self.launch(saves("sharded"), np=2, fault="SS_FAULT_FULL_AT=9")
         self.assert_stops(done, 3)
         self.assertEqual(done.stderr.count("No space left on device"), 1)
         self.assertEqual((self.entries(), self.digest(loads())), (before, old))
 
     def test_a_limit_on_file_size_is_a_failed_write(self):
         old = self.digest(["step", "save_model"])
-        limit = (self.folder / "model.safetensors").stat().st_size - 1
+        limit = (self.saved / "model.safetensors").stat().st_size - 1
         done = self.launch(
             ["save_model"],
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),

@@ -1,37 +1,22 @@
 """Public models go through shardsim's checkpoints, and the safetensors library reads the result."""
 
-import json
-import os
-import subprocess
-import tempfile
-import unittest
 from pathlib import Path
 
 import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
+from tests.cli.program import ScratchCase, result
 
-class PublicModels(unittest.TestCase):
-    def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.scratch = Path(scratch.name)
-        self.folder = self.scratch / "checkpoint"
 
-    def run_job(self, model, parallel, world, program, processes=1):
-        job = self.scratch / "job.json"
+class PublicModels(ScratchCase):
+    def run_job(self, model, parallel, world, program, processes=None):
         cluster = {"gpu": "H100", "gpus_per_node": world}
-        job.write_text(
-            json.dumps(
-                {"model": model, "cluster": cluster, "parallel": parallel, "program": program}
-            )
-        )
-        command = ["mpirun", "-np", str(processes), os.environ["SHARDSIM"], "run", job, "--json"]
-        command += ["--checkpoint-dir", self.folder, "--payload-limit", "16GiB"]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        return json.loads(done.stdout)["payload"]["digest"]
+        job = {"model": model, "cluster": cluster, "parallel": parallel, "program": program}
+        options = ["--checkpoint-dir", self.folder / "checkpoint", "--payload-limit=16GiB"]
+        payload = result("run", self.write(job), *options, np=processes)["payload"]
+        self.assertTrue(payload["verified"])
+        return payload["digest"]
 
     def assert_same_tensors(self, got, expected):
         self.assertEqual(sorted(got), sorted(expected))
@@ -47,7 +32,7 @@ class PublicModels(unittest.TestCase):
 
         program = [{"save_model": {"type": "sharded"}}]
         first = self.run_job({"config": source, "weights": source}, {"wrap": wrap}, 3, program, 2)
-        shards = [load_file(path) for path in sorted(self.folder.iterdir())]
+        shards = [load_file(path) for path in sorted(self.folder.glob("checkpoint/*"))]
         self.assertEqual(len(shards), 3)
         joined = {
             name: np.concatenate([s[name] for s in shards if name in s]).reshape(tensor.shape)
@@ -58,7 +43,7 @@ class PublicModels(unittest.TestCase):
         program = [{"load_model": {"type": "sharded"}}, "save_model"]
         second = self.run_job({"config": source}, {"api": "fsdp2", "wrap": wrap}, 2, program)
         self.assertEqual(second, first)
-        self.assert_same_tensors(load_file(self.folder / "model.safetensors"), original)
+        self.assert_same_tensors(load_file(self.folder / "checkpoint/model.safetensors"), original)
 
     def test_distilgpt2_comes_back_unchanged(self):
         self.round_trip("distilbert/distilgpt2", "GPT2Block", ".attn.bias")

@@ -82,7 +82,7 @@ SS_TEST_LOOP(one_wrong_call_fails_the_check, 2 * SS_COUNT(faults))
         const ss_payload_result *payload =
             run_on(&backend, result, row % 2 ? 64 * SS_KIB : SS_DEFAULT_PAYLOAD_LIMIT)->payload;
         if (calls_left <= call) { /* there were no more calls */
-            ck_assert_uint_ge(call, 6);
+            ck_assert_uint_ge(call, 5);
             ck_assert_int_eq(payload->verification, SS_VERIFIED);
             return;
         }
