@@ -38,6 +38,11 @@ VARIANTS = {
     "fsdp1, original parameters, frozen": ORIGINAL | FROZEN,
     "fsdp1, hybrid, untied": HYBRID | {"model.config.tie_word_embeddings": False},
     "fsdp1, mixed precision": {"parallel.mixed_precision": {"param": "bf16", "reduce": "bf16"}},
+    "fsdp1, upcast": {
+        "model.dtype": "bf16",
+        "parallel.mixed_precision": {"param": "bf16"},
+        "parallel.upcast": True,
+    },
     "fsdp1, no_shard, sgd": {"parallel.strategy": "no_shard", "train.optimizer": "sgd"},
     "fsdp2, bf16": FSDP2 | {"model.dtype": "bf16"},
     "fsdp2, hybrid, frozen": FSDP2 | HYBRID | FROZEN,

@@ -6,6 +6,7 @@
 
 #include "common/base/json_writer.h"
 #include "common/base/size.h"
+#include "common/plan/sharding.h"
 
 /* What one file holds of one tensor. */
 typedef struct item {
@@ -158,12 +159,13 @@ static void add_item(const ss_saver *saver, share *own, int32_t weight, ss_conte
     ss_arena *arena = saver->request.arena;
     const ss_plan *plan = saver->request.plan;
     const ss_tensor *tensor = &plan->model->parameters.at[weight];
-    bool narrow = content != SS_CONTENT_WEIGHTS && plan->job->train.optimizer == SS_ADAMW_8BIT;
+    ss_precision precision =
+        ss_weight_precision(plan->job, plan->model, ss_plan_program(plan, 0)->units, weight);
     item added = {.name = ss_stored_name(arena, tensor->name, content),
                   .whole_shape = ss_dims_text(arena, tensor->shape.dims, tensor->shape.rank),
                   .tensor = tensor,
                   .slot = ss_request_slot(weight, content),
-                  .dtype = narrow ? SS_UINT8 : tensor->dtype,
+                  .dtype = content == SS_CONTENT_WEIGHTS ? precision.stored : precision.moments,
                   .first = slice.first,
                   .count = slice.count};
     added.checksum = ss_checksum_start(arena, added.dtype, added.whole_shape);

@@ -19,6 +19,8 @@ static ss_program plan_program(ss_arena *arena, uint32_t ranks)
 {
     ss_units *units = SS_NEW(arena, ss_units, 1);
     units->weight_of = SS_NEW(arena, int32_t, PARAMETERS);
+    units->owner_of = SS_NEW(arena, int32_t, PARAMETERS);
+    SS_PUSH(arena, units->list, (ss_unit){0});
     uint64_t numel = 0;
     ss_layout layout = {.parts = ranks};
     for (int32_t i = 0; i < PARAMETERS; i++) {
