@@ -21,7 +21,7 @@ def output_of(command: list[str]) -> str:
 def collectives() -> None:
     program = Path(os.environ["SHARDSIM_BUILD_DIR"], "bench/collectives")
     copy, *others = map(float, output_of([*MPIRUN, str(program)]).split())
-    for name, seconds in zip(("all-gather", "reduce-scatter"), others):
+    for name, seconds in zip(("all-gather", "reduce-scatter"), others, strict=True):
         harness.report(
             f"64 MiB {name}, 2 MPI processes",
             "within twice one `memcpy`",

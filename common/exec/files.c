@@ -83,16 +83,32 @@ static void drop_written(ss_actor *actor, ss_buffer_state *buffer)
     buffer->data = NULL;
 }
 
+/* With no file the weights stay as they are, but until the first step a rank may have none yet. */
+static void read_buffer(ss_actor *actor, const ss_op *op)
+{
+    if (actor->executor->run->checkpoint_dir)
+        move_buffer(actor, READING, op->file.content, op->buffers[0]);
+    else if (op->file.content == SS_CONTENT_WEIGHTS && !actor->walker->steps_taken)
+        ss_payload_fill(actor, op);
+}
+
+static void write_buffer(ss_actor *actor, const ss_op *op)
+{
+    const ss_executor *x = actor->executor;
+    if (x->run->checkpoint_dir && writes(actor, action_of(x, op)))
+        move_buffer(actor, WRITING, op->file.content, op->buffers[1]);
+    if (op->buffers[1] != SS_NONE)
+        drop_written(actor, &actor->buffers[op->buffers[1]]);
+}
+
 void ss_files_transfer(ss_actor *actor, const ss_op *op)
 {
-    ss_executor *x = actor->executor;
-    bool has_files = x->run && x->run->checkpoint_dir;
-    if (has_files && op->kind == SS_OP_READ)
-        move_buffer(actor, READING, op->file.content, op->buffers[0]);
-    else if (has_files && writes(actor, action_of(x, op)))
-        move_buffer(actor, WRITING, op->file.content, op->buffers[1]);
-    if (op->kind == SS_OP_WRITE && op->buffers[1] != SS_NONE)
-        drop_written(actor, &actor->buffers[op->buffers[1]]);
+    if (!actor->executor->run)
+        return;
+    if (op->kind == SS_OP_READ)
+        read_buffer(actor, op);
+    else
+        write_buffer(actor, op);
 }
 
 void ss_files_read_initial(ss_actor *actor, const ss_op *op)

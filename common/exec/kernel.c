@@ -20,7 +20,7 @@ typedef struct block {
     uint32_t low, stride;
 } block;
 
-/* ss_hash() folds an index's upper half into the key. Doing that once keeps the loops in 32 bits. */
+/* ss_hash() folds an index's upper half into the key. Doing it here keeps loops in 32 bits. */
 SS_ELEMENT uint64_t block_key(const ss_kernel *k, block b)
 {
     return k->key ^ b.high << 32;

@@ -84,6 +84,14 @@ static bool adapt_fill(const ss_sweep *sweep, int32_t weight, ss_kernel *kernel)
     return true;
 }
 
+void ss_payload_fill(ss_actor *actor, const ss_op *op)
+{
+    ss_sweep sweep = {
+        .actor = actor, .stream = op->stream, .kernel.kind = SS_KERNEL_FILL, .adapt = adapt_fill};
+    sweep_op(&sweep, op, 1);
+    ss_files_read_initial(actor, op);
+}
+
 static bool adapt_gradient(const ss_sweep *sweep, int32_t weight, ss_kernel *kernel)
 {
     const ss_actor *actor = sweep->actor;
@@ -131,10 +139,7 @@ void ss_payload_apply(ss_actor *actor, const ss_op *op)
         zero(actor, op);
         break;
     case SS_OP_FILL:
-        sweep.kernel.kind = SS_KERNEL_FILL;
-        sweep.adapt = adapt_fill;
-        sweep_op(&sweep, op, 1);
-        ss_files_read_initial(actor, op);
+        ss_payload_fill(actor, op);
         break;
     case SS_OP_COPY:
         sweep.kernel = copy_kernel(actor->executor->plan, op);

@@ -10,6 +10,7 @@
 ss_status ss_payload_prepare(ss_executor *x);
 
 void ss_payload_apply(ss_actor *actor, const ss_op *op);
+void ss_payload_fill(ss_actor *actor, const ss_op *op); /* its target, with the initial weights */
 void ss_payload_begin_action(const ss_executor *x, ss_walker *walker);
 void ss_payload_count_update(ss_executor *x, ss_walker *walker, const ss_op *op);
 

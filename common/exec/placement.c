@@ -5,9 +5,10 @@
 static void add_slice(ss_arena *arena, struct ss_placed_entry *entry, ss_slice slice)
 {
     SS_PUSH(arena, entry->cut, slice);
-    ss_slice *last = entry->joined.count ? &entry->joined.at[entry->joined.count - 1] : NULL;
-    if (last && last->offset + last->count == slice.offset)
-        last->count += slice.count;
+    size_t last = entry->joined.count - 1;
+    if (entry->joined.count &&
+        entry->joined.at[last].offset + entry->joined.at[last].count == slice.offset)
+        entry->joined.at[last].count += slice.count;
     else
         SS_PUSH(arena, entry->joined, slice);
 }

@@ -61,6 +61,25 @@ static bool may_end(const ss_executor *x)
             !predicted->shortage.refused.count && predicted->host_short_at == SS_NONE);
 }
 
+static bool cuts_tensor_groups(const ss_job *job, const ss_ranks *ranks)
+{
+    uint32_t size = job->parallel.tensor.size;
+    SS_EACH (range, *ranks)
+        if (range->first % size || (range->last + 1) % size)
+            return true;
+    return false;
+}
+
+/* The ranks of a tensor group share their data, and the reference takes them to step alike. */
+static bool tensor_groups_part_ways(const ss_job *job)
+{
+    SS_EACH (action, job->program)
+        if (action->kind == SS_ACTION_STEP && (cuts_tensor_groups(job, &action->ranks) ||
+                                               cuts_tensor_groups(job, &action->skip.ranks)))
+            return true;
+    return false;
+}
+
 static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
 {
     const ss_job *job = x->plan->job;
@@ -92,11 +111,12 @@ ss_status ss_payload_prepare(ss_executor *x)
     size_t parameters = plan->model->parameters.count;
     uint64_t bytes = payload_bytes(plan);
     x->stride = choose_stride(x, bytes);
-    x->verifies = x->run->verifies && may_end(x);
     SS_TRY(refuse_impossible(x, bytes));
 
     x->outcome->payload = SS_NEW(x->arena, ss_payload_result, 1);
     x->outcome->payload->stride = x->stride;
+    x->outcome->payload->has_unchecked_gradients = tensor_groups_part_ways(plan->job);
+    x->verifies = x->run->verifies && may_end(x) && !x->outcome->payload->has_unchecked_gradients;
     x->weight_keys = SS_NEW(x->scratch, uint64_t, parameters);
     for (size_t i = 0; i < parameters; i++)
         x->weight_keys[i] =

@@ -1,4 +1,4 @@
-"""`shardsim run` on two hosts: network namespaces that only a virtual cable joins, with MPI over TCP."""
+"""`shardsim run` on two hosts: network namespaces joined by a virtual cable, with MPI over TCP."""
 
 import json
 import os
@@ -52,8 +52,8 @@ class TwoHosts(ScratchCase):
         self.far = self.start_host([*enter(self.near), "unshare"])
         cable = f"ip link add name cable type veth peer name cable netns {self.far.pid}"
         self.set_up_or_skip([*enter(self.near), *cable.split()])
-        for host, name, address in zip((self.near, self.far), ("near", "far"), ADDRESSES):
-            script = f"hostname {name}; ip address add {address}/24 dev cable"
+        for host, address in zip((self.near, self.far), ADDRESSES, strict=True):
+            script = f"hostname host{host.pid}; ip address add {address}/24 dev cable"
             script += "; ip link set lo up; ip link set cable up"
             self.set_up_or_skip([*enter(host), "sh", "-ec", script])
 

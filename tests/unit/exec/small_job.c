@@ -2,12 +2,13 @@
 
 const ss_result *small_job(const char *settings)
 {
-    return examine("model:\n"
-                   "  config: {model_type: llama, vocab_size: 37, hidden_size: 10,\n"
-                   "           intermediate_size: 13, num_attention_heads: 1, num_hidden_layers: 2}\n"
-                   "cluster: {gpu: H100, gpus_per_node: 4}\n"
-                   "parallel: {wrap: {classes: [LlamaDecoderLayer]}}\n",
-                   settings);
+    return examine(
+        "model:\n"
+        "  config: {model_type: llama, vocab_size: 37, hidden_size: 10,\n"
+        "           intermediate_size: 13, num_attention_heads: 1, num_hidden_layers: 2}\n"
+        "cluster: {gpu: H100, gpus_per_node: 4}\n"
+        "parallel: {wrap: {classes: [LlamaDecoderLayer]}}\n",
+        settings);
 }
 
 ss_run_options usual_options(const ss_result *result)

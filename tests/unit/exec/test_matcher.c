@@ -16,7 +16,8 @@ static const struct {
     /* Equal calls meet, even from different actions. */
     {"program=[barrier: {ranks: 0}, barrier: {ranks: 1-3}]"},
     {"program=[all_reduce: {numel: 2, repeat: 9, ranks: 0-1},"
-     " all_reduce: {numel: 2, repeat: 4, ranks: 2-3}, all_reduce: {numel: 2, repeat: 5, ranks: 2-3}]"},
+     " all_reduce: {numel: 2, repeat: 4, ranks: 2-3}, all_reduce: {numel: 2, repeat: 5, ranks: "
+     "2-3}]"},
     {"program=[barrier, barrier: {ranks: 0}, all_reduce: {ranks: 1-3}]", SS_TROUBLE_MISMATCH, 2,
      "ranks 1-3"},
     {"program=[all_reduce: {numel: 2, ranks: 0-2}, all_reduce: {numel: 3, ranks: 3}]",

@@ -12,10 +12,12 @@ static const char *const layouts[] = {
     "parallel.cpu_offload=true",
     "parallel.forward_prefetch=true\nparallel.backward_prefetch=post",
     "model.init=rank0\nparallel.sync_module_states=true",
+    "model.init=local_rank0\nprogram=[load_model, step, step]",
+    "model.init=rank0\nprogram=[load_model, wrap, step, load_model, step]",
     "train.activation_checkpointing=true",
     "program=[eval, step, save_model, save_optimizer, barrier, step, eval]",
     FSDP2,
-    FSDP2 "model.init=meta\nparallel.cpu_offload=true",
+    (FSDP2 "model.init=meta\nparallel.cpu_offload=true"),
     DDP,
 };
 
@@ -40,11 +42,11 @@ static const char *const arithmetics[] = {
     "model.dtype=fp16",
     "model.config.tie_word_embeddings=true",
     "model.trainable=['*.mlp.*']\nparallel.use_orig_params=true",
-    "model.lora={r: 2, targets: [q_proj]}\n" FSDP2,
+    (FSDP2 "model.lora={r: 2, targets: [q_proj]}"),
     "parallel.mixed_precision={param: bf16}",
     "parallel.mixed_precision={param: bf16, reduce: fp32}",
     "parallel.mixed_precision={param: bf16}\ntrain.accumulate=3\ntrain.no_sync=true",
-    "parallel.mixed_precision={param: bf16}\n" HYBRID,
+    (HYBRID "parallel.mixed_precision={param: bf16}"),
 };
 
 SS_TEST(the_digest_follows_the_arithmetic)
@@ -70,6 +72,19 @@ SS_TEST(a_stale_optimizer_leaves_the_weights_as_they_began)
                       digest_of("program=[eval]"));
 }
 
+#define TENSOR "parallel.tensor={size: 2, plan: {'*.o_proj': rowwise}, output: local}\n"
+
+SS_TEST(a_tensor_group_whose_ranks_step_differently_is_not_judged)
+{
+    digest_of(TENSOR "program=[step: {skip: {modules: '*norm*', ranks: 2-3}}]");
+    const ss_result *result =
+        small_job(TENSOR "program=[step: {skip: {modules: '*norm*', ranks: 1-2}}]");
+    const ss_payload_result *payload =
+        run_on(&ss_sim_backend, result, SS_DEFAULT_PAYLOAD_LIMIT)->payload;
+    ck_assert_int_eq(payload->verification, SS_UNVERIFIED);
+    ck_assert(payload->has_unchecked_gradients);
+}
+
 /* Neither the executor nor its reference has a part in this sum. */
 SS_TEST(one_sgd_step_gives_the_digest_worked_out_by_hand)
 {
@@ -83,7 +98,8 @@ SS_TEST(one_sgd_step_gives_the_digest_worked_out_by_hand)
             float weight = ss_random_value(key, i);
             float gradient = 0;
             for (uint32_t rank = 0; rank < RANKS; rank++)
-                gradient += weight - ss_random_value(ss_target_key(ss_key_with(key, 0), rank, 0), i);
+                gradient +=
+                    weight - ss_random_value(ss_target_key(ss_key_with(key, 0), rank, 0), i);
             weight -= SS_LEARNING_RATE * (gradient / RANKS);
             sum += ss_checksum_term(weight, ss_key_with(key, UINT64_MAX), i);
         }
@@ -94,8 +110,8 @@ SS_TEST(one_sgd_step_gives_the_digest_worked_out_by_hand)
 
 SS_TEST(bytes_moved_are_those_of_a_ring)
 {
-    /* The root has 750 parameters and a layer 810, each padded to a multiple of four. A step gathers
-     * the root once and each layer twice, and scatters each once. */
+    /* The root has 750 parameters and a layer 810, each padded to a multiple of four. A step
+     * gathers the root once and each layer twice, and scatters each once. */
     const ss_payload_result *payload =
         verified_payload(small_job("program=[step]"), SS_DEFAULT_PAYLOAD_LIMIT);
     ck_assert_uint_eq(payload->stride, 1);
