@@ -42,7 +42,7 @@ async function measure(name, width) {
       .filter(shape => !view.getComputedStyle(shape).getPropertyValue("--c"))
       .map(shape => shape.getAttribute("class")),
     seen: Object.fromEntries([".area", ".peak", ".refusal", ".difference", "rect.stuck", ".strip i"]
-      .map(selector => [selector, all(selector).some(e => box(e).width >= 2 && box(e).height >= 2)])),
+      .map(kind => [kind, all(kind).some(e => box(e).width >= 2 && box(e).height >= 2)])),
   };
 }
 const answer = {};
