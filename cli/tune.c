@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "common/explain/trial.h"
 #include "common/report/tuning.h"
 #include "sim/launch.h"
 #include "sim/sim.h"
@@ -21,10 +22,29 @@ static void show_progress(const char *stage, unsigned percent, uint64_t trials)
                   trials);
 }
 
-static void reword(ss_arena *arena, const ss_import *import, ss_fix *change)
+/* The libraries may make more of a change to the files than `set` does, so it is proved too. */
+static bool holds_for(const ss_job *job, const ss_result *given, const ss_candidate *candidate)
 {
-    if (change->set.count)
-        change->title = ss_import_reword_fix(arena, import, change->title, &change->set);
+    ss_arena *scratch = ss_arena_create();
+    ss_result *result = NULL;
+    ss_error unused;
+    bool holds =
+        ss_global_batch(job) == candidate->global_batch &&
+        ss_examine(scratch, job, &ss_sim_backend, (ss_span_sink){0}, &result, &unused) == SS_OK &&
+        !ss_trial_objection(given, result);
+    ss_arena_free(scratch);
+    return holds;
+}
+
+static void reword(ss_arena *arena, const ss_import *import, const ss_result *given,
+                   ss_candidate *candidate)
+{
+    if (!candidate || !candidate->change.set.count)
+        return;
+    ss_fix *change = &candidate->change;
+    ss_file_fix in_files = ss_import_fix_files(arena, import, change->title, &change->set);
+    if (in_files.job && holds_for(in_files.job, given, candidate))
+        change->title = in_files.title;
 }
 
 static void reword_all(ss_arena *arena, const ss_import *import, ss_tuning *tuning)
@@ -32,11 +52,9 @@ static void reword_all(ss_arena *arena, const ss_import *import, ss_tuning *tuni
     ss_candidate *limits[] = {tuning->largest_batch, tuning->largest_given_batch,
                               tuning->fewest_gpus};
     SS_EACH (candidate, tuning->fastest)
-        reword(arena, import, &candidate->change);
+        reword(arena, import, tuning->given, candidate);
     for (size_t i = 0; i < SS_COUNT(limits); i++)
-        if (limits[i])
-            reword(arena, import, &limits[i]->change);
-    reword(arena, import, &tuning->leanest_change);
+        reword(arena, import, tuning->given, limits[i]);
 }
 
 static ss_status tune(ss_cli *cli, ss_error *err)

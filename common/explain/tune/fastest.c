@@ -7,11 +7,13 @@
 #include "common/plan/sharding.h"
 
 #define CANDIDATES_LISTED 5
+#define AS_FAST 1.02 /* well within the error of a predicted step time */
 
 typedef struct passed {
     ss_setting setting;
     ss_candidate candidate;
     size_t turn;
+    bool is_listed;
 } passed;
 
 typedef struct search {
@@ -74,7 +76,7 @@ static ss_attempt attempt(search *s, ss_setting setting, size_t batching)
     ss_attempt result = ss_attempt_changes(tuner, &advice.remedies, false);
     size_t turn = s->passed.count;
     if (result.fit == SS_PASSES)
-        SS_PUSH(tuner->arena, s->passed, (passed){setting, result.candidate, turn});
+        SS_PUSH(tuner->arena, s->passed, (passed){setting, result.candidate, turn, false});
     else if (result.fit == SS_SHORT_OF_MEMORY)
         SS_PUSH(tuner->arena, s->too_large, setting);
     return result;
@@ -147,19 +149,32 @@ static int compare_passed(const void *left, const void *right)
     return order ? order : order_of((double)a->turn, (double)b->turn);
 }
 
-/* Whether a faster one differs only in wrapping or batching, and has no less room. */
-static bool is_variant(const search *s, const passed *one)
+/* Whether `a` differs from `b` only in wrapping or batching, and has no less room. */
+static bool is_variant(const passed *a, const passed *b)
 {
-    for (const passed *faster = s->passed.at; faster < one; faster++)
-        if (faster->setting.sharding.size == one->setting.sharding.size &&
-            faster->setting.sharding.keeps == one->setting.sharding.keeps &&
-            faster->setting.checkpointing == one->setting.checkpointing &&
-            faster->candidate.is_tight <= one->candidate.is_tight)
+    return a->setting.sharding.size == b->setting.sharding.size &&
+           a->setting.sharding.keeps == b->setting.sharding.keeps &&
+           a->setting.checkpointing == b->setting.checkpointing &&
+           a->candidate.is_tight <= b->candidate.is_tight;
+}
+
+static bool is_simpler_and_as_fast(const passed *a, const passed *b)
+{
+    return a->candidate.change.set.count < b->candidate.change.set.count &&
+           a->candidate.speed.step_seconds <= b->candidate.speed.step_seconds * AS_FAST;
+}
+
+static bool is_redundant(const search *s, const passed *one)
+{
+    SS_EACH (other, s->passed) {
+        bool covers = other->is_listed && !is_simpler_and_as_fast(one, other);
+        if (is_variant(other, one) && (covers || is_simpler_and_as_fast(other, one)))
             return true;
+    }
     return false;
 }
 
-/* The last place is kept for one with room to spare, if all before it are tight. */
+/* The fastest leads. The last place is kept for one with room, if all before it are tight. */
 static ss_candidates shortlist(search *s)
 {
     ss_candidates listed = {0};
@@ -167,10 +182,12 @@ static ss_candidates shortlist(search *s)
     if (s->passed.count)
         qsort(s->passed.at, s->passed.count, sizeof *s->passed.at, compare_passed);
     SS_EACH (one, s->passed) {
+        bool has_place = listed.count + (one->candidate.is_tight && !has_roomy) < CANDIDATES_LISTED;
+        if (!has_place || (listed.count && is_redundant(s, one)))
+            continue;
+        one->is_listed = true;
         has_roomy |= !one->candidate.is_tight;
-        size_t places = has_roomy ? CANDIDATES_LISTED : CANDIDATES_LISTED - 1;
-        if (listed.count < places && !is_variant(s, one))
-            SS_PUSH(s->tuner->arena, listed, one->candidate);
+        SS_PUSH(s->tuner->arena, listed, one->candidate);
     }
     return listed;
 }
@@ -181,7 +198,7 @@ static void try_given(search *s)
     ss_attempt result = ss_attempt_changes(s->tuner, &(ss_remedies){0}, false);
     if (result.fit == SS_PASSES)
         SS_PUSH(s->tuner->arena, s->passed,
-                (passed){ss_given_setting(s->tuner->given->job), result.candidate, 0});
+                (passed){ss_given_setting(s->tuner->given->job), result.candidate, 0, false});
 }
 
 ss_candidates ss_find_fastest(ss_tuner *tuner)
