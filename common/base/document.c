@@ -91,6 +91,14 @@ ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_
     return status;
 }
 
+static size_t count_values(const ss_node *node)
+{
+    size_t count = 1;
+    SS_EACH (item, node->items)
+        count += count_values(*item);
+    return count;
+}
+
 ss_status ss_parse_document(ss_arena *arena, const char *path, const char *text, ss_node **root_out,
                             ss_error *err)
 {
@@ -98,8 +106,14 @@ ss_status ss_parse_document(ss_arena *arena, const char *path, const char *text,
     const char *extension = strrchr(path, '.');
     /* As YAML, JSON that lacks a comma may be read without complaint, as something else. */
     if (extension && strcasecmp(extension, ".json") == 0)
-        return ss_parse_json(arena, name, text, root_out, err);
-    return ss_parse_yaml(arena, name, text, root_out, err);
+        SS_TRY(ss_parse_json(arena, name, text, root_out, err));
+    else
+        SS_TRY(ss_parse_yaml(arena, name, text, root_out, err));
+    if (count_values(*root_out) <= SS_MAX_JOB_VALUES)
+        return SS_OK;
+    return ss_fail_at(err, (*root_out)->at,
+                      "the file has more than the limit of %s values; remove its long lists",
+                      ss_format_count(arena, SS_MAX_JOB_VALUES));
 }
 
 ss_status ss_read_document(ss_arena *arena, const char *path, ss_node **root_out, ss_error *err)

@@ -25,7 +25,7 @@ ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_
 ss_status ss_parse_json(ss_arena *arena, const char *name, const char *text, ss_node **root_out,
                         ss_error *err);
 
-/* The parser that suits the file's name. */
+/* A file about a job, by the parser that suits its name. */
 ss_status ss_parse_document(ss_arena *arena, const char *path, const char *text, ss_node **root_out,
                             ss_error *err);
 

@@ -7,6 +7,8 @@
 #define SS_MAX_FILE_MIB 64
 #define SS_MAX_NESTING 64
 #define SS_MAX_VALUES 2000000
+#define SS_MAX_JOB_VALUES 250000   /* of a file about a job, which is copied for every change */
+#define SS_MAX_LINES 2000000       /* of the text around a printed model */
 #define SS_MAX_ALIAS_VALUES 100000 /* that all aliases and merges together repeat */
 #define SS_MAX_ALIAS_MIB 16        /* likewise, of text */
 

@@ -43,8 +43,8 @@ static void say(wording *w, ss_file_kind kind, const char *key, const char *valu
 {
     bool is_nested = kind == SS_FILE_FSDP_CONFIG &&
                      (!w->import->files[kind] || w->import->files[kind]->key != NULL);
-    ss_note change = {file_name(w, kind), ss_format(w->arena, "%s%s: %s",
-                                                    is_nested ? "fsdp_config." : "", key, value)};
+    ss_note change = {file_name(w, kind),
+                      ss_format(w->arena, "%s%s: %s", is_nested ? "fsdp_config." : "", key, value)};
 
     SS_PUSH(w->arena, w->changes, change);
     change_file(w, kind, key, value);
@@ -78,9 +78,8 @@ static const char *as_written(const wording *w, const ss_node *config, const cha
                               bool is_usually_prefixed)
 {
     const ss_node *written = ss_fsdp_entry(config, key);
-    const ss_node *sample = config && config->kind == SS_NODE_MAP && config->items.count
-                                ? config->items.at[0]
-                                : NULL;
+    const ss_node *sample =
+        config && config->kind == SS_NODE_MAP && config->items.count ? config->items.at[0] : NULL;
     bool is_prefixed = sample ? ss_starts_with(sample->key, "fsdp_") : is_usually_prefixed;
 
     return written ? written->key : ss_format(w->arena, "%s%s", is_prefixed ? "fsdp_" : "", key);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/limits.h"
+#include "common/base/size.h"
 #include "common/model/tree_lines.h"
 
 #define MAX_PATH_BYTES 512
@@ -282,9 +284,20 @@ static ss_status fail_unbalanced(const parser *p, const ss_tree_line *stray)
                       node->class_name);
 }
 
+static ss_status check_length(ss_arena *arena, const char *path, const char *text, ss_error *err)
+{
+    for (uint32_t line = 1; (text = strchr(text, '\n')) && *++text; line++)
+        if (line == SS_MAX_LINES)
+            return ss_fail_at(err, (ss_position){path, line + 1, 1},
+                              "the text has more than %s lines; give only those of the model",
+                              ss_format_count(arena, SS_MAX_LINES));
+    return SS_OK;
+}
+
 ss_status ss_tree_parse(ss_arena *arena, const char *path, const char *text,
                         ss_printout *printout_out, ss_error *err)
 {
+    SS_TRY(check_length(arena, path, text, err));
     ss_tree_lines lines = ss_tree_find_lines(arena, path, text);
     if (!lines.count)
         return ss_fail_at(err, (ss_position){path, 1, 1},

@@ -101,9 +101,9 @@ TYPED = {
     "quotes": lambda text: re.sub(r"(?<=: )(\d+|true)(?=,?\n)", r'"\1"', text),
     "exponents": lambda text: re.sub(THOUSANDS, lambda m: f"e{len(m[0])}", text),
     "NaN": lambda text: text.replace(": 1.5", ": [NaN, Infinity, -Infinity]"),
-    "underscores": lambda text: text
-    if text[0] == "{"
-    else re.sub(THOUSANDS, lambda m: m[0].replace("000", "_000"), text),
+    "underscores": lambda text: (
+        text if text[0] == "{" else re.sub(THOUSANDS, lambda m: m[0].replace("000", "_000"), text)
+    ),
     "anchors": lambda text: re.sub(
         r"(?m)^(parallel|fsdp_config):\n  (.*)\n", r"\1:\n  <<: &first {\2}\n", text
     ),
@@ -141,7 +141,11 @@ class Encodings(ScratchCase):
         self.assertEqual(printed["program"], [{"step": {"repeat": 2}}] * 2)
 
     def test_an_ambiguous_value_is_refused_with_its_cause(self):
-        for value, cause in (("1,000", "comma"), ("010", "octal"), ("8\n  seq_len: 9", "duplicate")):
+        for value, cause in (
+            ("1,000", "comma"),
+            ("010", "octal"),
+            ("8\n  seq_len: 9", "duplicate"),
+        ):
             done = shardsim("check", self.write(SCENARIO.replace("len: 1000", f"len: {value}")))
             self.assertEqual(done.returncode, 2)
             self.assertRegex(done.stderr, rf"job.yaml:1[45]:\d+: .*{cause}")

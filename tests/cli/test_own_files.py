@@ -176,8 +176,10 @@ class Libraries(OwnFilesCase):
         self.assertIn("fsdp_reshard_after_forward in 0.json", outcome["findings"][0]["cause"])
 
     def test_a_default_is_listed_unless_it_was_given(self):
-        for default, given in (("use_orig_params true", {"fsdp_use_orig_params": True}),
-                               ("sharding_strategy FULL_SHARD", {"fsdp_sharding_strategy": 1})):
+        for default, given in (
+            ("use_orig_params true", {"fsdp_use_orig_params": True}),
+            ("sharding_strategy FULL_SHARD", {"fsdp_sharding_strategy": 1}),
+        ):
             for config in ({}, given):
                 listed = " ".join(self.check(accelerate(fsdp_config=config))["assumptions"])
                 self.assertEqual(default in listed, not config)

@@ -1,5 +1,5 @@
-# Run by `make fuzz`: builds libfuzzer/NAME from each fuzz_NAME.c and an instrumented common/.
-# automake cannot use a second compiler, so these rules stand apart.
+# Run by `make fuzz`: builds libfuzzer/NAME from each fuzz_NAME.c and an instrumented common/ and
+# sim/. automake cannot use a second compiler, so these rules stand apart.
 
 flags = -std=c11 -O1 -g -ffp-contract=off -DSS_LIBFUZZER -MMD -MP \
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
