@@ -64,7 +64,7 @@ ss_throughput ss_throughput_of(const ss_result *result)
     if (!step || !isfinite(time.seconds) || time.seconds <= 0)
         return (ss_throughput){NAN, NAN, NAN, NAN};
     double micro_batches_per_second = step->accumulate / time.seconds / job->cluster.gpus_per_rank;
-    double tokens = (double)(job->train.batch * job->train.seq_len) / job->parallel.tensor.size;
+    double tokens = (double)(job->train.batch * result->model->length) / job->parallel.tensor.size;
     bool communicates = job->world_size > 1 || job->parallel.cpu_offload;
     return (ss_throughput){.step_seconds = time.seconds,
                            .tokens_per_second_per_gpu = tokens * micro_batches_per_second,

@@ -153,6 +153,11 @@ class Throughput(TimedCase):
         tokens = outcome["tokens_per_second_per_gpu"] * outcome["step_seconds"]
         self.assertAlmostEqual(tokens / (3 * 4 * LENGTH), 1, places=4)
 
+    def test_an_images_tokens_are_its_patches(self):
+        outcome = self.check({"model.config": {"model_type": "vit"}, "parallel.wrap": None})
+        tokens = outcome["tokens_per_second_per_gpu"] * outcome["step_seconds"]
+        self.assertAlmostEqual(tokens / (4 * (14 * 14 + 1)), 1, places=4)
+
     def test_a_step_that_never_ends_lends_nothing_to_the_one_before(self):
         outcome = self.check({"program": ["step", {"step": {"accumulate": 3, "ranks": "1-15"}}]})
         tokens = outcome["tokens_per_second_per_gpu"] * outcome["step_seconds"]
