@@ -50,12 +50,18 @@ static bool has_frozen_weights(const ss_model *model)
     return false;
 }
 
+static ss_dtype product_dtype(const ss_job *job)
+{
+    if (job->train.autocast)
+        return job->train.autocast;
+    return job->parallel.param_dtype ? job->parallel.param_dtype : job->model.dtype;
+}
+
 static void list_unmeasured_settings(ss_arena *arena, const ss_result *result, ss_strings *list)
 {
     const ss_job *job = result->job;
     const ss_train *train = &job->train;
     const ss_parallel *parallel = &job->parallel;
-    ss_dtype dtype = parallel->param_dtype ? parallel->param_dtype : job->model.dtype;
     bool has_wrap_policy =
         parallel->wrap.classes.count || parallel->wrap.names.count || parallel->wrap.min_params;
     const struct {
@@ -66,7 +72,7 @@ static void list_unmeasured_settings(ss_arena *arena, const ss_result *result, s
         {!train->tuned_kernels, "train.kernels: hf"},
         {train->eager_attention, "train.attention: eager"},
         {train->fused_loss, "train.loss: fused"},
-        {(train->autocast ? train->autocast : dtype) != SS_BF16, "products not in bf16"},
+        {product_dtype(job) != SS_BF16, "products not in bf16"},
         {result->model->length < SHORTEST_MEASURED_LENGTH, "so short a sequence"},
         {result->model->length > LONGEST_MEASURED_LENGTH, "so long a sequence"},
         {has_frozen_weights(result->model), "frozen weights"},
@@ -93,6 +99,11 @@ static void assume_step_time(ss_arena *arena, ss_result *result)
         ss_text_printf(&text, " No such measurement covers: %s.",
                        ss_join(arena, &unmeasured, "; "));
     SS_PUSH(arena, result->assumptions, ss_text_string(&text));
+    const ss_gpu *gpu = result->job->cluster.gpu;
+    if (product_dtype(result->job) == SS_BF16 && !gpu->has_bf16)
+        SS_PUSH(arena, result->assumptions,
+                ss_format(arena, "The %s has no bf16 arithmetic, so products run at its fp32 rate.",
+                          gpu->name));
 }
 
 void ss_list_assumptions(ss_arena *arena, ss_result *result)

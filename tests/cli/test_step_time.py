@@ -186,6 +186,13 @@ class Coverage(TimedCase):
     def test_a_job_without_a_step_assumes_nothing_of_one(self):
         self.assertNotIn("step time", self.assumed({"program": ["barrier"]}))
 
+    def test_bf16_is_slow_on_a_gpu_without_it(self):
+        bf16 = {"cluster.gpu": "V100-32GB"}
+        fp16 = bf16 | {"parallel.mixed_precision.param": "fp16"}
+        self.assertGreater(self.seconds(bf16), 2 * self.seconds(fp16))
+        self.assertIn("run at its fp32 rate", self.assumed(bf16))
+        self.assertNotIn("fp32 rate", self.assumed(fp16))
+
     def test_what_no_run_covers_is_named(self):
         for key, value, named in (
             ("train.kernels", "hf", "train.kernels: hf"),
