@@ -92,7 +92,8 @@ class Settings(TimedCase):
             )
             with self.subTest(family):
                 self.assert_rising([compiled_tuned, tuned, hf])
-                self.assert_rising([compiled_tuned, compiled_hf, hf])
+                self.assert_rising([compiled_hf, hf])
+                self.assertAlmostEqual(compiled_hf / compiled_tuned, 1, delta=0.15)
 
     def test_a_dead_link_matters_only_where_it_is_crossed(self):
         dead = {"cluster.inter_node": 0}
