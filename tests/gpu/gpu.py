@@ -25,19 +25,17 @@ def job(name):
 
 
 def execute(command, **settings):
-    environment = {
-        **os.environ,
-        "LD_LIBRARY_PATH": str(DOUBLES),
-        **{name: str(value) for name, value in settings.items()},
-    }
-    return subprocess.run(
-        command,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    # Launches that share Open MPI's session folder can remove it under each other.
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"LD_LIBRARY_PATH": DOUBLES, "OMPI_MCA_orte_tmpdir_base": folder, **settings}
+        return subprocess.run(
+            command,
+            env=os.environ | {name: str(value) for name, value in settings.items()},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
 
 
 class Launch:

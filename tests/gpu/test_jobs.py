@@ -93,4 +93,4 @@ class Stuck(GpuTest):
     def test_a_dead_link_ends_a_job_whose_calls_match(self):
         dead = {"FAKE_GPU_RANK": 1, "FAKE_GPU_STALL": "ncclAllGather:4"}
         stalls = self.stalls(2, "healthy/fsdp2", **dead)
-        self.assertEqual(set(stalls), {(rank, "all_gather", 2, "world") for rank in (0, 1)})
+        self.assertEqual(stalls, [(rank, "all_gather", 2, "world") for rank in (0, 1)])
