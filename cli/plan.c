@@ -1,17 +1,6 @@
 #include "cli/command.h"
 #include "common/report/schedule.h"
 
-static ss_status choose_ranks(const ss_cli *cli, uint32_t world_size, ss_ranks *ranks,
-                              ss_error *err)
-{
-    if (!cli->options.ranks)
-        ss_ranks_add(cli->arena, ranks, 0, world_size - 1);
-    else if (!ss_ranks_parse(cli->arena, cli->options.ranks, world_size, ranks))
-        return ss_fail(err, SS_EINPUT, "--ranks is '%s'; give ranks from 0 to %u, as in 0,5 or 0-3",
-                       cli->options.ranks, world_size - 1);
-    return SS_OK;
-}
-
 static ss_status plan(ss_cli *cli, ss_error *err)
 {
     ss_loaded loaded;
@@ -19,7 +8,9 @@ static ss_status plan(ss_cli *cli, ss_error *err)
     ss_model *model = NULL;
     ss_plan *built = NULL;
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
-    SS_TRY(choose_ranks(cli, loaded.job->world_size, &ranks, err));
+    SS_TRY(ss_cli_read_ranks(cli, loaded.job, &ranks, err));
+    if (!ranks.count)
+        ss_ranks_add(cli->arena, &ranks, 0, loaded.job->world_size - 1);
     SS_TRY(ss_model_build(cli->arena, loaded.job, &model, err));
     SS_TRY(ss_plan_build(cli->arena, loaded.job, model, &built, err));
     SS_TRY(ss_schedule_check_length(built, &ranks, cli->options.json, err));

@@ -2,6 +2,24 @@
 
 #include "common/base/size.h"
 
+static bool is_wanted(const ss_cursor *cursor, const ss_op *op)
+{
+    return !cursor->only || cursor->only(op);
+}
+
+/* One round is enough of a loop that holds nothing wanted. */
+static uint64_t rounds_to_read(const ss_cursor *cursor, const ss_op *loop)
+{
+    const ss_op *op = loop + 1;
+    for (int depth = 1; depth; op++) {
+        if (op->kind == SS_OP_LOOP || op->kind == SS_OP_END_LOOP)
+            depth += op->kind == SS_OP_LOOP ? 1 : -1;
+        else if (is_wanted(cursor, op))
+            return loop->repeat;
+    }
+    return 1;
+}
+
 const ss_op *ss_cursor_next(ss_cursor *cursor)
 {
     while (cursor->next < cursor->program->ops.count) {
@@ -9,9 +27,10 @@ const ss_op *ss_cursor_next(ss_cursor *cursor)
         if (op->kind == SS_OP_LOOP) {
             SS_INVARIANT(cursor->depth < SS_LOOP_DEPTH);
             cursor->loops[cursor->depth].start = cursor->next;
-            cursor->loops[cursor->depth++].left = op->repeat;
+            cursor->loops[cursor->depth++].left = rounds_to_read(cursor, op);
         } else if (op->kind != SS_OP_END_LOOP) {
-            return op;
+            if (is_wanted(cursor, op))
+                return op;
         } else if (cursor->depth && --cursor->loops[cursor->depth - 1].left) {
             cursor->next = cursor->loops[cursor->depth - 1].start;
         } else {

@@ -9,6 +9,7 @@
 /* Start with `ss_cursor cursor = {.program = program}`. */
 typedef struct ss_cursor {
     const ss_program *program;
+    bool (*only)(const ss_op *op); /* optional: other operations are passed over */
     size_t next;
     uint32_t depth;
     struct {

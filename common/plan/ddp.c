@@ -21,6 +21,7 @@ typedef struct ddp {
     int32_t *bucket_of; /* by weight */
     bool *arrived;      /* by weight, in this backward */
     bool *averaged;     /* by weight: its gradient is a reduced one, to be added to */
+    int32_t *deferred;  /* by weight: what no_sync holds back from such a gradient */
     bool rebuilt, syncs_buffers;
     int32_t unreduced; /* a weight that the last backward left without a gradient, or SS_NONE */
 } ddp;
@@ -87,6 +88,7 @@ static void wrap(ss_planner *p)
     d->bucket_of = ss_no_indices(p->scratch, count);
     d->arrived = SS_NEW(p->scratch, bool, count);
     d->averaged = SS_NEW(p->scratch, bool, count);
+    d->deferred = ss_no_indices(p->scratch, count);
     d->syncs_buffers = true;
     d->unreduced = SS_NONE;
     ss_move_model(p);
@@ -147,10 +149,10 @@ static void begin_forward(ss_planner *p, bool whole)
         d->arrived[item->weight] = false;
 }
 
-static int32_t find_weight(ss_planner *p, int32_t weight, ss_fault_kind *fault_out)
+static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
 {
     *fault_out = SS_FAULT_NONE;
-    return ss_master_of(p, weight)->weights;
+    return ss_master_of(p, p->units->weight_of[parameter])->weights;
 }
 
 /* Put a gradient into its bucket, and reduce the buckets that are then full and next in turn. */
@@ -176,15 +178,14 @@ static void take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
     ddp *d = ddp_of(p);
     ss_master *master = ss_master_of(p, weight);
     d->averaged[weight] &= master->gradient != SS_NONE;
-    if (!p->sync_gradients || !d->averaged[weight]) {
-        ss_accumulate(p, &master->gradient, gradient);
-        gradient = ss_share(p, master->gradient);
-    }
-    if (p->sync_gradients)
-        mark_ready(p, weight, gradient);
-    if (p->sync_gradients && !d->rebuilt && !p->job->parallel.find_unused_parameters)
+    int32_t *local = d->averaged[weight] ? &d->deferred[weight] : &master->gradient;
+    ss_accumulate(p, local, gradient);
+    if (!p->sync_gradients)
+        return;
+    mark_ready(p, weight, *local);
+    ss_drop(p, &d->deferred[weight]);
+    if (!d->rebuilt && !p->job->parallel.find_unused_parameters)
         SS_PUSH(p->scratch, d->arrivals, (ss_item){master->weights, weight});
-    ss_drop(p, &gradient);
 }
 
 /* Whether some rank's backward reaches the weight in this action, as the ranks' used-map tells. */

@@ -81,7 +81,8 @@ void ss_hook_value(ss_planner *p, int32_t value, ss_hook *hook, int32_t unit)
 static bool weight_needs_gradient(const ss_planner *p, int32_t parameter)
 {
     if (p->job->parallel.api == SS_FSDP1)
-        return p->units->list.at[p->units->owner_of[parameter]].trains;
+        return p->units->list.at[p->units->owner_of[parameter]].trains &&
+               !p->units->left_out[parameter];
     return ss_parameter(p, parameter)->trainable;
 }
 
@@ -101,7 +102,7 @@ static uint8_t operands_in_need(const ss_planner *p, const ss_step *step)
 int32_t ss_use_weight(ss_planner *p, const ss_step *step, int32_t parameter)
 {
     ss_fault fault = ss_new_fault(SS_FAULT_NONE, step->module, parameter);
-    int32_t buffer = p->api->find_weight(p, p->units->weight_of[parameter], &fault.kind);
+    int32_t buffer = p->api->find_weight(p, parameter, &fault.kind);
     if (fault.kind) {
         fault.unit_module = p->units->list.at[p->units->owner_of[parameter]].module;
         fault.text = step->name;
@@ -160,17 +161,26 @@ static void keep_results(ss_planner *p, const ss_step *step, bool hand_back)
     }
 }
 
+/* Whether a lookup's result needs a gradient that no unit or bucket will get. */
+static bool starts_graph(const ss_planner *p, const ss_step *step)
+{
+    if (!p->grad_enabled || !is_lookup(step))
+        return false;
+    const ss_tensor *table = ss_parameter(p, step->weights[0]);
+    return table->same_as == p->tape->hooked_table ||
+           (table->trainable && p->units->left_out[step->weights[0]]);
+}
+
 static void run_operator(ss_planner *p, int32_t index)
 {
     ss_tape *tape = p->tape;
     const ss_step *step = &tape->route->steps[index];
     run_kernel(p, step);
     uint8_t needs = operands_in_need(p, step);
-    bool hooked = p->grad_enabled && is_lookup(step) &&
-                  ss_parameter(p, step->weights[0])->same_as == tape->hooked_table;
-    tape->values[step->output].needs_gradient = needs || hooked;
-    tape->note_of[index] = needs || hooked ? (int32_t)tape->notes.count : SS_NONE;
-    if (tape->note_of[index] == SS_NONE)
+    bool taped = needs || starts_graph(p, step);
+    tape->values[step->output].needs_gradient = taped;
+    tape->note_of[index] = taped ? (int32_t)tape->notes.count : SS_NONE;
+    if (!taped)
         return;
     ss_note *note = add_note(p, SS_NOTE_OPERATOR, index);
     note->needs = needs;

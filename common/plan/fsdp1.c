@@ -49,10 +49,22 @@ static void limit_gathers(ss_planner *p)
     memmove(queue->at, queue->at + 1, --queue->count * sizeof *queue->at);
 }
 
+/* FSDP takes stranded views for parameters that the script has replaced, and copies them back. */
+static bool rejects_stranded_views(const ss_planner *p, const ss_unit *unit)
+{
+    bool rejects = unit->names.count > unit->weights.count;
+    SS_EACH (weight, unit->weights)
+        rejects |= ss_parameter(p, *weight)->shape.rank != 1 &&
+                   ss_holds(p, SS_TORCH_WRITES_BACK_VECTORS_ONLY);
+    return rejects;
+}
+
 static void gather(ss_planner *p, int32_t unit)
 {
     ss_flat *flat = flat_of(p, unit);
     ss_move_to_unit(p, unit);
+    if (flat->stranded && rejects_stranded_views(p, &p->units->list.at[unit]))
+        ss_raise_in_unit(p, SS_FAULT_STRANDED_VIEWS, unit);
     int32_t input = flat->gathered == SS_NONE ? stage_shard(p, unit) : SS_NONE;
     limit_gathers(p);
     if (input != SS_NONE && ss_fsdp1_of(p)->sharded) {
@@ -177,7 +189,7 @@ static int32_t scatter_gradient(ss_planner *p, int32_t unit, int32_t whole)
     return shard;
 }
 
-static void reduce_gradient(ss_planner *p, int32_t unit)
+static void reduce_gradient(ss_planner *p, int32_t unit, bool communicates)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
     ss_flat *flat = flat_of(p, unit);
@@ -192,7 +204,7 @@ static void reduce_gradient(ss_planner *p, int32_t unit)
         copy_gradient(p, &gradient, unit_precision(p, unit).reduced);
     if (fsdp->sharded)
         gradient = scatter_gradient(p, unit, gradient);
-    else
+    else if (communicates)
         ss_call_group(p, SS_ALL_REDUCE, fsdp->group, gradient, gradient);
     ss_deliver_gradient(p, &flat->master, 1, gradient);
     ss_drop_kept(p, kept);
@@ -204,11 +216,12 @@ static void gradient_mark(ss_planner *p, int32_t unit)
     int32_t gradient = concatenate_gradients(p, unit);
     if (gradient == SS_NONE)
         return;
-    /* Autograd holds a new gradient until its hooks return, also if it was added to an older one. */
+    /* Autograd holds a new gradient until its hooks return, also if it was added to an older one.
+     */
     ss_accumulate(p, &flat_of(p, unit)->gradient, ss_share(p, gradient));
     release_mark(p, unit);
     if (p->sync_gradients)
-        reduce_gradient(p, unit);
+        reduce_gradient(p, unit, true);
     ss_drop(p, &gradient);
 }
 
@@ -331,13 +344,26 @@ static void end_forward(ss_planner *p)
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
 }
 
-static int32_t find_weight(ss_planner *p, int32_t weight, ss_fault_kind *fault_out)
+/* Under a name that its unit does not know, a weight stays a view of the shard. */
+static int32_t find_original(ss_planner *p, int32_t name, ss_fault_kind *fault_out)
 {
-    int32_t unit = p->units->owner_of[weight];
+    ss_precision precision = ss_precision_of(p, name);
+    if (ss_fsdp1_of(p)->sharded)
+        *fault_out = SS_FAULT_FLAT_SHARD;
+    else if (precision.compute != precision.stored)
+        ss_raise_split_tie(p, p->units->weight_of[name], name);
+    return ss_master_of(p, name)->weights;
+}
+
+static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
+{
+    int32_t unit = p->units->owner_of[parameter];
     const ss_flat *flat = flat_of(p, unit);
     const ss_parallel *parallel = &p->job->parallel;
     if (flat->summoned != SS_NONE)
         return flat->summoned;
+    if (p->units->left_out[parameter])
+        return find_original(p, parameter, fault_out);
     /* Backward uses what forward saved, whatever the modules' attributes are by then. */
     bool from_tape = p->phase == SS_PHASE_BACKWARD && !p->tape->recomputing;
     if (flat->gathered != SS_NONE && (flat->views_gathered || from_tape))
@@ -362,9 +388,29 @@ static void take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
     ss_fsdp1_of(p)->gradients[weight] = gradient;
 }
 
+/* Unsharded weights work outside their unit's forward too, but then no hook reduces their
+ * gradients. True if there were any. */
+static bool keep_unreduced_gradients(ss_planner *p)
+{
+    bool found = false;
+    for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++) {
+        int32_t gradient = concatenate_gradients(p, unit);
+        if (gradient == SS_NONE)
+            continue;
+        found = true;
+        ss_accumulate(p, &flat_of(p, unit)->gradient, gradient);
+        if (p->sync_gradients)
+            reduce_gradient(p, unit, false);
+    }
+    return found;
+}
+
 static void end_backward(ss_planner *p)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
+    bool unreduced =
+        !fsdp->sharded && (keep_unreduced_gradients(p) || fsdp->group == SS_GROUP_SHARD);
+    p->gradients_unshared = unreduced && p->plan->groups[SS_GROUP_REPLICA].size > 1;
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REDUCE);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REPLICA);
@@ -372,6 +418,9 @@ static void end_backward(ss_planner *p)
         ss_host_wait_stream(p, SS_STREAM_COMPUTE);
     for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++) {
         ss_flat *flat = &fsdp->flats[unit];
+        /* FSDP goes by address, so to it a unit that computes on its own shard looks released. */
+        flat->stranded |= p->job->parallel.use_orig_params && flat->exposed &&
+                          flat->gathered == p->masters->at[flat->master].weights;
         if (flat->exposed || (p->job->parallel.use_orig_params && flat->views_gathered))
             reshard(p, unit, frees_in_backward(p), false);
         flat->in_backward = flat->ran_out_mark = flat->awaits_backward = flat->prefetched = false;
@@ -381,8 +430,6 @@ static void end_backward(ss_planner *p)
         ss_drop(p, &fsdp->gradients[weight]);
     fsdp->exit_order.count = 0;
     fsdp->past_first_backward = true;
-    p->gradients_unshared = !fsdp->sharded && fsdp->group == SS_GROUP_SHARD &&
-                            p->plan->groups[SS_GROUP_REPLICA].size > 1;
 }
 
 static void reduce_norm(ss_planner *p, int32_t total, uint64_t count, ss_dtype dtype)
@@ -406,4 +453,5 @@ const ss_api_ops ss_fsdp1_ops = {.wrap = ss_fsdp1_wrap,
                                  .dismiss = ss_fsdp1_dismiss,
                                  .save_model = ss_fsdp1_save_model,
                                  .save_optimizer = ss_fsdp1_save_optimizer,
-                                 .load_model = ss_fsdp1_load_model};
+                                 .load_model = ss_fsdp1_load_model,
+                                 .load_optimizer = ss_fsdp1_load_optimizer};

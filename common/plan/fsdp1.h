@@ -15,6 +15,7 @@ typedef struct ss_flat {
     bool exposed;          /* the flat parameter points at the gathered buffer */
     bool views_gathered;   /* the modules' attributes do */
     uint64_t views_update; /* the optimizer's step count when those views were made */
+    bool stranded;         /* a backward has left them with views, in place of their parameters */
 
     bool prefetched;
     bool awaits_forward, awaits_backward; /* so a prefetch is of use */
@@ -46,5 +47,6 @@ void ss_fsdp1_dismiss(ss_planner *p, int32_t unit);
 void ss_fsdp1_save_model(ss_planner *p, const ss_action *action);
 void ss_fsdp1_save_optimizer(ss_planner *p, const ss_action *action);
 void ss_fsdp1_load_model(ss_planner *p, const ss_action *action);
+void ss_fsdp1_load_optimizer(ss_planner *p, const ss_action *action);
 
 #endif

@@ -67,6 +67,8 @@ static bool offloads(const ss_planner *p, const ss_action *action)
 
 static void begin_saving_unit(ss_planner *p, const ss_action *action, int32_t unit)
 {
+    if (ss_fsdp1_of(p)->flats[unit].stranded)
+        ss_raise_in_unit(p, SS_FAULT_STRANDED_VIEWS, unit);
     ss_fsdp1_summon(p, unit);
     int32_t summoned = ss_fsdp1_of(p)->flats[unit].summoned;
     if (summoned == SS_NONE || action->sharded)
@@ -104,17 +106,31 @@ void ss_fsdp1_save_model(ss_planner *p, const ss_action *action)
     visit_nested(p, action, begin_saving_unit, finish_saving_unit);
 }
 
+/* A sharded checkpoint is cut by rows, so each tensor is made whole before it is flattened. */
+static void gather_rows(ss_planner *p, int32_t name, ss_dtype dtype)
+{
+    ss_move_to_unit(p, p->units->owner_of[name]);
+    p->parameter = name;
+    ss_group_kind group = ss_fsdp1_of(p)->group;
+    ss_layout rows = ss_rows_layout(p->scratch, p->model, &name, 1, p->plan->groups[group].size);
+    ss_call_small(p, SS_ALL_GATHER, group, dtype, rows.part_numel);
+}
+
+/* The second names of tied weights come last. */
+static void gather_unit_rows(ss_planner *p, const ss_unit *unit)
+{
+    SS_EACH (weight, unit->weights)
+        gather_rows(p, *weight, ss_precision_of(p, *weight).stored);
+    SS_EACH (name, unit->names)
+        if (p->units->weight_of[*name] != *name && !p->units->left_out[*name])
+            gather_rows(p, *name, ss_precision_of(p, *name).stored);
+}
+
 static void begin_loading_unit(ss_planner *p, const ss_action *action, int32_t unit)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
-    ss_move_to_unit(p, unit);
-    if (action->sharded && fsdp->sharded) {
-        SS_EACH (name, p->units->list.at[unit].names) {
-            p->parameter = *name;
-            ss_call_small(p, SS_ALL_GATHER, p->shard_group, ss_precision_of(p, *name).stored,
-                          ss_sharded_numel(p, *name));
-        }
-    }
+    if (action->sharded && fsdp->sharded)
+        gather_unit_rows(p, &p->units->list.at[unit]);
     ss_fsdp1_summon(p, unit);
     if (fsdp->flats[unit].gathered != SS_NONE) /* it is held, and the next forward will use it */
         ss_emit_file(p, SS_OP_READ, SS_CONTENT_WEIGHTS, fsdp->flats[unit].gathered);
@@ -129,6 +145,30 @@ static void finish_loading_unit(ss_planner *p, const ss_action *action, int32_t 
 void ss_fsdp1_load_model(ss_planner *p, const ss_action *action)
 {
     visit_nested(p, action, begin_loading_unit, finish_loading_unit);
+}
+
+static void gather_moment_rows(ss_planner *p, int32_t weight)
+{
+    ss_dtype dtype = ss_precision_of(p, weight).moments;
+    for (int i = 0; i < 2 && dtype && ss_parameter(p, weight)->trainable; i++)
+        gather_rows(p, weight, dtype);
+}
+
+/* PyTorch goes through the model's parameters, which are the flat ones or else the originals.
+ * The state of flat ones is cut by rows even if they are not sharded. */
+void ss_fsdp1_load_optimizer(ss_planner *p, const ss_action *action)
+{
+    if (!action->sharded || !p->wrapped)
+        return;
+    if (!p->job->parallel.use_orig_params) {
+        SS_EACH (unit, p->units->list)
+            SS_EACH (weight, unit->weights)
+                gather_moment_rows(p, *weight);
+        return;
+    }
+    for (int32_t name = 0; name < (int32_t)p->model->parameters.count; name++)
+        if (p->units->weight_of[name] == name && ss_fsdp1_of(p)->sharded)
+            gather_moment_rows(p, name);
 }
 
 /* Gather both moments of the weights in `layout`, and keep what the state dict keeps of them. */
@@ -189,13 +229,14 @@ static void save_by_name(ss_planner *p, const ss_action *action)
 {
     named_weight *weights = SS_NEW(p->scratch, named_weight, p->model->parameters.count);
     size_t count = 0;
+    bool one_by_one = ss_holds(p, SS_TORCH_GATHERS_STATE_UNEVENLY);
+    bool has_empty_state = one_by_one && p->updates && p->job->train.optimizer == SS_SGD;
     for (int32_t i = 0; i < (int32_t)p->model->parameters.count; i++)
         if (p->units->weight_of[i] == i && ss_parameter(p, i)->trainable &&
-            ss_has_moments(ss_master_of(p, i)))
+            (has_empty_state || ss_has_moments(ss_master_of(p, i))))
             weights[count++] = (named_weight){ss_parameter(p, i)->name, i};
     qsort(weights, count, sizeof *weights, by_name);
 
-    bool one_by_one = ss_holds(p, SS_TORCH_GATHERS_STATE_UNEVENLY);
     bool *done = SS_NEW(p->scratch, bool, p->units->list.count);
     for (size_t i = 0; i < count; i++) {
         int32_t weight = weights[i].weight;
@@ -207,8 +248,9 @@ static void save_by_name(ss_planner *p, const ss_action *action)
         ss_move_to_unit(p, unit);
         p->parameter = one_by_one ? weight : SS_NONE;
         ss_call_blocking(p, SS_OBJECT, p->shard_group);
-        gather_state(p, action, ss_master_of(p, weight),
-                     one_by_one ? span_layout(p, layout, weight) : layout);
+        if (!has_empty_state)
+            gather_state(p, action, ss_master_of(p, weight),
+                         one_by_one ? span_layout(p, layout, weight) : layout);
     }
 }
 

@@ -223,14 +223,16 @@ static void out_mark(ss_planner *p, int32_t unit)
         start_gather(p, ss_fsdp2_of(p)->exit_order.at[place - 1]);
 }
 
-static void reject_split_ties(ss_planner *p)
+/* The root looks its units over when it first runs, not when they are made. */
+static void check_units(ss_planner *p)
 {
-    for (int32_t i = 0; i < (int32_t)p->model->parameters.count; i++) {
-        ss_fault fault = ss_new_fault(SS_FAULT_TIE_ACROSS_UNITS, 0, ss_parameter(p, i)->same_as);
-        fault.other = i;
-        if (p->units->owner_of[i] != p->units->owner_of[fault.parameter])
-            ss_raise(p, fault);
-    }
+    bool rejects_ties = ss_holds(p, SS_TORCH_REJECTS_SPLIT_TIES);
+    for (int32_t i = 0; i < (int32_t)p->model->parameters.count && rejects_ties; i++)
+        if (p->units->owner_of[i] != p->units->owner_of[ss_parameter(p, i)->same_as])
+            ss_raise_split_tie(p, ss_parameter(p, i)->same_as, i);
+    SS_EACH (unit, p->units->list)
+        ss_require_uniform(p, unit, SS_FAULT_MIXED_DTYPES,
+                           ss_holds(p, SS_TORCH_MIXES_FROZEN_DTYPES));
 }
 
 static bool runs_hooks(const ss_planner *p, int32_t unit)
@@ -246,8 +248,8 @@ static bool runs_hooks(const ss_planner *p, int32_t unit)
 static void enter(ss_planner *p, int32_t unit, const ss_step *entry)
 {
     ss_sharded_unit *state = state_of(p, unit);
-    if (unit == 0 && !ss_fsdp2_of(p)->roles[0] && ss_holds(p, SS_TORCH_REJECTS_SPLIT_TIES))
-        reject_split_ties(p);
+    if (unit == 0 && !ss_fsdp2_of(p)->roles[0])
+        check_units(p);
     ss_settle_roles(p, ss_fsdp2_of(p)->roles, unit);
     if (!runs_hooks(p, unit))
         return;
@@ -298,9 +300,9 @@ static void begin_forward(ss_planner *p, bool whole)
     ss_wait_stream(p, SS_STREAM_GATHER, SS_STREAM_COMPUTE);
 }
 
-static int32_t find_weight(ss_planner *p, int32_t weight, ss_fault_kind *fault_out)
+static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
 {
-    int32_t buffer = ss_fsdp2_of(p)->unsharded[weight];
+    int32_t buffer = ss_fsdp2_of(p)->unsharded[p->units->weight_of[parameter]];
     if (buffer == SS_NONE)
         *fault_out = p->phase == SS_PHASE_BACKWARD ? SS_FAULT_FREED_STORAGE : SS_FAULT_DTENSOR;
     return buffer;

@@ -53,8 +53,18 @@ static void ensure_state(ss_planner *p)
     p->device = 0;
 }
 
+/* The optimizer's state is named after the model's parameters, which must be the shards for that.
+ */
+static void require_shards(ss_planner *p)
+{
+    for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++)
+        if (p->units->list.at[unit].trains && ss_fsdp2_of(p)->units[unit].unsharded)
+            ss_raise_in_unit(p, SS_FAULT_STILL_GATHERED, unit);
+}
+
 void ss_fsdp2_save_optimizer(ss_planner *p, const ss_action *action)
 {
+    require_shards(p);
     ensure_state(p);
     for (int32_t name = 0; name < (int32_t)p->model->parameters.count; name++) {
         if (p->units->weight_of[name] != name || !ss_has_moments(ss_master_of(p, name)))

@@ -25,7 +25,6 @@ static void make_unit(ss_planner *p, int32_t index, ss_masters *shards, int32_t 
     ss_fsdp2_of(p)->units[index] =
         (ss_sharded_unit){.layout = p->program->unit_layouts.at[index], .arriving = SS_NONE};
     ss_move_to_unit(p, index);
-    ss_require_uniform(p, unit, SS_FAULT_MIXED_DTYPES, ss_holds(p, SS_TORCH_MIXES_FROZEN_DTYPES));
     for (size_t i = 0; i < unit->weights.count && init == SS_INIT_ALL_RANKS; i++)
         ss_materialize_weight(p, unit->weights.at[i]);
     SS_EACH (weight, unit->weights) {
@@ -39,6 +38,15 @@ static void make_unit(ss_planner *p, int32_t index, ss_masters *shards, int32_t 
         master_of[*weight] = (int32_t)shards->count;
         SS_PUSH(p->scratch, *shards, ss_shard_master(p, shard, *weight));
     }
+}
+
+/* A module that has names in two units would be sharded twice, unless it is a unit itself. */
+static void reject_shared_modules(ss_planner *p)
+{
+    for (int32_t i = 0; i < (int32_t)p->model->parameters.count; i++)
+        if (ss_units_around(p->units, p->model, ss_parameter(p, i)->module) !=
+            p->units->owner_of[i])
+            ss_raise_split_tie(p, p->units->weight_of[i], i);
 }
 
 static void broadcast_parameter(ss_planner *p, int32_t name, const ss_master *shard)
@@ -91,6 +99,7 @@ void ss_fsdp2_wrap(ss_planner *p)
     if (!ss_holds(p, SS_TORCH_HAS_FSDP2))
         ss_raise(p, ss_new_fault(SS_FAULT_NO_FSDP2, 0, SS_NONE));
     ss_check_policy(p);
+    reject_shared_modules(p);
     ss_masters *shards = SS_NEW(p->scratch, ss_masters, 1);
     int32_t *master_of = ss_no_indices(p->scratch, count);
     SS_EACH (index, p->units->made)

@@ -41,8 +41,8 @@ typedef struct ss_api_ops {
     /* Optional: a unit's module is entered or left, in a recomputation too. */
     void (*enter)(ss_planner *p, int32_t unit, const ss_step *entry);
     void (*leave)(ss_planner *p, int32_t unit, const ss_step *entry, const ss_step *exit);
-    /* The buffer in which a layer finds a weight now, or SS_NONE and what PyTorch raises. */
-    int32_t (*find_weight)(ss_planner *p, int32_t weight, ss_fault_kind *fault_out);
+    /* The buffer in which a layer finds a parameter now, or SS_NONE and what PyTorch raises. */
+    int32_t (*find_weight)(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out);
     /* A weight's gradient of this backward is complete; the buffer becomes the API's. */
     void (*take_gradient)(ss_planner *p, int32_t weight, int32_t gradient);
     void (*end_backward)(ss_planner *p);
@@ -55,6 +55,7 @@ typedef struct ss_api_ops {
     void (*save_optimizer)(ss_planner *p, const ss_action *action);
     /* Optional: what loading does besides reading into the masters. */
     void (*load_model)(ss_planner *p, const ss_action *action);
+    void (*load_optimizer)(ss_planner *p, const ss_action *action);
 } ss_api_ops;
 
 extern const ss_api_ops ss_fsdp1_ops, ss_fsdp2_ops, ss_ddp_ops;

@@ -31,7 +31,8 @@ static void reset_origin(ss_planner *p, ss_phase phase)
 static void wrap(ss_planner *p)
 {
     /* PyTorch runs other bf16 work on older GPUs, slowly. */
-    if (p->job->train.autocast == SS_BF16 && !p->job->cluster.gpu->has_bf16)
+    if (p->job->train.autocast == SS_BF16 && !p->job->cluster.gpu->has_bf16 &&
+        ss_holds(p, SS_TORCH_AUTOCAST_NEEDS_NATIVE_BF16))
         ss_raise(p, ss_new_fault(SS_FAULT_NO_BF16, 0, SS_NONE));
     p->api->wrap(p);
     p->wrapped = true;

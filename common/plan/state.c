@@ -117,8 +117,10 @@ static void hold_incoming(ss_planner *p, const ss_action *action)
     p->device = 0;
 }
 
-static void load_optimizer(ss_planner *p)
+static void load_optimizer(ss_planner *p, const ss_action *action)
 {
+    if (p->api->load_optimizer)
+        p->api->load_optimizer(p, action);
     SS_EACH (master, *p->optimized) {
         if (!master->trains)
             continue;
@@ -149,7 +151,7 @@ void ss_transfer_state(ss_planner *p, const ss_action *action)
     if (action->kind == SS_ACTION_LOAD_MODEL)
         load_model(p, action);
     else if (action->kind == SS_ACTION_LOAD_OPTIMIZER)
-        load_optimizer(p);
+        load_optimizer(p, action);
     else if (action->kind == SS_ACTION_SAVE_OPTIMIZER)
         p->api->save_optimizer(p, action);
     else

@@ -123,20 +123,25 @@ static void list_units(wrapper *w)
         SS_PUSH(w->arena, units->made, open.at[--open.count]);
 }
 
+static bool in_one_module(const ss_model *model, int32_t name, int32_t other)
+{
+    return original_module(model, model->parameters.at[name].module) ==
+           original_module(model, model->parameters.at[other].module);
+}
+
 /* A claimed name whose weight `parameter` goes on sharing, or SS_NONE if it gets one of its own. */
 static int32_t sharing_name(const wrapper *w, int32_t parameter, int32_t unit, bool cuts_ties,
                             const ss_indices *claimed_names)
 {
-    const ss_tensors *parameters = &w->model->parameters;
     const ss_parallel *parallel = &w->job->parallel;
-    int32_t module = original_module(w->model, parameters->at[parameter].module);
     /* With use_orig_params a later unit skips a tensor that is flattened, instead of copying it. */
     bool skips = parallel->api == SS_FSDP1 && parallel->use_orig_params;
-    SS_EACH (name, *claimed_names) {
-        bool same_module = original_module(w->model, parameters->at[*name].module) == module;
-        if (same_module || (!cuts_ties && (skips || w->units->owner_of[*name] == unit)))
+    SS_EACH (name, *claimed_names)
+        if (in_one_module(w->model, *name, parameter))
             return *name;
-    }
+    SS_EACH (name, *claimed_names)
+        if (!cuts_ties && (skips || w->units->owner_of[*name] == unit))
+            return *name;
     return SS_NONE;
 }
 
@@ -166,6 +171,8 @@ static void claim_parameters(wrapper *w, bool cuts_ties)
             units->owner_of[p] = shared == SS_NONE ? *index : units->owner_of[shared];
             if (shared == SS_NONE)
                 add_weight(w, unit, p);
+            else if (units->owner_of[p] != *index)
+                units->left_out[p] = units->left_out[shared] || !in_one_module(w->model, p, shared);
             SS_PUSH(w->arena, units->list.at[units->owner_of[p]].names, p);
             SS_PUSH(w->arena, *names, p);
         }
@@ -179,6 +186,7 @@ const ss_units *ss_units_wrap(ss_arena *arena, const ss_job *job, const ss_model
     units->of_module = ss_no_indices(arena, model->modules.count);
     units->weight_of = ss_no_indices(arena, model->parameters.count);
     units->owner_of = ss_no_indices(arena, model->parameters.count);
+    units->left_out = SS_NEW(arena, bool, model->parameters.count);
 
     wrapper w = {.arena = arena, .job = job, .model = model, .units = units};
     w.chosen = SS_NEW(arena, bool, model->modules.count);

@@ -20,6 +20,7 @@ typedef struct ss_units {
     int32_t *of_module;   /* the unit made of this very module, or SS_NONE */
     int32_t *weight_of;   /* by parameter: itself, or the earlier name that it is still tied to */
     int32_t *owner_of;    /* by parameter: the unit that holds its weight */
+    bool *left_out;       /* by parameter: that unit does not know it under this name */
 } ss_units;
 
 /* Whether `rank` builds the model on the meta device, and whether it ends up with real values. */

@@ -61,6 +61,20 @@ void ss_settle_roles(ss_planner *p, ss_role *roles, int32_t unit)
     }
 }
 
+void ss_raise_in_unit(ss_planner *p, ss_fault_kind kind, int32_t unit)
+{
+    ss_fault fault = ss_new_fault(kind, p->units->list.at[unit].module, SS_NONE);
+    fault.unit_module = fault.module;
+    ss_raise(p, fault);
+}
+
+void ss_raise_split_tie(ss_planner *p, int32_t name, int32_t other_name)
+{
+    ss_fault fault = ss_new_fault(SS_FAULT_TIE_ACROSS_UNITS, 0, name);
+    fault.other = other_name;
+    ss_raise(p, fault);
+}
+
 void ss_move_to_unit(ss_planner *p, int32_t unit)
 {
     p->module = p->units->list.at[unit].module;

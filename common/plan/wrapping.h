@@ -15,6 +15,9 @@ void ss_require_uniform(ss_planner *p, const ss_unit *unit, ss_fault_kind kind,
 typedef enum ss_role { SS_ROLE_UNKNOWN, SS_ROLE_ROOT, SS_ROLE_INNER } ss_role;
 void ss_settle_roles(ss_planner *p, ss_role *roles, int32_t unit);
 
+void ss_raise_in_unit(ss_planner *p, ss_fault_kind kind, int32_t unit);
+void ss_raise_split_tie(ss_planner *p, int32_t name, int32_t other_name);
+
 /* Make a unit's module the origin of what follows. */
 void ss_move_to_unit(ss_planner *p, int32_t unit);
 

@@ -119,15 +119,14 @@ static void write_collective(ss_json *json, const ss_plan *plan, uint32_t rank, 
 static void write_rank(ss_json *json, const ss_plan *plan, uint32_t rank)
 {
     const ss_program *program = ss_plan_program(plan, rank);
-    ss_cursor cursor = {.program = program};
+    ss_cursor cursor = {.program = program, .only = is_collective};
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "rank", rank);
     if (program->fault.kind)
         ss_json_count(json, "raises_in_action", program->ops.at[program->ops.count - 1].action);
     ss_json_begin_array(json, "collectives");
     for (const ss_op *op = ss_cursor_next(&cursor); op; op = ss_cursor_next(&cursor))
-        if (is_collective(op))
-            write_collective(json, plan, rank, op);
+        write_collective(json, plan, rank, op);
     ss_json_end_array(json);
     ss_json_end_object(json);
 }
@@ -166,9 +165,9 @@ static void list_units(ss_page *page, const ss_plan *plan, const ss_program *pro
     }
 }
 
-static void list_collective(ss_page *page, uint64_t seq, const ss_op *op, const char *purpose)
+static void list_collective(ss_page *page, ss_arena *arena, uint64_t seq, const ss_op *op,
+                            const char *purpose)
 {
-    ss_arena *arena = page->text.arena;
     ss_page_put(page, SS_PLAIN, "  %6u %-7s %6" PRIu64 " %-14s %-5s %14s %14s  %s", op->action,
                 ss_group_name(op->call.group), seq, ss_collective_name(op->call.type),
                 has_tensors(op) ? ss_dtype_name(op->dtype) : "",
@@ -183,12 +182,12 @@ static void list_collectives(ss_page *page, const ss_plan *plan, const ss_progra
                 "collective", "dtype", "in", "out", "for");
     ss_page_end_line(page);
     uint64_t seq[SS_GROUP_KINDS] = {0};
-    ss_cursor cursor = {.program = program};
+    ss_cursor cursor = {.program = program, .only = is_collective};
     for (const ss_op *op = ss_cursor_next(&cursor); op; op = ss_cursor_next(&cursor)) {
-        if (!is_collective(op))
-            continue;
-        list_collective(page, seq[op->call.group] + 1, op,
-                        ss_call_purpose(page->text.arena, plan, program, op));
+        ss_arena *line = ss_arena_create();
+        list_collective(page, line, seq[op->call.group] + 1, op,
+                        ss_call_purpose(line, plan, program, op));
+        ss_arena_free(line);
         seq[op->call.group] += op->call.type == SS_OBJECT ? 2 : 1;
     }
     if (program->fault.kind)
