@@ -5,6 +5,12 @@
 #include "common/explain/result.h"
 #include "tests/unit/harness.h"
 
+#define SMALL_JOB                                                                                  \
+    "model: {config: {model_type: llama, vocab_size: 11, hidden_size: 8, intermediate_size: 13,\n" \
+    "                 num_hidden_layers: 3, num_attention_heads: 2}}\n"                            \
+    "cluster: {nodes: 2, gpus_per_node: 2}\n"                                                      \
+    "parallel: {wrap: {classes: LlamaDecoderLayer}}\n"
+
 /* Plan and predict. `settings` holds arguments of --set, one a line, or is NULL. */
 const ss_result *examine(const char *scenario, const char *settings);
 

@@ -69,10 +69,10 @@ static void put_config(draft *d, const char *family)
 
 static const ss_model *model_so_far(const draft *d)
 {
-    const char *text = ss_format(d->text.arena, "%strain: {seq_len: 4}\n", d->text.bytes);
+    const ss_job *job = read_job(ss_text_string(&d->text), NULL);
     ss_model *model = NULL;
     ss_error err;
-    SS_ASSERT_OK(ss_model_build(d->text.arena, read_job(text, NULL), &model, &err), err);
+    SS_ASSERT_OK(ss_model_build(d->text.arena, job, &model, &err), err);
     return model;
 }
 
@@ -207,10 +207,12 @@ static void put_program(draft *d)
 {
     ss_text_put(&d->text, "program:\n");
     if (chance(d, 15))
-        ss_text_put(&d->text, PICK(d, "  - wrap\n", "  - move_model\n  - wrap\n",
-                                   "  - load_model\n  - wrap\n", "  - build_model\n  - wrap\n",
-                                   "  - make_optimizer\n  - wrap\n",
-                                   "  - make_optimizer\n  - step\n  - make_optimizer\n"));
+        ss_text_put(
+            &d->text,
+            PICK(d, "  - wrap\n", "  - move_model\n  - wrap\n", "  - load_model\n  - wrap\n",
+                 "  - build_model\n  - wrap\n", "  - make_optimizer\n  - wrap\n",
+                 "  - make_optimizer\n  - build_model\n  - wrap\n  - step\n  - make_optimizer\n",
+                 "  - make_optimizer\n  - step\n  - make_optimizer\n"));
     ss_text_put(&d->text, chance(d, 80) ? "  - step\n" : "");
     for (unsigned count = between(d, 1, 4); count; count--)
         put_action(d);
@@ -229,11 +231,11 @@ const char *random_scenario(uint64_t seed)
                    d.world / nodes);
     const char *family = PICK(&d, "llama", "mistral", "mixtral", "qwen2", "qwen3", "gemma2", "phi3",
                               "gpt2", "gptj", "gpt_neox", "opt", "t5", "bert", "vit");
+    put_train(&d);
     put_config(&d, family);
     d.model = model_so_far(&d);
     put_model_settings(&d, family);
     put_parallel(&d);
-    put_train(&d);
     put_program(&d);
     return ss_text_string(&d.text);
 }

@@ -6,6 +6,8 @@
 #include "tests/unit/plan/planned.h"
 #include "tests/unit/plan/random_job.h"
 
+#define ANY_GROUP SS_GROUP_KINDS
+
 enum { BATCHES = 12, JOBS_PER_BATCH = 40 };
 
 static const char *scenario_number(size_t batch, size_t index)
@@ -33,7 +35,7 @@ SS_TEST_LOOP(healthy_jobs_have_sound_plans_and_payloads, BATCHES)
 static const ss_op *next_call(ss_cursor *cursor, ss_group_kind group)
 {
     const ss_op *op = ss_cursor_next(cursor);
-    while (op && (op->kind != SS_OP_COLLECTIVE || op->call.group != group))
+    while (op && (op->kind != SS_OP_COLLECTIVE || (group != ANY_GROUP && op->call.group != group)))
         op = ss_cursor_next(cursor);
     return op;
 }
@@ -47,8 +49,8 @@ static bool calls_differ(const ss_plan *plan, ss_group_kind group, uint32_t one,
         const ss_op *b = next_call(&cursors[1], group);
         if (!a || !b)
             return a || b;
-        if (a->call.type != b->call.type || a->dtype != b->dtype ||
-            a->call.numel_out != b->call.numel_out ||
+        if (a->call.group != b->call.group || a->call.type != b->call.type ||
+            a->dtype != b->dtype || a->call.numel_out != b->call.numel_out ||
             (a->call.numel_in != b->call.numel_in && !a->call.uneven))
             return true;
     }
@@ -61,6 +63,15 @@ static bool some_group_disagrees(const ss_plan *plan)
             if (calls_differ(plan, group, rank, ss_group_member(plan->groups[group], rank, 0)))
                 return true;
     return false;
+}
+
+/* Groups that each agree can still deadlock, if their members take them in different orders. */
+static bool all_in_step(const ss_plan *plan)
+{
+    SS_EACH (program, plan->programs)
+        if (calls_differ(plan, ANY_GROUP, program->rank, 0))
+            return false;
+    return true;
 }
 
 static bool stalls(const ss_findings *findings)
@@ -100,9 +111,10 @@ SS_TEST_LOOP(a_rank_that_misses_an_action_is_found_out_where_calls_differ, BATCH
         const ss_result *result = examine(scenario, absence);
         bool disagrees = some_group_disagrees(result->plan);
         disagreements += disagrees;
-        ck_assert_msg(disagrees ? ss_has_error(&result->findings) : !stalls(&result->findings),
-                      "%s with --set %s in\n%s", disagrees ? "no finding" : "a false stall",
+        ck_assert_msg(!disagrees || ss_has_error(&result->findings), "no finding with %s in\n%s",
                       absence, scenario);
+        ck_assert_msg(!all_in_step(result->plan) || !stalls(&result->findings),
+                      "a false stall with %s in\n%s", absence, scenario);
     }
     ck_assert_uint_ge(disagreements, JOBS_PER_BATCH / 8);
 }
