@@ -1,0 +1,24 @@
+title: 'torch 2.1: the first bucket holds 1 MiB whatever the cap'
+torch: 2.1.2
+transformers: 4.43.1
+model:
+  config:
+    model_type: llama
+    architectures: [LlamaForCausalLM]
+    vocab_size: 1001
+    hidden_size: 128
+    intermediate_size: 344
+    num_hidden_layers: 3
+    num_attention_heads: 4
+    num_key_value_heads: 2
+    head_dim: 32
+    max_position_embeddings: 64
+    tie_word_embeddings: false
+    attention_bias: false
+    mlp_bias: false
+  dtype: fp32
+  init: all_ranks
+cluster: {nodes: 1, gpus_per_node: 2}
+parallel: {api: ddp, bucket_cap_mb: 0.25}
+train: {batch: 1, seq_len: 8, optimizer: adamw}
+program: [step, step, step]

@@ -1,0 +1,21 @@
+title: no_sync and evaluation change when buffers are broadcast
+torch: 2.13.0
+transformers: 5.17.0
+model:
+  config:
+    model_type: qwen2
+    architectures: [Qwen2ForCausalLM]
+    vocab_size: 101
+    hidden_size: 24
+    intermediate_size: 50
+    num_hidden_layers: 3
+    num_attention_heads: 4
+    num_key_value_heads: 2
+    max_position_embeddings: 64
+    tie_word_embeddings: false
+  dtype: bf16
+  init: all_ranks
+cluster: {nodes: 1, gpus_per_node: 2}
+parallel: {api: ddp, bucket_cap_mb: 0.005}
+train: {batch: 1, seq_len: 8, optimizer: adamw, accumulate: 2, no_sync: true}
+program: [step, eval, eval, step, step]

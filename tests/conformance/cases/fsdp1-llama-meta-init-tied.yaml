@@ -1,0 +1,29 @@
+title: Materialising from meta unties the embedding
+torch: 2.13.0
+transformers: 5.17.0
+model:
+  config:
+    model_type: llama
+    architectures: [LlamaForCausalLM]
+    vocab_size: 101
+    hidden_size: 24
+    intermediate_size: 50
+    num_hidden_layers: 3
+    num_attention_heads: 4
+    num_key_value_heads: 2
+    head_dim: 6
+    max_position_embeddings: 64
+    tie_word_embeddings: true
+    attention_bias: false
+    mlp_bias: false
+  dtype: fp32
+  init: meta
+cluster: {nodes: 1, gpus_per_node: 2}
+parallel:
+  api: fsdp1
+  strategy: full_shard
+  wrap:
+    classes: [LlamaDecoderLayer]
+  sync_module_states: true
+train: {batch: 1, seq_len: 8, optimizer: adamw}
+program: [step, step]
