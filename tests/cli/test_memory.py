@@ -1,0 +1,147 @@
+"""Predicted memory: against recordings of PyTorch, and as `check --json` breaks it down."""
+
+import json
+
+from tests.cli.program import SOURCE_DIR, ScratchCase, check, kinds
+
+MIB = 2**20
+TOLERANCE = 0.02
+# The recordings that are missed by more, with the error in percent; docs/memory.md says why.
+MISSED = {
+    "2.7.1 t5-fp32-recomputed": -5.6,
+    "2.7.1 t5-bf16-recomputed": -10.0,
+    "2.7.1 t5-eager": -10.0,
+    "2.13.0 t5-fp32-recomputed": -2.7,
+    "2.13.0 t5-bf16-recomputed": -2.1,
+    "2.13.0 t5-eager": 5.4,
+    "2.13.0 mixtral-bf16-recomputed": 2.7,
+    "2.13.0 fsdp2-one-gpu": 3.8,
+}
+# A recording holds what was asked for, and with this setting no block is larger than that.
+EXACT_BLOCKS = {"env.alloc_conf": "expandable_segments:True"}
+
+LLAMA = {
+    "model_type": "llama",
+    "hidden_size": 2048,
+    "intermediate_size": 5632,
+    "num_hidden_layers": 4,
+    "num_attention_heads": 16,
+    "vocab_size": 32000,
+}
+RANKS = 4
+JOB = {
+    "model": {"config": LLAMA},
+    "cluster": {"gpu": "H100", "gpus_per_node": RANKS},
+    "parallel": {"api": "fsdp2", "wrap": {"classes": ["LlamaDecoderLayer"]}},
+    "train": {"batch": 2, "seq_len": 2048},
+}
+
+
+class Recordings(ScratchCase):
+    def test_peaks_agree(self):
+        paths = sorted((SOURCE_DIR / "tests/memory").glob("torch-*.jsonl"))
+        self.assertTrue(paths)
+        for path in paths:
+            for case in map(json.loads, path.read_text().splitlines()):
+                name = f"{case['scenario']['torch']} {case['name']}"
+                with self.subTest(name):
+                    outcome = check(self.write(case["scenario"]), EXACT_BLOCKS)
+                    self.assertEqual(outcome["verdict"], "ok")
+                    peak = max(step["peak_allocated"] for step in outcome["memory"]["actions"][1:])
+                    error = peak / max(case["peaks"].values()) - 1
+                    self.assertAlmostEqual(error, MISSED.get(name, 0) / 100, delta=TOLERANCE)
+
+
+class MemoryCase(ScratchCase):
+    def check(self, settings=None):
+        return check(self.write(JOB), settings)
+
+    def memory(self, settings=None):
+        return self.check(settings)["memory"]
+
+
+class Breakdown(MemoryCase):
+    def test_kinds_add_up_and_the_worst_action_is_the_peak(self):
+        program = ["step", "eval", {"save_model": {"offload_to_cpu": True}}, "load_model"]
+        memory = self.memory({"program": program})
+        actions = memory["actions"]
+        names = [action["name"] for action in actions]
+        self.assertEqual(names, ["init", "step", "eval", "save_model", "load_model"])
+        for action in actions:
+            self.assertEqual(sum(action["by_kind"].values()), action["peak_allocated"])
+            self.assertEqual(sum(action["host_by_kind"].values()), action["host_peak"])
+        for figure in ("peak_allocated", "peak_reserved", "host_peak"):
+            self.assertEqual(memory[figure], max(action[figure] for action in actions))
+        self.assertEqual(sum(memory["by_kind"].values()), memory["peak_allocated"])
+        self.assertGreater(actions[3]["host_by_kind"]["checkpoint"], 0)
+        self.assertGreater(actions[4]["host_by_kind"]["checkpoint"], 0)
+
+    def test_adamw_peaks_at_five_shards(self):
+        outcome = self.check(
+            EXACT_BLOCKS | {"train.seq_len": 1, "model.config.num_hidden_layers": 32}
+        )
+        step = outcome["memory"]["actions"][2]
+        shards = {"parameters": 1, "gradients": 1, "optimizer": 2, "temporaries": 1}
+        self.assertEqual(step["phase"], "optimizer")
+        for kind, count in shards.items():
+            expected = count * 4 * outcome["parameters"] / RANKS
+            self.assertAlmostEqual(step["by_kind"][kind], expected, delta=MIB)
+
+    def test_the_host_holds_a_model_for_each_rank_that_builds_one(self):
+        for init, copies in (("all_ranks", RANKS), ("rank0", 1)):
+            with self.subTest(init):
+                outcome = self.check({"model.init": init})
+                expected = copies * 4 * outcome["parameters"]
+                self.assertAlmostEqual(outcome["memory"]["host_peak"], expected, delta=MIB)
+
+    def test_offloading_moves_the_optimizer_to_the_host(self):
+        outcome = self.check({"parallel.cpu_offload": True, "model.init": "meta"})
+        step = outcome["memory"]["actions"][2]
+        self.assertEqual(step["by_kind"]["optimizer"], 0)
+        self.assertEqual(step["host_by_kind"]["optimizer"], 8 * outcome["parameters"])
+
+    def test_each_saving_saves(self):
+        for costly, lean in (
+            ({"train.attention": "eager"}, {}),
+            ({}, {"train.loss": "fused"}),
+            ({}, {"train.kernels": "tuned"}),
+            ({}, {"train.optimizer": "adamw_8bit"}),
+            ({}, {"train.activation_checkpointing": "selective_op"}),
+            (
+                {"train.activation_checkpointing": "selective_op"},
+                {"train.activation_checkpointing": True},
+            ),
+        ):
+            with self.subTest(costly=costly, lean=lean):
+                peaks = [self.memory(settings)["peak_allocated"] for settings in (costly, lean)]
+                self.assertGreater(*peaks)
+
+
+class Capacity(MemoryCase):
+    def test_the_context_and_nccl_count_against_it_but_are_not_allocated(self):
+        memory = self.memory()
+        alone = self.memory({"cluster.gpus_per_node": 1})
+        self.assertGreater(alone["outside_allocator"], 0)
+        self.assertGreater(memory["outside_allocator"], alone["outside_allocator"])
+        enough = memory["peak_reserved"] + memory["outside_allocator"]
+        short = memory["peak_allocated"] + memory["outside_allocator"] // 2
+        fitting = self.memory({"cluster.gpu_memory": enough})
+        self.assertEqual(fitting["peak_allocated"], memory["peak_allocated"])
+        self.assertEqual(kinds(self.check({"cluster.gpu_memory": short})), ["out_of_memory"])
+
+    def test_a_thin_margin_warns(self):
+        memory = self.memory(EXACT_BLOCKS)
+        needed = memory["peak_allocated"] + memory["outside_allocator"]
+        for margin, expected in ((512 * MIB, ["tight_memory"]), (2048 * MIB, [])):
+            outcome = self.check(EXACT_BLOCKS | {"cluster.gpu_memory": needed + margin})
+            self.assertEqual((outcome["verdict"], kinds(outcome)), ("ok", expected))
+
+    def test_expandable_segments_fit_where_fragments_do_not(self):
+        memory = self.memory(EXACT_BLOCKS)
+        snug = memory["peak_allocated"] + memory["outside_allocator"] + 128 * MIB
+        self.assertEqual(self.check({"cluster.gpu_memory": snug})["verdict"], "fails")
+        self.assertEqual(self.check(EXACT_BLOCKS | {"cluster.gpu_memory": snug})["verdict"], "ok")
+
+    def test_blocks_that_may_not_be_split_are_reused_less(self):
+        unsplit = self.memory({"env.alloc_conf": "max_split_size_mb:32"})
+        self.assertGreater(unsplit["peak_reserved"], self.memory()["peak_reserved"])
