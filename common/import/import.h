@@ -31,10 +31,6 @@ typedef struct ss_file_fix {
 ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const char *title,
                                 const ss_overrides *set);
 
-/* That title alone. */
-const char *ss_import_reword_fix(ss_arena *arena, const ss_import *import, const char *title,
-                                 const ss_overrides *set);
-
 /* If the wrap policy names a class that the model lacks, a sentence on how the user's files led to
  * that name; otherwise NULL. */
 const char *ss_import_explain_missing_class(const ss_import *import);

@@ -254,6 +254,11 @@ static bool word_init(wording *w)
 
 static bool word_checkpointing(wording *w)
 {
+    if (!w->fixed->train.checkpointing && ss_value_of(w->import, SS_SET_GRADIENT_CHECKPOINTING))
+        return say_argument(w, "gradient_checkpointing", "false");
+    if (!w->fixed->train.checkpointing)
+        return !w->import->job->train.checkpointing ||
+               say_fsdp(w, SS_SET_FSDP_CHECKPOINTING, false);
     if (w->fixed->train.checkpointing != SS_RECOMPUTE_FULL)
         return false;
     /* accelerate's own takes what it recomputes from the wrap policy. */
@@ -435,10 +440,4 @@ ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const 
     return (ss_file_fix){rest.count ? ss_format(arena, "%s For part of that, in %s", title, changes)
                                     : ss_format(arena, "In %s", changes),
                          derive_again(&w, &rest)};
-}
-
-const char *ss_import_reword_fix(ss_arena *arena, const ss_import *import, const char *title,
-                                 const ss_overrides *set)
-{
-    return ss_import_fix_files(arena, import, title, set).title;
 }

@@ -94,7 +94,7 @@ SAVED = {
     "trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
     "no last newline": lambda text: text.rstrip().encode(),
 }
-CHOICES = r"(?i)\b(\w*(based|auto)_wrap|shard_\w+|full_shard|adamw_8bit|bfloat16|fsdp$|bf16$|a100)\b"
+CHOICES = r"(?i)\b(\w*(based|auto)_wrap|shard_\w+|full_shard|adamw_8bit|bfloat16|fsdp$|bf16$)\b"
 THOUSANDS = r"(?<=\d)(000)+\b"
 TYPED = {
     "case": lambda text: re.sub(CHOICES, lambda m: m[0].swapcase(), text, flags=re.MULTILINE),

@@ -34,6 +34,12 @@ static const struct {
     {{.configs = {"axolotl-fsdp2.yaml"}},
      {{"parallel.cpu_offload", "true"}, {"train.optimizer", "adamw_8bit"}},
      "In axolotl-fsdp2.yaml set fsdp_config.offload_params: true and optimizer: adamw_torch_8bit"},
+    {{.configs = {"axolotl-fsdp1-lora.yaml"}},
+     {{"train.activation_checkpointing", "false"}},
+     "In axolotl-fsdp1-lora.yaml set gradient_checkpointing: false"},
+    {{.configs = {"axolotl-fsdp2.yaml"}},
+     {{"train.activation_checkpointing", "false"}},
+     "In axolotl-fsdp2.yaml set fsdp_config.activation_checkpointing: false"},
     {{.configs = {FSDP_LAUNCH}}, {{"train.batch", "2"}}, TITLE},
     {{.gpus = "2"}, {{"parallel.cpu_offload", "true"}}, TITLE},
 };
