@@ -1,0 +1,60 @@
+"""The README's examples run and show what it says, and the docs' links and catalogue hold."""
+
+import re
+import shlex
+import unittest
+
+from tests.cli.program import SCENARIOS, SOURCE_DIR, check, shardsim
+
+README = SOURCE_DIR / "README.md"
+PAGES = [README, *sorted((SOURCE_DIR / "docs").rglob("*.md"))]
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", README.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def run_example(line):
+    return shardsim(*shlex.split(line, comments=True)[1:], cwd=SOURCE_DIR / "examples")
+
+
+class Readme(unittest.TestCase):
+    def test_commands_reach_a_verdict(self):
+        lines = re.findall(r"^shardsim .*", "".join(blocks("sh")), re.MULTILINE)
+        self.assertTrue(lines)
+        for line in lines:
+            with self.subTest(line):
+                done = run_example(line)
+                self.assertEqual(done.stderr, "")
+                self.assertRegex(done.stdout, r"\A(OK|FAILS)")
+
+    def test_output_is_real(self):
+        """A line of three dots stands for any lines."""
+        self.assertTrue(blocks("console"))
+        for block in blocks("console"):
+            line, *shown = block.splitlines()
+            pattern = "".join("(?:.*\n)*" if row == "..." else re.escape(row) + "\n" for row in shown)
+            with self.subTest(line):
+                self.assertRegex(run_example(line.removeprefix("$ ")).stdout, rf"\A{pattern}\Z")
+
+    def test_every_page_is_listed(self):
+        for page in (SOURCE_DIR / "docs").glob("*.md"):
+            self.assertIn(f"(docs/{page.name})", README.read_text())
+
+
+class Docs(unittest.TestCase):
+    def test_links_lead_somewhere(self):
+        for page in PAGES:
+            for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text()):
+                with self.subTest(page=page.name, target=target):
+                    self.assertTrue((page.parent / target).exists())
+
+    def test_catalogue_lists_each_scenario_under_its_message(self):
+        index = (SOURCE_DIR / "docs/failures/README.md").read_text()
+        rows = re.findall(r"^\| (.*?) \|.*\| `([\w-]+)` \|$", index, re.MULTILINE)
+        self.assertCountEqual([name for _, name in rows],
+                              [path.stem for path in SCENARIOS.glob("*.yaml")])
+        for message, name in rows:
+            if message.startswith("`"):
+                with self.subTest(name):
+                    self.assertIn(message.strip("`").strip(), check(name)["findings"][0]["symptom"])
