@@ -62,7 +62,10 @@ def run_python_file(name):
     sys.path.append(str(SOURCE_DIR))
     tests = unittest.defaultTestLoader.discover(str(path.parent), pattern=path.name)
     log = io.StringIO()
-    result = unittest.TextTestRunner(log, verbosity=0, resultclass=CountingResult).run(tests)
+    # Two mpiruns that share a folder can remove it under each other.
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["OMPI_MCA_orte_tmpdir_base"] = folder
+        result = unittest.TextTestRunner(log, verbosity=0, resultclass=CountingResult).run(tests)
     if tests.countTestCases() == 0:
         return Tally(failed=1, details="the file holds no test\n")
     failed = len(result.failures) + len(result.errors) + len(result.unexpectedSuccesses)
