@@ -232,7 +232,7 @@ static void write_introduction(const chart *c, const char *ranks)
     bool is_in_pass = peak->phase >= SS_PHASE_FORWARD && peak->phase <= SS_PHASE_OPTIMIZER;
     ss_html_element(
         c->html, "p",
-        "On %s%s, in program order with loops drawn once. Sizes are at the peak, in %s%s.",
+        "On %s%s, in program order, with repeats cut short. Sizes are at the peak, in %s%s.",
         job->cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->sky->device) : "", ranks,
         is_in_pass ? ss_format(arena, "the %s phase of ", ss_phase_name(peak->phase)) : "",
         ss_action_label(arena, job, peak->action));
