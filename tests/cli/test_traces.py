@@ -85,7 +85,10 @@ class Traces(DrawingCase):
     def test_a_step_too_long_to_keep_keeps_its_end(self):
         (trace,) = self.traces({"program": [{"step": {"accumulate": 900}}]})[1].values()
         kernels = spans(trace, "kernel")
-        self.assertEqual((len(kernels), kernels[-1]["args"]["phase"]), (100_000, "optimizer"))
+        # Work that takes no time counts towards the limit, and is then left out.
+        self.assertTrue(50_000 < len(kernels) <= 100_000, len(kernels))
+        self.assertEqual(kernels[-1]["args"]["phase"], "optimizer")
+        self.assertTrue(trace["shardsim"]["lacks_start"])
 
     def test_ranks_chooses_the_files(self):
         _, traces = self.traces({"cluster.nodes": 4096}, "--ranks", "5,16383")
