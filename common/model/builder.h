@@ -11,7 +11,7 @@
 
 #include "common/model/model.h"
 
-#define SS_MAX_MODULES 250000
+#define SS_MAX_MODULES 150000
 #define SS_MAX_MODEL_BYTES (UINT64_C(1) << 50)
 
 #define SS_SHAPE(...)                                                                              \
