@@ -77,6 +77,21 @@ class Inputs(Case):
         self.assertRegex(done.stdout.decode(), r"(?s)unknown.*Rank 3 raised `KeyError")
         self.assertNotIn(b"\x1b", done.stdout)
 
+    def test_a_network_error_is_quoted_with_its_rank(self):
+        log = (
+            b"b:55:56 [1] NCCL WARN NET/IB : Got completion from peer a<451> with status=12\n"
+            b"[rank9]:[E1225 08:51:11.1 ProcessGroupNCCL.cpp:552] [Rank 9] raised the following "
+            b"async exception: NCCL error: remote process exited or there was a network error\n"
+        )
+        notes = " ".join(self.diagnose(stdin=log, code=0)["notes"])
+        self.assertRegex(notes, "Rank 9 got `NCCL error: remote.*status=12.*at the network")
+        harmless = b"[rank0]: NCCL WARN NET/IB : No device found.\n"
+        self.assertEqual(self.diagnose(stdin=harmless, code=0)["notes"], [])
+
+    def test_a_file_that_is_no_log_is_questioned(self):
+        config = self.write({"model_type": "llama"}, "config.json")
+        self.assertIn("Check that this is the job's log", self.diagnose(config, code=0)["notes"][0])
+
     def test_what_cannot_be_read_is_refused(self):
         self.refused(TIED, self.folder / "absent.log", words="absent.log: cannot be read")
         self.refused(self.folder, words="holds no Flight Recorder dump")
@@ -265,6 +280,13 @@ class WithJob(Case):
             log += timeout(1 - stray, 900, "_ALLGATHER_BASE", LAYER // 2, LAYER)
             self.assertEqual(self.diagnose(stdin=log)["culprits"], [])
             self.assertEqual(self.diagnose("--job", self.job, stdin=log)["culprits"], [stray])
+
+    def test_a_call_that_the_plan_lacks_does_not_overrule_a_majority(self):
+        for numel in (1, 5000):
+            log = timeout(0, 900, "_ALLGATHER_BASE", ROOT // 4, ROOT)
+            log += b"".join(timeout(rank, 900, "ALLREDUCE", numel, numel) for rank in (1, 2, 3))
+            result = self.diagnose("--job", self.job, "--set=cluster.gpus_per_node=4", stdin=log)
+            self.assertEqual((result["culprits"], result["bystanders"]), ([0], [1, 2, 3]))
 
     def test_earlier_calls_place_a_rank_that_skipped_a_layer(self):
         def entry(seq, numel):

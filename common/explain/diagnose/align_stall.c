@@ -60,7 +60,12 @@ static schedule schedule_of(const ss_aligner *a, uint32_t rank, ss_group_kind gr
     return calls;
 }
 
-/* Small calls that the plan lacks are the script's own, such as the sum of the loss. */
+/* Scripts add such calls anywhere: barriers, or the sum of the loss. */
+static bool is_small(const ss_seen_call *call)
+{
+    return call->numel_in <= SMALL_NUMEL || call->numel_in == SS_UNKNOWN;
+}
+
 static size_t run_before(const ss_stall *stall, const schedule *calls, size_t index)
 {
     size_t run = 0;
@@ -68,7 +73,7 @@ static size_t run_before(const ss_stall *stall, const schedule *calls, size_t in
         const ss_seen_call *call = &stall->history.at[i - 1];
         if (is_planned(stall, call, calls->at[index - 1 - run]))
             run++;
-        else if (call->numel_in > SMALL_NUMEL && call->numel_in != SS_UNKNOWN)
+        else if (!is_small(call))
             break;
     }
     return run;
@@ -268,7 +273,8 @@ static void take_prediction(const ss_aligner *a, const ss_stall *stall, const ss
 }
 
 /* Where the plan places one call better than another, the makers of the other left the schedule. A
- * majority is overruled only by more than a number, which may be offset. */
+ * majority is overruled only by the calls before it: numbers may be offset, and a call that is
+ * small or not in the plan may be the script's own. */
 static void blame_strays(const ss_aligner *a, const place *places, size_t count)
 {
     ss_diagnosis *diagnosis = a->diagnosis;
@@ -278,10 +284,14 @@ static void blame_strays(const ss_aligner *a, const place *places, size_t count)
         best = score_of(stall, &places[i]) > score_of(stall, best) ? &places[i] : best;
     ss_ranks strays = {0};
     for (size_t i = 0; i < count; i++) {
-        bool is_clearly_worse = !places[i].op || places[i].run < best->run;
-        if (score_of(stall, &places[i]) < score_of(stall, best) && !runs_from_start(&places[i]) &&
-            (is_clearly_worse || !diagnosis->culprits.count))
-            ss_ranks_merge(a->arena, &strays, &stall->parties.at[i].ranks);
+        const ss_party *party = &stall->parties.at[i];
+        if (score_of(stall, &places[i]) == score_of(stall, best) || runs_from_start(&places[i]))
+            continue;
+        bool is_majority =
+            diagnosis->culprits.count && !ss_ranks_overlap(&party->ranks, &diagnosis->culprits);
+        if (is_majority && (!places[i].op || is_small(&party->call) || places[i].run == best->run))
+            return;
+        ss_ranks_merge(a->arena, &strays, &party->ranks);
     }
     if (!strays.count)
         return;

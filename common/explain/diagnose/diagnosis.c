@@ -246,6 +246,22 @@ static void note_exception(reasoning *r)
                           log->unnamed.exception));
 }
 
+static void note_nccl(reasoning *r)
+{
+    const ss_log *log = r->log;
+    if (log->nccl_error) {
+        const char *who = log->nccl_error_rank == SS_UNKNOWN
+                              ? "A rank"
+                              : ss_format(r->arena, "Rank %ju", (uintmax_t)log->nccl_error_rank);
+        note(r, ss_format(r->arena, "%s got `%s`.", who, log->nccl_error));
+    }
+    if (log->network_warning)
+        note(r, ss_format(r->arena, "The log has `%s`.", log->network_warning));
+    if (log->network_warning || (log->nccl_error && strstr(log->nccl_error, "network")))
+        note(r, "That points at the network, or at a process that died on another node: read the "
+                "other nodes' logs, and test NCCL alone.");
+}
+
 static void note_quiet_dumps(reasoning *r)
 {
     const ss_dumps *dumps = &r->evidence->dumps;
@@ -285,6 +301,11 @@ static void add_notes(reasoning *r)
         note_quiet_dumps(r);
     if (log->was_cancelled && !diagnosis->findings.count)
         note(r, "The scheduler cancelled the job.");
+    if (!diagnosis->findings.count || diagnosis->findings.at[0].kind == SS_HANG)
+        note_nccl(r);
+    if (!diagnosis->findings.count && !diagnosis->notes.count && !log->world_size)
+        note(r, "No line names a rank or an error that shardsim knows. Check that this is the "
+                "job's log, and that it includes standard error.");
     if (log->reordered.count)
         note(r, ss_format(r->arena,
                           "FSDP warned that the forward order changed between steps on %s: the "

@@ -65,9 +65,11 @@ typedef struct ss_log {
     SS_VEC(ss_exit) exits;
     ss_indices closed_pids; /* that the launcher stopped, since it last saw one fail */
     ss_ranks reordered;     /* warned that their forward order changed */
-    bool is_folded;         /* Ray printed one line for many ranks */
-    bool lost_peer;         /* a rank raised because another was gone */
-    bool was_cancelled;     /* by the scheduler or a user */
+    const char *nccl_error, *network_warning; /* the first of each, or NULL */
+    uint64_t nccl_error_rank;                 /* or SS_UNKNOWN */
+    bool is_folded;                           /* Ray printed one line for many ranks */
+    bool lost_peer;                           /* a rank raised because another was gone */
+    bool was_cancelled;                       /* by the scheduler or a user */
     struct ss_log_stream *stream;
 } ss_log;
 

@@ -346,6 +346,23 @@ static void read_communicator(const ss_hit *hit)
         hit->log->world_size = (uint32_t)ss_max(hit->log->world_size, size);
 }
 
+static void read_nccl_error(const ss_hit *hit)
+{
+    const char *at = hit->rest;
+    if (hit->log->nccl_error || !(ss_take(&at, ":") || ss_take(&at, "in:")))
+        return;
+    hit->log->nccl_error = ss_quote(hit, hit->start, ss_message_end(hit));
+    hit->log->nccl_error_rank = ss_prefix_rank(hit);
+}
+
+/* NCCL also warns of adapters that it merely passes over. */
+static void read_network_warning(const ss_hit *hit)
+{
+    const char *end = ss_message_end(hit);
+    if (!hit->log->network_warning && ss_find(hit->rest, end, "peer"))
+        hit->log->network_warning = ss_quote(hit, hit->start, end);
+}
+
 const ss_keyword ss_collective_keywords[] = {
     {"Watchdog caught collective operation", read_timeout},
     {"Work WorkNCCL(", read_blocking_wait},
@@ -364,6 +381,8 @@ const ss_keyword ss_collective_keywords[] = {
     {"Forward order differs from that of the first iteration on rank", read_reordered},
     {"DDP expects same model across all ranks", ss_read_sign, SS_SIGN_OTHER_MODEL},
     {"appears not to match sizes of the same param", ss_read_sign, SS_SIGN_OTHER_MODEL},
+    {"NCCL error", read_nccl_error},
+    {"NCCL WARN NET/", read_network_warning},
     {"nranks", read_communicator},
     {0},
 };
