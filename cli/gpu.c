@@ -22,7 +22,7 @@ static ss_status open_module(ss_arena *arena, const ss_gpu_module **module_out, 
                                              SS_MODULE_DIR "/" MODULE_FILE});
     if (!path)
         return ss_fail(err, SS_EUNAVAILABLE,
-                       "no GPU module in " SS_MODULE_DIR "; build shardsim with --with-cuda");
+                       "no GPU module was installed with this shardsim; build it with --with-cuda");
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return ss_fail(err, SS_EUNAVAILABLE,

@@ -64,7 +64,8 @@ static ss_status tune(ss_cli *cli, ss_error *err)
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
     SS_TRY(ss_examine(cli->arena, loaded.job, &ss_sim_backend, (ss_span_sink){0}, &given, err));
     ss_tuning tuning =
-        ss_tune(cli->arena, given, &ss_sim_backend, is_watched() ? show_progress : NULL);
+        ss_tune(cli->arena, given, &ss_sim_backend, cli->options.files.configs.count != 0,
+                is_watched() ? show_progress : NULL);
     cli->job_fails = !tuning.fastest.count;
     if (cli->job_fails)
         ss_cli_explain(cli->arena, &loaded, given);

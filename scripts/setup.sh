@@ -76,6 +76,13 @@ make_in_build() {
 
 # build_and_link [CONFIGURE-OPTION...]: build, and make ./shardsim that build's program.
 build_and_link() {
+    case " $* " in
+    *" --help "* | *" -h "*)
+        sed -n '2s/^# //p' "scripts/${0##*/}"
+        echo "usage: $0 [CONFIGURE-OPTION...]"
+        exit 0
+        ;;
+    esac
     # make searches the source tree too, and would take an old link for its own program.
     [ ! -L shardsim ] || rm shardsim
     build "$@"

@@ -86,7 +86,8 @@ static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
     bool has_files = x->run->checkpoint_dir || job->model.weights_path;
     if (has_files && x->stride > 1)
         return ss_fail(x->err, SS_EINPUT,
-                       "%s needs the whole payload, which is %s; raise --payload-limit to %lluMiB",
+                       "%s needs the whole payload, which is %s; raise --payload-limit to %lluMiB, "
+                       "or rehearse a model with fewer layers",
                        x->run->checkpoint_dir ? "--checkpoint-dir" : "model.weights",
                        ss_format_bytes(x->scratch, bytes),
                        (unsigned long long)ss_div_up(bytes, SS_MIB));

@@ -139,6 +139,19 @@ class Fixes(ScratchCase):
         (fix,) = check("sharded-state-too-large")["findings"][0]["fixes"]
         self.assertEqual((fix["set"]["cluster.nodes"], fix["set"]["train.batch"]), (4, 1))
 
+    def test_accumulation_can_give_way_to_one_large_micro_batch(self):
+        settings = {"train.seq_len": 1024, "cluster.gpu_memory": "48GiB"}
+        fixes = check("no-sync-oom", settings)["findings"][0]["fixes"]
+        self.assertEqual(
+            [fix["set"] for fix in fixes[:2]],
+            [{"train.no_sync": False}, {"train.batch": 4, "train.accumulate": 1}],
+        )
+
+    def test_lone_evaluation_is_run_everywhere(self):
+        settings = {"program": ["step", {"eval": {"ranks": 0}}]}
+        fix = check("uneven-validation-hang", settings)["findings"][0]["fixes"][0]
+        self.assertIn("that forward on every rank", fix["title"])
+
     def test_hopeless_job_says_so(self):
         settings = {"train.batch": 1, "train.seq_len": 1 << 24}
         finding = check("logits-oom", settings)["findings"][0]

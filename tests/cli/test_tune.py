@@ -136,6 +136,30 @@ class Tune(ScratchCase):
         files += ["--config", FILES / "axolotl-fsdp2.yaml"]
         self.assertIn("micro_batch_size: ", result("tune", *files)["largest_micro_batch"]["title"])
 
+    def test_what_the_libraries_cannot_do_is_left_out(self):
+        trainer = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
+        files = [
+            "--model",
+            self.write(LLAMA, "config.json"),
+            "--gpu",
+            "A100-40GB",
+            "--config",
+            SOURCE_DIR / "examples/accelerate.yaml",
+            "--config",
+            self.write(trainer, "trainer.json"),
+        ]
+        settings = {"torch": "2.7.1", "train.seq_len": 2048, "cluster.gpu_memory": "8GiB"}
+        candidates = result("tune", *files, settings=settings)["candidates"]
+        self.assertTrue(candidates)
+        for candidate in candidates:
+            self.assertNotIn("train.no_sync", candidate["set"])
+            self.assertNotIn("selective_op", candidate["set"].values())
+
+    def test_backward_prefetch_is_turned_on(self):
+        settings = {"parallel.api": "fsdp1", "parallel.backward_prefetch": "none"}
+        chosen = [candidate["set"] for candidate in self.tune(settings)["candidates"]]
+        self.assertIn("pre", [change.get("parallel.backward_prefetch") for change in chosen])
+
     def test_the_text_shows_what_to_pass(self):
         done = shardsim("tune", self.job)
         self.assertEqual((done.returncode, done.stderr), (0, ""))

@@ -2,6 +2,7 @@
 #include "common/explain/fixes/remedy.h"
 
 #define GPUS_A_NODE 8
+#define FRAGMENTED_DIVISOR 8 /* of reserved memory lies in pieces too small */
 
 static void offer_sharding(ss_advice *advice)
 {
@@ -37,6 +38,20 @@ static void offer_smaller_units(ss_advice *advice)
         }
 }
 
+/* For a Trainer that always accumulates under no_sync. */
+static void offer_one_micro_batch(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    ss_batching batching;
+    if (job->train.accumulate == 1 ||
+        !ss_find_batching(job, job->world_size / job->parallel.tensor.size, SS_MAX_BATCH,
+                          &batching))
+        return;
+    ss_offer(advice, "whole batch", "take %s, without accumulation",
+             ss_describe_batching(advice->arena, batching));
+    ss_set_batching(advice, batching);
+}
+
 static void offer_prompt_release(ss_advice *advice)
 {
     const ss_job *job = advice->job;
@@ -46,6 +61,7 @@ static void offer_prompt_release(ss_advice *advice)
     if (job->train.no_sync && accumulates && job->parallel.api != SS_DDP) {
         ss_offer(advice, "no_sync", "reduce the gradients in every micro-batch, without no_sync");
         ss_set(advice, "train.no_sync", "false");
+        offer_one_micro_batch(advice);
     }
     if (job->parallel.api == SS_FSDP1 && !job->parallel.limit_all_gathers) {
         ss_offer(advice, "limit", "pass limit_all_gathers=True");
@@ -88,7 +104,10 @@ static void offer_fused_loss(ss_advice *advice)
 static void offer_fewer_activations(ss_advice *advice)
 {
     const ss_train *train = &advice->job->train;
-    if (train->eager_attention) {
+    /* sdpa cannot cap Gemma 2's scores, so it would train another model. */
+    bool caps_scores =
+        ss_node_spells(ss_node_get(advice->job->model.config, "model_type"), "gemma2");
+    if (train->eager_attention && !caps_scores) {
         ss_offer(advice, "attention", "use attn_implementation=\"sdpa\"");
         ss_set(advice, "train.attention", "sdpa");
     }
@@ -109,17 +128,21 @@ static void offer_smaller_batches(ss_advice *advice)
     }
 }
 
-static void offer_less_waste(ss_advice *advice)
+static void offer_fused_optimizer(ss_advice *advice)
+{
+    if (advice->job->train.optimizer != SS_ADAMW)
+        return;
+    ss_offer(advice, "optimizer", "pass fused=True to AdamW, which then needs no temporaries");
+    ss_set(advice, "train.optimizer", "adamw_fused");
+}
+
+static void offer_expandable_segments(ss_advice *advice)
 {
     const ss_job *job = advice->job;
-    if (job->train.optimizer == SS_ADAMW) {
-        ss_offer(advice, "optimizer", "pass fused=True to AdamW, which then needs no temporaries");
-        ss_set(advice, "train.optimizer", "adamw_fused");
-    }
-    if (!job->env.expandable_segments && ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS)) {
-        ss_offer(advice, "allocator", "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
-        ss_set(advice, "env.alloc_conf", "\"expandable_segments:True\"");
-    }
+    if (job->env.expandable_segments || !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
+        return;
+    ss_offer(advice, "allocator", "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
+    ss_set(advice, "env.alloc_conf", "\"expandable_segments:True\"");
 }
 
 static void offer_more_gpus(ss_advice *advice)
@@ -178,6 +201,8 @@ void ss_advise_on_gpu_memory(ss_advice *advice)
     uint32_t stale = ss_plan_program(advice->result->plan, shortage->rank)->stale_step;
     bool is_logits = ss_is_logits(advice->result->plan, op);
     bool is_root = op->module == 0 && !is_logits;
+    bool is_fragmented = shortage->memory.reserved - shortage->memory.allocated >
+                         shortage->memory.reserved / FRAGMENTED_DIVISOR;
     if (stale && stale <= op->action) {
         ss_offer_late_optimizer(advice);
         return;
@@ -191,13 +216,17 @@ void ss_advise_on_gpu_memory(ss_advice *advice)
         ss_offer_table_units(advice);
     if (is_logits)
         offer_fused_loss(advice);
+    if (is_fragmented)
+        offer_expandable_segments(advice);
     offer_fewer_activations(advice);
     offer_smaller_batches(advice);
     if (!is_logits)
         offer_fused_loss(advice);
     if (!is_root)
         ss_offer_table_units(advice);
-    offer_less_waste(advice);
+    offer_fused_optimizer(advice);
+    if (!is_fragmented)
+        offer_expandable_segments(advice);
     offer_more_gpus(advice);
     offer_cpu_offload(advice);
     offer_larger_gpu(advice);

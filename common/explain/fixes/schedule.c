@@ -81,7 +81,18 @@ static void set_longest(ss_advice *advice, size_t first, size_t last)
     }
 }
 
-static const char *how_to_join(ss_action_kind kind)
+/* Whether the other ranks take such an action too, only less often. */
+static bool differs_in_count(const ss_job *job, ss_action_kind kind)
+{
+    for (size_t i = 1; i < job->program.count; i++) {
+        const ss_action *pair = &job->program.at[i - 1];
+        if (pair[0].kind == kind && pair[1].kind == kind && !is_for_all(job, &pair[1].ranks))
+            return true;
+    }
+    return false;
+}
+
+static const char *how_to_join(const ss_job *job, ss_action_kind kind)
 {
     switch (kind) {
     case SS_ACTION_SAVE_MODEL:
@@ -93,6 +104,8 @@ static const char *how_to_join(ss_action_kind kind)
     case SS_ACTION_STEP:
     case SS_ACTION_EVAL:
     case SS_ACTION_CALL:
+        if (kind != SS_ACTION_STEP && !differs_in_count(job, kind))
+            return "run that forward on every rank, even if only some use its result";
         return "run as many batches on every rank: agree on the largest count with an all-reduce, "
                "and pad with dummy batches";
     default:
@@ -104,7 +117,7 @@ static const char *how_to_join(ss_action_kind kind)
 static void offer_on_all_ranks(ss_advice *advice, ss_action_kind kind)
 {
     const ss_job *job = advice->job;
-    ss_offer(advice, ss_action_name(kind), "%s", how_to_join(kind));
+    ss_offer(advice, ss_action_name(kind), "%s", how_to_join(job, kind));
     for (size_t number = 1; number <= job->program.count; number++) {
         const ss_action *action = &job->program.at[number - 1];
         if (action->kind != kind || is_for_all(job, &action->ranks))

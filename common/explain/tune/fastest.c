@@ -61,7 +61,7 @@ static bool needs_as_much(const ss_setting *a, const ss_setting *b)
                         (a->batching.batch > b->batching.batch && a->batching.accumulate > 1);
     bool waits_more = a->no_sync >= b->no_sync || b->batching.accumulate == 1;
     return a->wrapping == b->wrapping && recomputes_less && shards_less && batches_more &&
-           waits_more;
+           waits_more && a->starts_prefetching >= b->starts_prefetching;
 }
 
 static ss_attempt attempt(search *s, ss_setting setting, size_t batching)
@@ -114,22 +114,31 @@ static void try_batchings(search *s, ss_setting setting)
             return;
     }
     setting.no_sync = false;
-    bisect_batchings(s, setting, first);
+    if (!s->tuner->keeps_no_sync)
+        bisect_batchings(s, setting, first);
     setting.no_sync = true;
     bisect_batchings(s, setting, first);
 }
 
-static void try_sharding(search *s, ss_sharding sharding)
+static void try_sharding(search *s, ss_sharding sharding, bool starts_prefetching)
 {
     ss_setting setting = ss_given_setting(s->tuner->given->job);
+    setting.starts_prefetching = starts_prefetching;
     size_t wrappings = sharding.is_ddp ? 1 : s->tuner->wrappings.count;
     setting.sharding = sharding;
     for (setting.wrapping = 0; setting.wrapping < wrappings; setting.wrapping++) {
         for (size_t i = 0; i < SS_COUNT(lean_first); i++) {
             setting.checkpointing = lean_first[i];
-            try_batchings(s, setting);
+            if (lean_first[i] != SS_RECOMPUTE_SELECTIVE || !s->tuner->lacks_selective)
+                try_batchings(s, setting);
         }
     }
+}
+
+static bool could_prefetch(const ss_job *job, ss_sharding sharding)
+{
+    return job->parallel.api == SS_FSDP1 && job->parallel.backward_prefetch != SS_PREFETCH_PRE &&
+           sharding.size > 1 && !sharding.keeps;
 }
 
 static int order_of(double a, double b)
@@ -149,7 +158,7 @@ static int compare_passed(const void *left, const void *right)
     return order ? order : order_of((double)a->turn, (double)b->turn);
 }
 
-/* Whether `a` differs from `b` only in wrapping or batching, and has no less room. */
+/* Whether `a` differs from `b` only in wrapping, batching or prefetching, and has no less room. */
 static bool is_variant(const passed *a, const passed *b)
 {
     return a->setting.sharding.size == b->setting.sharding.size &&
@@ -209,7 +218,9 @@ ss_candidates ss_find_fastest(ss_tuner *tuner)
     try_given(&s);
     for (size_t i = 0; i < tuner->shardings.count; i++) {
         tuner->percent = (unsigned)(100 * i / tuner->shardings.count);
-        try_sharding(&s, tuner->shardings.at[i]);
+        try_sharding(&s, tuner->shardings.at[i], false);
+        if (could_prefetch(tuner->given->job, tuner->shardings.at[i]))
+            try_sharding(&s, tuner->shardings.at[i], true);
     }
     ss_candidates listed = shortlist(&s);
     if (listed.count) { /* it may be that full sharding is what breaks the job */

@@ -98,7 +98,11 @@ void ss_offer_setting(ss_advice *advice, const ss_tuner *tuner, const ss_setting
         ss_offer(advice, "batch", "take %s", ss_describe_batching(advice->arena, batching));
         ss_set_batching(advice, batching);
     }
-    if (setting->no_sync != train->no_sync) {
+    if (setting->starts_prefetching) {
+        ss_offer(advice, "prefetch", "prefetch in backward, with BACKWARD_PRE");
+        ss_set(advice, "parallel.backward_prefetch", "pre");
+    }
+    if (setting->no_sync != train->no_sync && !tuner->keeps_no_sync) {
         ss_offer(advice, "no_sync", "reduce the gradients %s",
                  setting->no_sync ? "only in the last micro-batch, with no_sync"
                                   : "in every micro-batch, without no_sync");

@@ -68,9 +68,17 @@ static void examine_leanest(const ss_tuner *tuner, ss_tuning *tuning)
 }
 
 ss_tuning ss_tune(ss_arena *arena, const ss_result *given, const ss_backend_ops *simulator,
-                  ss_tuning_progress *progress)
+                  bool by_libraries, ss_tuning_progress *progress)
 {
-    ss_tuner tuner = {.arena = arena, .given = given, .simulator = simulator, .progress = progress};
+    ss_tuner tuner = {.arena = arena,
+                      .given = given,
+                      .simulator = simulator,
+                      .progress = progress,
+                      .lacks_selective =
+                          by_libraries && given->job->train.checkpointing != SS_RECOMPUTE_SELECTIVE,
+                      .keeps_no_sync =
+                          by_libraries && given->job->train.no_sync &&
+                          ss_rule_holds(&given->job->releases, SS_HF_TRAINER_ALWAYS_DEFERS_SYNC)};
     ss_tuning tuning = {.given = given, .assumptions = &given->assumptions};
     ss_list_settings(&tuner);
     tuning.fastest = ss_find_fastest(&tuner);

@@ -18,6 +18,7 @@ typedef struct ss_setting {
     size_t wrapping; /* an index into the tuner's */
     ss_recompute checkpointing;
     bool no_sync;
+    bool starts_prefetching; /* FSDP1: in backward, where the job does not */
     ss_batching batching;
 } ss_setting;
 
@@ -28,7 +29,8 @@ typedef struct ss_tuner {
     SS_VEC(ss_sharding) shardings; /* the leanest first */
     SS_VEC(ss_remedies) wrappings; /* the job's own first */
     size_t block_wrapping;
-    SS_VEC(ss_setting) lean; /* those with which the limits are sought */
+    bool lacks_selective, keeps_no_sync; /* limits of the libraries that run the job */
+    SS_VEC(ss_setting) lean;             /* those with which the limits are sought */
     ss_tuning_progress *progress;
     const char *stage;
     unsigned percent;
