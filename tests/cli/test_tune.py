@@ -156,7 +156,12 @@ class Tune(ScratchCase):
             self.assertNotIn("selective_op", candidate["set"].values())
 
     def test_backward_prefetch_is_turned_on(self):
-        settings = {"parallel.api": "fsdp1", "parallel.backward_prefetch": "none"}
+        settings = {
+            "parallel.api": "fsdp1",
+            "parallel.backward_prefetch": "none",
+            "model.config.num_hidden_layers": 12,
+            "cluster.gpu_memory": "7GiB",
+        }
         chosen = [candidate["set"] for candidate in self.tune(settings)["candidates"]]
         self.assertIn("pre", [change.get("parallel.backward_prefetch") for change in chosen])
 
