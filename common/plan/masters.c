@@ -135,18 +135,25 @@ static int32_t first_gradient(ss_planner *p, const ss_master *master, int32_t re
     return gradient;
 }
 
+/* Masters of one unit share a gradient buffer, usually with their neighbours. */
+static bool shares_earlier_gradient(const ss_planner *p, const int32_t *indices, size_t index)
+{
+    for (size_t i = index; i-- > 0;)
+        if (p->masters->at[indices[i]].gradient == p->masters->at[indices[index]].gradient)
+            return true;
+    return false;
+}
+
 void ss_deliver_gradient(ss_planner *p, const int32_t *indices, size_t count, int32_t reduced)
 {
-    int32_t last = SS_NONE; /* masters of one unit share a buffer, which is added to once */
     bool some_have_none = false;
     for (size_t i = 0; i < count; i++) {
         int32_t gradient = p->masters->at[indices[i]].gradient;
         some_have_none |= gradient == SS_NONE;
-        if (gradient == SS_NONE || gradient == last)
+        if (gradient == SS_NONE || shares_earlier_gradient(p, indices, i))
             continue;
         ss_op *copy = ss_copy(p, gradient, reduced);
         copy->work.average = copy->work.accumulate = true;
-        last = gradient;
     }
     if (some_have_none) {
         int32_t gradient = first_gradient(p, &p->masters->at[indices[0]], reduced);

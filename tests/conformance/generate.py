@@ -227,7 +227,9 @@ def random_fsdp(dice, api, world, spec, model):
     mixes_frozen = "trainable" in spec or "lora" in spec
     parallel |= dice.options(0.85 if mixes_frozen else 0.4, use_orig_params=[True])
     parallel |= dice.options(1 if spec.get("init") == "rank0" else 0.3, sync_module_states=[True])
-    return parallel | dice.options(0.35, forward_prefetch=[True], backward_prefetch=["post", "none"])
+    return parallel | dice.options(
+        0.35, forward_prefetch=[True], backward_prefetch=["post", "none"]
+    )
 
 
 def random_train(dice):

@@ -41,6 +41,16 @@ SS_TEST_LOOP(edge_jobs_are_healthy_and_sound, SS_COUNT(edges))
         sound_plan(apis[i], edges[row]);
 }
 
+SS_TEST(a_weight_used_outside_its_unit_trains_but_is_not_reduced)
+{
+    const char *settings = "parallel.wrap.classes=Linear\nparallel.use_orig_params=true\n"
+                           "train.loss=fused\n";
+    sound_plan("fsdp1", ss_format(arena, "%scluster={nodes: 1}", settings));
+    const ss_result *replicated =
+        examine_under("fsdp1", ss_format(arena, "%sparallel.strategy=no_shard", settings));
+    ck_assert_ptr_nonnull(ss_findings_find(&replicated->findings, SS_DIVERGED_REPLICAS));
+}
+
 SS_TEST(an_action_on_no_rank_plans_nothing)
 {
     const ss_plan *empty = sound_plan("fsdp1", "program=[]");
