@@ -264,7 +264,8 @@ static void note_entry(ss_planner *p, int32_t unit)
         compare->call.checks_order = true;
         ss_host_wait_stream(p, SS_STREAM_COMPUTE);
     }
-    if (flat_of(p, unit)->entry_place == SS_NONE) {
+    int32_t place = flat_of(p, unit)->entry_place;
+    if (place == SS_NONE || (place == 0 && ss_holds(p, SS_TORCH_FORGETS_FIRST_ENTRY))) {
         flat_of(p, unit)->entry_place = (int32_t)fsdp->entry_order.count;
         SS_PUSH(p->scratch, fsdp->entry_order, unit);
     }
@@ -348,9 +349,13 @@ static void end_forward(ss_planner *p)
 static int32_t find_original(ss_planner *p, int32_t name, ss_fault_kind *fault_out)
 {
     ss_precision precision = ss_precision_of(p, name);
+    /* Used after its unit, it has a gradient of its own by the time that backward gets there. */
+    bool strays = ss_is_taping(p) && ss_parameter(p, name)->trainable &&
+                  flat_of(p, p->units->owner_of[name])->awaits_backward &&
+                  ss_holds(p, SS_TORCH_WRITES_BACK_VECTORS_ONLY);
     if (ss_fsdp1_of(p)->sharded)
         *fault_out = SS_FAULT_FLAT_SHARD;
-    else if (precision.compute != precision.stored)
+    else if (strays || precision.compute != precision.stored)
         ss_raise_split_tie(p, p->units->weight_of[name], name);
     return ss_master_of(p, name)->weights;
 }

@@ -210,6 +210,17 @@ def random_wrap(dice, model):
     return wrap
 
 
+def random_precision(dice):
+    if RELEASE == (2, 1):  # its CPU kernels lack fp16, and its gloo bf16
+        precision = {
+            "param": dice.choice(["bf16", "fp32"]),
+            "reduce": dice.choice(["fp16", "fp32"]),
+        }
+        return precision if dice.chance(0.4) else {}
+    dtypes = ["bf16", "bf16", "fp16", "fp32"]
+    return dice.options(0.3, param=dtypes, reduce=[*dtypes, "fp32"])
+
+
 def random_fsdp(dice, api, world, spec, model):
     parallel = {"strategy": dice.choice(STRATEGIES)}
     if parallel["strategy"].startswith("hybrid"):
@@ -217,8 +228,7 @@ def random_fsdp(dice, api, world, spec, model):
         parallel["shard_size"] = dice.choice(divisors + divisors[1:-1] * 3)
     if wrap := random_wrap(dice, model):
         parallel["wrap"] = wrap
-    narrow = ["bf16", "bf16", "fp16"] if RELEASE > (2, 1) else ["bf16"]
-    if precision := dice.options(0.3, param=[*narrow, "fp32"], reduce=[*narrow, "fp32", "fp32"]):
+    if precision := random_precision(dice):
         parallel["mixed_precision"] = precision
     if api == "fsdp2":
         if parallel["strategy"] not in ("shard_grad_op", "hybrid_shard_zero2"):

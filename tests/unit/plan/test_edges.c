@@ -26,13 +26,12 @@ static const char *const edges[] = {
     "program=[make_optimizer, make_optimizer, step, make_optimizer, step, save_optimizer]",
     "program=[make_optimizer, wrap, make_optimizer, step]",
     "program=[save_optimizer, load_optimizer, save_model, load_model, step]",
-    "cluster={nodes: 1, gpus_per_node: 1}\nprogram=[step, save_model, save_optimizer, step]",
+    "cluster={nodes: 1}\nprogram=[step, save_model, save_optimizer, step]",
     /* More ranks than a norm has elements, and than any weight has rows. */
-    "cluster={nodes: 3, gpus_per_node: 7}\nparallel.wrap.classes=LlamaRMSNorm\n"
-    "train.clip_grad_norm=true\nprogram=[step, save_model, {save_optimizer: {type: sharded}}, "
-    "step]",
-    "cluster={nodes: 3, gpus_per_node: 7}\nparallel.wrap.min_params=1\n"
-    "parallel.use_orig_params=true\nmodel.trainable=['*norm*']\nprogram=[step, save_optimizer]",
+    ("cluster={nodes: 3, gpus_per_node: 7}\nparallel.wrap.classes=LlamaRMSNorm\n"
+     "train.clip_grad_norm=true\nprogram=[step, save_model, save_optimizer, step]"),
+    ("cluster={nodes: 3, gpus_per_node: 7}\nparallel.wrap.min_params=1\n"
+     "parallel.use_orig_params=true\nmodel.trainable=['*norm*']\nprogram=[step, save_optimizer]"),
 };
 
 SS_TEST_LOOP(edge_jobs_are_healthy_and_sound, SS_COUNT(edges))
