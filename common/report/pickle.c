@@ -2,26 +2,9 @@
 
 #include <string.h>
 
-#define PROTOCOL 2
+#include "common/base/pickle_opcodes.h"
 
-enum opcode {
-    MARK = '(',
-    STOP = '.',
-    BININT = 'J',
-    BININT1 = 'K',
-    BINUNICODE = 'X',
-    EMPTY_LIST = ']',
-    APPENDS = 'e',
-    BINGET = 'h',
-    LONG_BINGET = 'j',
-    BINPUT = 'q',
-    LONG_BINPUT = 'r',
-    SETITEMS = 'u',
-    EMPTY_DICT = '}',
-    PROTO = 0x80,
-    TUPLE2 = 0x86,
-    LONG1 = 0x8a,
-};
+#define PROTOCOL 2
 
 static void put_little_endian(ss_pickle *pickle, uint64_t value, size_t length)
 {
@@ -31,12 +14,13 @@ static void put_little_endian(ss_pickle *pickle, uint64_t value, size_t length)
     ss_text_append(&pickle->bytes, bytes, length);
 }
 
-static void put_opcode(ss_pickle *pickle, enum opcode code)
+static void put_opcode(ss_pickle *pickle, ss_pickle_opcode code)
 {
     put_little_endian(pickle, code, 1);
 }
 
-static void put_number(ss_pickle *pickle, enum opcode narrow, enum opcode wide, uint32_t number)
+static void put_number(ss_pickle *pickle, ss_pickle_opcode narrow, ss_pickle_opcode wide,
+                       uint32_t number)
 {
     put_opcode(pickle, number <= UINT8_MAX ? narrow : wide);
     put_little_endian(pickle, number, number <= UINT8_MAX ? 1 : sizeof number);
@@ -46,10 +30,10 @@ static void put_string(ss_pickle *pickle, const char *string)
 {
     void **slot = ss_lookup_slot(&pickle->strings, string);
     if (*slot) {
-        put_number(pickle, BINGET, LONG_BINGET, *(uint32_t *)*slot);
+        put_number(pickle, SS_PICKLE_BINGET, SS_PICKLE_LONG_BINGET, *(uint32_t *)*slot);
         return;
     }
-    put_opcode(pickle, BINUNICODE);
+    put_opcode(pickle, SS_PICKLE_BINUNICODE);
     put_little_endian(pickle, strlen(string), sizeof(uint32_t));
     ss_text_put(&pickle->bytes, string);
     uint32_t *number = *slot = SS_NEW(pickle->bytes.arena, uint32_t, 1);
@@ -65,48 +49,48 @@ static void put_key(ss_pickle *pickle, const char *key)
 ss_pickle ss_pickle_start(ss_arena *arena)
 {
     ss_pickle pickle = {.bytes.arena = arena, .strings.arena = arena};
-    put_opcode(&pickle, PROTO);
+    put_opcode(&pickle, SS_PICKLE_PROTO);
     put_little_endian(&pickle, PROTOCOL, 1);
     return pickle;
 }
 
 void ss_pickle_stop(ss_pickle *pickle)
 {
-    put_opcode(pickle, STOP);
+    put_opcode(pickle, SS_PICKLE_STOP);
 }
 
 void ss_pickle_begin_dict(ss_pickle *pickle, const char *key)
 {
     put_key(pickle, key);
-    put_opcode(pickle, EMPTY_DICT);
-    put_opcode(pickle, MARK);
+    put_opcode(pickle, SS_PICKLE_EMPTY_DICT);
+    put_opcode(pickle, SS_PICKLE_MARK);
 }
 
 void ss_pickle_end_dict(ss_pickle *pickle)
 {
-    put_opcode(pickle, SETITEMS);
+    put_opcode(pickle, SS_PICKLE_SETITEMS);
 }
 
 void ss_pickle_begin_list(ss_pickle *pickle, const char *key)
 {
     put_key(pickle, key);
-    put_opcode(pickle, EMPTY_LIST);
-    put_opcode(pickle, MARK);
+    put_opcode(pickle, SS_PICKLE_EMPTY_LIST);
+    put_opcode(pickle, SS_PICKLE_MARK);
 }
 
 void ss_pickle_end_list(ss_pickle *pickle)
 {
-    put_opcode(pickle, APPENDS);
+    put_opcode(pickle, SS_PICKLE_APPENDS);
 }
 
 void ss_pickle_count(ss_pickle *pickle, const char *key, uint64_t value)
 {
     put_key(pickle, key);
     if (value <= INT32_MAX) {
-        put_number(pickle, BININT1, BININT, (uint32_t)value);
+        put_number(pickle, SS_PICKLE_BININT1, SS_PICKLE_BININT, (uint32_t)value);
         return;
     }
-    put_opcode(pickle, LONG1);
+    put_opcode(pickle, SS_PICKLE_LONG1);
     put_little_endian(pickle, sizeof value, 1);
     put_little_endian(pickle, value < INT64_MAX ? value : INT64_MAX, sizeof value);
 }
@@ -115,7 +99,7 @@ void ss_pickle_pair(ss_pickle *pickle, const char *key, uint64_t first, uint64_t
 {
     ss_pickle_count(pickle, key, first);
     ss_pickle_count(pickle, NULL, second);
-    put_opcode(pickle, TUPLE2);
+    put_opcode(pickle, SS_PICKLE_TUPLE2);
 }
 
 void ss_pickle_string(ss_pickle *pickle, const char *key, const char *value)
@@ -126,12 +110,12 @@ void ss_pickle_string(ss_pickle *pickle, const char *key, const char *value)
 
 uint32_t ss_pickle_remember(ss_pickle *pickle)
 {
-    put_number(pickle, BINPUT, LONG_BINPUT, ++pickle->remembered);
+    put_number(pickle, SS_PICKLE_BINPUT, SS_PICKLE_LONG_BINPUT, ++pickle->remembered);
     return pickle->remembered;
 }
 
 void ss_pickle_recall(ss_pickle *pickle, const char *key, uint32_t number)
 {
     put_key(pickle, key);
-    put_number(pickle, BINGET, LONG_BINGET, number);
+    put_number(pickle, SS_PICKLE_BINGET, SS_PICKLE_LONG_BINGET, number);
 }

@@ -3,40 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/pickle_opcodes.h"
 #include "common/base/text.h"
 
-enum {
-    PROTO = 0x80,
-    FRAME = 0x95,
-    STOP = '.',
-    MARK = '(',
-    EMPTY_DICT = '}',
-    SETITEM = 's',
-    SETITEMS = 'u',
-    EMPTY_LIST = ']',
-    APPEND = 'a',
-    APPENDS = 'e',
-    EMPTY_TUPLE = ')',
-    TUPLE = 't',
-    TUPLE1 = 0x85,
-    TUPLE2 = 0x86,
-    TUPLE3 = 0x87,
-    BINUNICODE = 'X',
-    SHORT_BINUNICODE = 0x8C,
-    BININT1 = 'K',
-    BININT2 = 'M',
-    BININT = 'J',
-    LONG1 = 0x8A,
-    BINFLOAT = 'G',
-    NONE = 'N',
-    NEWTRUE = 0x88,
-    NEWFALSE = 0x89,
-    BINPUT = 'q',
-    LONG_BINPUT = 'r',
-    MEMOIZE = 0x94,
-    BINGET = 'h',
-    LONG_BINGET = 'j'
-};
 enum { OLDEST_PROTOCOL = 2, NEWEST_PROTOCOL = 5 };
 
 typedef struct machine {
@@ -169,83 +138,83 @@ static inline void recall(machine *m, uint64_t index)
 static void step(machine *m, uint8_t opcode)
 {
     switch (opcode) {
-    case PROTO:
+    case SS_PICKLE_PROTO:
         take_bytes(m, 1);
         break;
-    case FRAME:
+    case SS_PICKLE_FRAME:
         take_bytes(m, 8);
         break;
-    case MARK:
+    case SS_PICKLE_MARK:
         m->values++;
         SS_PUSH(m->arena, m->marks, m->stack.count);
         break;
-    case EMPTY_DICT:
+    case SS_PICKLE_EMPTY_DICT:
         push(m, new_container(m->arena, SS_VALUE_DICT));
         break;
-    case SETITEM:
+    case SS_PICKLE_SETITEM:
         extend(m, SS_VALUE_DICT, 2);
         break;
-    case SETITEMS:
+    case SS_PICKLE_SETITEMS:
         extend(m, SS_VALUE_DICT, pop_mark(m));
         break;
-    case EMPTY_LIST:
-    case EMPTY_TUPLE:
+    case SS_PICKLE_EMPTY_LIST:
+    case SS_PICKLE_EMPTY_TUPLE:
         make_tuple(m, 0);
         break;
-    case APPEND:
+    case SS_PICKLE_APPEND:
         extend(m, SS_VALUE_LIST, 1);
         break;
-    case APPENDS:
+    case SS_PICKLE_APPENDS:
         extend(m, SS_VALUE_LIST, pop_mark(m));
         break;
-    case TUPLE:
+    case SS_PICKLE_TUPLE:
         make_tuple(m, pop_mark(m));
         break;
-    case TUPLE1:
-    case TUPLE2:
-    case TUPLE3:
-        make_tuple(m, opcode - TUPLE1 + 1);
+    case SS_PICKLE_TUPLE1:
+    case SS_PICKLE_TUPLE2:
+    case SS_PICKLE_TUPLE3:
+        make_tuple(m, opcode - SS_PICKLE_TUPLE1 + 1);
         break;
-    case BINUNICODE:
+    case SS_PICKLE_BINUNICODE:
         push_string(m, take_unsigned(m, 4));
         break;
-    case SHORT_BINUNICODE:
+    case SS_PICKLE_SHORT_BINUNICODE:
         push_string(m, take_unsigned(m, 1));
         break;
-    case BININT1:
+    case SS_PICKLE_BININT1:
         push_integer(m, take_unsigned(m, 1));
         break;
-    case BININT2:
+    case SS_PICKLE_BININT2:
         push_integer(m, take_unsigned(m, 2));
         break;
-    case BININT:
+    case SS_PICKLE_BININT:
         push_signed(m, 4);
         break;
-    case LONG1:
+    case SS_PICKLE_LONG1:
         push_signed(m, take_unsigned(m, 1));
         break;
-    case NEWTRUE:
-    case NEWFALSE:
-        push_integer(m, opcode == NEWTRUE);
+    case SS_PICKLE_NEWTRUE:
+    case SS_PICKLE_NEWFALSE:
+        push_integer(m, opcode == SS_PICKLE_NEWTRUE);
         break;
-    case BINFLOAT:
-    case NONE:
-        take_bytes(m, opcode == BINFLOAT ? 8 : 0);
+    case SS_PICKLE_BINFLOAT:
+    case SS_PICKLE_NONE:
+        take_bytes(m, opcode == SS_PICKLE_BINFLOAT ? 8 : 0);
         push(m, (ss_value){SS_VALUE_NONE});
         break;
-    case BINPUT:
+    case SS_PICKLE_BINPUT:
         remember(m, take_unsigned(m, 1));
         break;
-    case LONG_BINPUT:
+    case SS_PICKLE_LONG_BINPUT:
         remember(m, take_unsigned(m, 4));
         break;
-    case MEMOIZE:
+    case SS_PICKLE_MEMOIZE:
         remember(m, m->memo.count);
         break;
-    case BINGET:
+    case SS_PICKLE_BINGET:
         recall(m, take_unsigned(m, 1));
         break;
-    case LONG_BINGET:
+    case SS_PICKLE_LONG_BINGET:
         recall(m, take_unsigned(m, 4));
         break;
     default:
@@ -258,7 +227,7 @@ static void step(machine *m, uint8_t opcode)
 
 bool ss_is_pickle(const char *bytes, size_t length)
 {
-    return length > 0 && (uint8_t)bytes[0] == PROTO &&
+    return length > 0 && (uint8_t)bytes[0] == SS_PICKLE_PROTO &&
            (length == 1 || (bytes[1] >= OLDEST_PROTOCOL && bytes[1] <= NEWEST_PROTOCOL));
 }
 
@@ -268,7 +237,7 @@ ss_status ss_parse_pickle(ss_arena *arena, const char *name, const char *bytes, 
     const uint8_t *start = (const uint8_t *)bytes;
     machine m = {.arena = arena, .next = start, .end = start + length};
     const uint8_t *opcode = NULL;
-    while (!m.problem && (opcode = take_bytes(&m, 1)) && *opcode != STOP) {
+    while (!m.problem && (opcode = take_bytes(&m, 1)) && *opcode != SS_PICKLE_STOP) {
         step(&m, *opcode);
         if (m.values > SS_MAX_PICKLE_VALUES)
             refuse(&m, "the dump holds too many values; lower TORCH_FR_BUFFER_SIZE");
