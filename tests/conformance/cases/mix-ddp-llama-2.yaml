@@ -1,27 +1,30 @@
-torch: 2.1.2
-transformers: 4.43.1
+torch: 2.7.1
+transformers: 4.52.3
 model:
   config:
     model_type: llama
     architectures: [LlamaForCausalLM]
-    hidden_size: 8
-    intermediate_size: 46
+    hidden_size: 24
+    intermediate_size: 33
     num_hidden_layers: 2
-    num_attention_heads: 1
-    vocab_size: 14
-    max_position_embeddings: 50
+    num_attention_heads: 4
+    vocab_size: 81
+    max_position_embeddings: 37
     pad_token_id: 0
-    num_key_value_heads: 1
-    mlp_bias: true
-cluster: {nodes: 1, gpus_per_node: 2}
+    tie_word_embeddings: true
+    num_key_value_heads: 4
+    attention_bias: true
+  trainable: [model.layers.*.input_layernorm.weight, model.layers.0.self_attn.o_proj.*, model.layers.1.self_attn.*,
+    model.layers.1.self_attn.o_proj.*]
+cluster: {nodes: 1, gpus_per_node: 3}
 parallel: {api: ddp, bucket_cap_mb: 0.0005}
-train: {seq_len: 8, optimizer: sgd, clip_grad_norm: true, accumulate: 2}
+train: {seq_len: 8, accumulate: 3, no_sync: true}
 program:
-- eval
-- eval
-- save_optimizer: {type: full, offload_to_cpu: true}
 - step
-- eval:
-    skip:
-      modules: [model.layers.0.mlp]
+- step
+- save_model:
+    ranks: [0]
+- barrier
+- save_model: {type: sharded}
+- step
 - step
