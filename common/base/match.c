@@ -103,6 +103,14 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
     return cost[a_length][b_length];
 }
 
+size_t ss_edit_distance(const char *a, const char *b)
+{
+    size_t a_length = strnlen(a, LONGEST_SUGGESTION + 1);
+    size_t b_length = strnlen(b, LONGEST_SUGGESTION + 1);
+    bool is_too_long = ss_max(a_length, b_length) > LONGEST_SUGGESTION;
+    return is_too_long ? SIZE_MAX : edit_distance(a, a_length, b, b_length);
+}
+
 const char *ss_nearest(const char *word, const char *const *choices, size_t count)
 {
     size_t word_length = strnlen(word, LONGEST_SUGGESTION + 1);

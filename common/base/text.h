@@ -43,6 +43,9 @@ bool ss_any_glob_matches(const ss_strings *globs, const char *name);
 /* The choice that `word` most likely misspells, or NULL if none is close. Skips NULL choices. */
 const char *ss_nearest(const char *word, const char *const *choices, size_t count);
 
+/* The slips of typing that lie between two words; SIZE_MAX if one is very long. */
+size_t ss_edit_distance(const char *a, const char *b);
+
 uint64_t ss_hash_string(const char *text); /* stable: digests and checkpoints depend on it */
 
 #endif

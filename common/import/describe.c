@@ -255,6 +255,22 @@ static void describe_plain_job(ss_import *import)
     describe_length(import);
 }
 
+/* The variables that a launch script sets. */
+static void describe_environment(ss_import *import)
+{
+    static const ss_note variables[] = {{"env.alloc_conf", "PYTORCH_ALLOC_CONF"},
+                                        {"env.alloc_conf", "PYTORCH_CUDA_ALLOC_CONF"},
+                                        {"env.debug", "TORCH_DISTRIBUTED_DEBUG"}};
+
+    for (const ss_note *row = variables; row < variables + SS_COUNT(variables); row++) {
+        const ss_node *node = ss_entry(import->files[SS_FILE_TRAINER], row->text);
+        if (!node)
+            continue;
+        ss_put_node(import, row->subject, ss_node_clone(import->arena, node));
+        SS_PUSH(import->arena, import->comments, (ss_note){row->subject, ss_cite(import, node)});
+    }
+}
+
 static void describe_objections(ss_import *import)
 {
     ss_text text = {.arena = import->arena};
@@ -294,6 +310,7 @@ ss_status ss_describe_imported_job(ss_import *import)
         describe_ddp(import);
     describe_training(import);
     describe_program(import);
+    describe_environment(import);
     describe_objections(import);
     return SS_OK;
 }

@@ -146,6 +146,7 @@ static ss_status parse_config(ss_import *import, const char *path, ss_node **roo
     if (!is_recognised(flags))
         return status;
     *root_out = flags;
+    import->has_flags = true;
     return SS_OK;
 }
 

@@ -111,6 +111,12 @@ static bool starts_script(const char *word)
     return ss_ends_with(word, ".py") || ss_equal(word, "-m");
 }
 
+static bool sets_torch_variable(const char *word)
+{
+    return (ss_starts_with(word, "PYTORCH_") || ss_starts_with(word, "TORCH_")) &&
+           strchr(word, '=');
+}
+
 static void close_flag(ss_node *flag)
 {
     if (flag->items.count > 1)
@@ -139,6 +145,8 @@ ss_status ss_parse_flags(ss_arena *arena, const char *name, const char *text, ss
             s.open = NULL;
         else if (ss_starts_with(word, "--") && isalpha((unsigned char)word[2]))
             open_flag(&s, word + 2, at);
+        else if (sets_torch_variable(word))
+            open_flag(&s, word, at);
         else if (s.open)
             add_value(&s, word, at);
     }

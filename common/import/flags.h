@@ -5,8 +5,8 @@
 #include "common/base/node.h"
 
 /* Read `--name value`, `--name=value` and `--name` (true) from shell text; several values make a
- * list, and a repeated flag's last counts. Hyphens in names become underscores. Nothing is
- * expanded or run. */
+ * list, and a repeated flag's last counts. Hyphens in names become underscores. PyTorch's
+ * variables, as in `TORCH_NAME=value`, are entries too. Nothing is expanded or run. */
 ss_status ss_parse_flags(ss_arena *arena, const char *name, const char *text, ss_node **root_out,
                          ss_error *err);
 

@@ -41,6 +41,7 @@ struct ss_import {
     ss_error *err; /* only while the files are read */
     const ss_job_files *arguments;
     const ss_node *files[SS_FILE_KINDS]; /* their roots; NULL if not given */
+    bool has_flags;                      /* the Trainer's arguments are a launch script's */
     const ss_node *model_file;           /* a config's root, or a printed tree's path */
 
     /* The releases, the cluster and the model, which the libraries' choices depend on. */

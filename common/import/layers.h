@@ -25,5 +25,6 @@ ss_status ss_read_trainer_fsdp(ss_import *import, const ss_node *fsdp, ss_fsdp_o
 
 /* Find what the libraries raise on, and what they pass over in silence. */
 void ss_review_settings(ss_import *import);
+void ss_warn_of_misspelt_keys(ss_import *import);
 
 #endif

@@ -236,4 +236,5 @@ void ss_review_settings(ss_import *import)
         check_combinations(import);
     check_mesh(import);
     review_keys(import);
+    ss_warn_of_misspelt_keys(import);
 }

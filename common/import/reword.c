@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "common/base/document.h"
-#include "common/import/importer.h"
+#include "common/base/json_writer.h"
+#include "common/import/files.h"
 
 typedef struct wording {
     ss_arena *arena;
@@ -39,15 +40,53 @@ static void change_file(wording *w, ss_file_kind kind, const char *key, const ch
         w->is_garbled = true;
 }
 
+/* An argument may hold its map as JSON or as a path, and a change must keep the rest of it. */
+static void open_argument(wording *w, const char *name)
+{
+    ss_node *file = w->files[SS_FILE_TRAINER];
+    const ss_node *map = NULL;
+    ss_error unused;
+    ss_import reader = {.arena = w->arena, .err = &unused};
+
+    if (ss_open_map(&reader, ss_entry(file, name), &map) == SS_OK && map)
+        ss_put_under(w->arena, file, name, ss_node_clone(w->arena, map));
+}
+
+/* A flag takes a whole map as JSON, so it stands for the earlier changes to that map too. */
+static const char *as_json_flag(wording *w, const char *name, const ss_node *map)
+{
+    const char *flag = ss_format(w->arena, "--%s '", name);
+    ss_text json = {.arena = w->arena};
+    size_t kept = 0;
+
+    SS_EACH (change, w->changes)
+        if (!ss_starts_with(change->text, flag))
+            w->changes.at[kept++] = *change;
+    w->changes.count = kept;
+    ss_json_node(&(ss_json){.text = &json}, NULL, map);
+    return ss_format(w->arena, "%s%s'", flag, ss_text_string(&json));
+}
+
 static void say(wording *w, ss_file_kind kind, const char *key, const char *value)
 {
     bool is_nested = kind == SS_FILE_FSDP_CONFIG &&
                      (!w->import->files[kind] || w->import->files[kind]->key != NULL);
-    ss_note change = {file_name(w, kind),
-                      ss_format(w->arena, "%s%s: %s", is_nested ? "fsdp_config." : "", key, value)};
+    const char *outer = ss_copy_string(w->arena, key, strcspn(key, "."));
+    bool is_dotted = !ss_equal(outer, key);
+    ss_note change = {file_name(w, kind), NULL};
 
-    SS_PUSH(w->arena, w->changes, change);
+    if (kind == SS_FILE_TRAINER && is_dotted)
+        open_argument(w, outer);
     change_file(w, kind, key, value);
+    if (!w->import->has_flags || (kind != SS_FILE_TRAINER && !is_nested))
+        change.text = ss_format(w->arena, "%s%s: %s", is_nested ? "fsdp_config." : "", key, value);
+    else if (is_nested)
+        change.text = as_json_flag(w, "fsdp_config", w->files[kind]);
+    else if (is_dotted)
+        change.text = as_json_flag(w, outer, ss_node_get(w->files[kind], outer));
+    else
+        change.text = ss_format(w->arena, "--%s %s", key, value);
+    SS_PUSH(w->arena, w->changes, change);
 }
 
 static bool is_axolotl(const wording *w)
@@ -435,9 +474,14 @@ ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const 
     ss_strings clauses = {0};
     ss_notes by_file = ss_join_by_subject(arena, &w.changes, " and ");
     SS_EACH (file, by_file)
-        SS_PUSH(arena, clauses, ss_format(arena, "%s set %s", file->subject, file->text));
+        SS_PUSH(arena, clauses,
+                ss_format(arena, "%s %s %s", file->subject, *file->text == '-' ? "pass" : "set",
+                          file->text));
     const char *changes = ss_join(arena, &clauses, "; in ");
-    return (ss_file_fix){rest.count ? ss_format(arena, "%s For part of that, in %s", title, changes)
-                                    : ss_format(arena, "In %s", changes),
-                         derive_again(&w, &rest)};
+    return (ss_file_fix){
+        rest.count
+            ? ss_format(arena, "%s For part of that, in %s; the rest is a change to the script",
+                        title, changes)
+            : ss_format(arena, "In %s", changes),
+        derive_again(&w, &rest)};
 }

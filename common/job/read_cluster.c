@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 #include <strings.h>
 
 #include "common/base/size.h"
@@ -39,7 +40,12 @@ static ss_status read_host_memory(ss_reader *reader, const ss_field *field, cons
 {
     if (node->kind == SS_NODE_SCALAR && strcasecmp(node->text, "unlimited") == 0)
         return SS_OK;
-    return ss_field_size(reader, field, node);
+    /* Slurm's --mem=512G is in binary units. */
+    ss_node size = *node;
+    const char *unit = node->text ? node->text + strspn(node->text, "0123456789.") : "";
+    if (strlen(unit) == 1 && strchr("KMGTkmgt", *unit))
+        size.text = ss_format(reader->arena, "%siB", node->text);
+    return ss_field_size(reader, field, &size);
 }
 
 static ss_status read_timeout(ss_reader *reader, const ss_field *field, const ss_node *node)

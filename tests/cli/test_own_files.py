@@ -175,6 +175,41 @@ class Libraries(OwnFilesCase):
         self.assertEqual((outcome["verdict"], kinds(outcome)), ("ok", ["ignored_setting"]))
         self.assertIn("fsdp_reshard_after_forward in 0.json", outcome["findings"][0]["cause"])
 
+    def test_a_misspelt_key_is_warned_of(self):
+        for make, written, meant in (
+            (trainer, "max_seq_len", "max_seq_length"),
+            (trainer, "gradient_checkpoint", "gradient_checkpointing"),
+            (trainer, "gradient_acumulation_step", "gradient_accumulation_steps"),
+            (axolotl, "sequence_length", "sequence_len"),
+        ):
+            (warning,) = self.check(make(**{written: 1}))["findings"]
+            self.assertRegex(warning["cause"], rf"^{written} in 0.json .* {meant}\.$")
+            self.assertEqual(kinds(self.check(make(**{written: 1, meant: 1}))), [])
+
+    def test_other_real_keys_are_not_taken_for_misspellings(self):
+        keys = (
+            "per_device_eval_batch_size gradient_checkpointing_kwargs eval_accumulation_steps "
+            "max_source_length min_length max_steps eval_sequence_len eval_batch_size max_length_a"
+        )
+        for base in ({"output_dir": "out"}, {"base_model": "llama"}):
+            self.assertEqual(kinds(self.check(base | dict.fromkeys(keys.split(), 1))), [])
+
+    def test_a_launch_script_sets_variables_and_has_no_dotted_flags(self):
+        script = self.write(
+            "export PYTORCH_CUDA_ALLOC_CONF='expandable_segments:True'\n"
+            "TORCH_DISTRIBUTED_DEBUG=DETAIL torchrun a.py --bf16 --fsdp_config.version 2\n",
+            "train.sh",
+        )
+        printed = result("import", *self.arguments(), "--config", script)
+        self.assertEqual(
+            printed["env"], {"alloc_conf": "expandable_segments:True", "debug": "DETAIL"}
+        )
+        self.assertIn("dotted", printed["imported"]["ignored"][0])
+
+    def test_host_memory_as_slurm_writes_it(self):
+        slurm, binary = (self.check(settings={"cluster.host_memory": m}) for m in ("1G", "1GiB"))
+        self.assertEqual((slurm, slurm["verdict"]), (binary, "fails"))
+
     def test_a_default_is_listed_unless_it_was_given(self):
         for default, given in (
             ("use_orig_params true", {"fsdp_use_orig_params": True}),

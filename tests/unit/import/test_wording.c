@@ -27,7 +27,8 @@ static const struct {
      "true"},
     {{.configs = {"trainer-args.json"}, .set = {OLD_RELEASE}},
      {{"parallel.cpu_offload", "true"}, {"train.no_sync", "false"}},
-     TITLE " For part of that, in trainer-args.json set fsdp: \"full_shard offload auto_wrap\""},
+     TITLE " For part of that, in trainer-args.json set fsdp: \"full_shard offload auto_wrap\"; "
+           "the rest is a change to the script"},
     {{.configs = {"trainer-args.json"}, .set = {OLD_RELEASE}},
      {{"parallel.use_orig_params", "false"}},
      "In trainer-fsdp-config.json set use_orig_params: false"},
@@ -40,6 +41,15 @@ static const struct {
     {{.configs = {"axolotl-fsdp2.yaml"}},
      {{"train.activation_checkpointing", "false"}},
      "In axolotl-fsdp2.yaml set fsdp_config.activation_checkpointing: false"},
+    {{.configs = {"launch.sh"}},
+     {{"train.batch", "1"}, {"train.no_sync", "false"}},
+     "In launch.sh pass --per_device_train_batch_size 1 and --accelerator_config "
+     "'{\"gradient_accumulation_kwargs\": {\"sync_each_batch\": true}}'"},
+    {{.configs = {": --fsdp full_shard --accelerator_config '{\"even_batches\": false}'"}},
+     {{"train.no_sync", "false"}, {"parallel.cpu_offload", "true"}, {"model.init", "local_rank0"}},
+     "In first.yaml pass --accelerator_config '{\"even_batches\": false, "
+     "\"gradient_accumulation_kwargs\": {\"sync_each_batch\": true}}' and --fsdp_config "
+     "'{\"cpu_offload\": true, \"cpu_ram_efficient_loading\": true}'"},
     {{.configs = {FSDP_LAUNCH}}, {{"train.batch", "2"}}, TITLE},
     {{.gpus = "2"}, {{"parallel.cpu_offload", "true"}}, TITLE},
 };

@@ -1,0 +1,66 @@
+/* Keys of the Trainer's or axolotl's that nearly spell one that is modelled. Their files hold many
+ * keys that are of no concern here, so only a very near miss counts. */
+#include <string.h>
+
+#include "common/import/layers.h"
+
+enum { SHORTEST_STEM = 10, LONG_KEY = 18, MOST_WARNINGS = 16 };
+
+static const struct {
+    const char *key;
+    ss_setting_id id;
+    enum { IN_BOTH, IN_TRAINER, IN_AXOLOTL } where;
+} modelled[] = {
+    {"gradient_accumulation_steps", SS_SET_ACCUMULATE, IN_BOTH},
+    {"gradient_checkpointing", SS_SET_GRADIENT_CHECKPOINTING, IN_BOTH},
+    {"attn_implementation", SS_SET_EAGER, IN_BOTH},
+    {"lora_target_modules", SS_SET_LORA_TARGETS, IN_BOTH},
+    {"ddp_timeout", SS_SET_TIMEOUT, IN_BOTH},
+    {"per_device_train_batch_size", SS_SET_BATCH, IN_TRAINER},
+    {"max_seq_length", SS_SET_SEQ_LEN, IN_TRAINER},
+    {"model_max_length", SS_SET_SEQ_LEN, IN_TRAINER},
+    {"max_length", SS_SET_SEQ_LEN, IN_TRAINER},
+    {"use_liger_kernel", SS_SET_FUSED_LOSS, IN_TRAINER},
+    {"micro_batch_size", SS_SET_BATCH, IN_AXOLOTL},
+    {"sequence_len", SS_SET_SEQ_LEN, IN_AXOLOTL},
+};
+
+/* Whether only the end of the last word is missing from `stem`. */
+static bool is_cut_from(const char *stem, const char *whole)
+{
+    return strlen(stem) >= SHORTEST_STEM && ss_starts_with(whole, stem) &&
+           !strchr(whole + strlen(stem), '_');
+}
+
+static bool is_near_miss(const char *written, const char *key)
+{
+    return !ss_equal(written, key) &&
+           (is_cut_from(written, key) || is_cut_from(key, written) ||
+            ss_edit_distance(written, key) <= (strlen(key) < LONG_KEY ? 1U : 2U));
+}
+
+static const char *why_unread(const ss_import *import, const char *written)
+{
+    bool is_axolotl = import->files[SS_FILE_AXOLOTL] != NULL;
+
+    if (ss_starts_with(written, "fsdp_config.") || ss_starts_with(written, "accelerator_config."))
+        return "no argument has a dotted name; give the part before the dot a map, or JSON";
+    for (size_t i = 0; i < SS_COUNT(modelled); i++)
+        if (modelled[i].where != (is_axolotl ? IN_TRAINER : IN_AXOLOTL) &&
+            !import->settings[modelled[i].id].node && is_near_miss(written, modelled[i].key))
+            return ss_format(import->arena, "that key is not read; the one that is read is %s",
+                             modelled[i].key);
+    return NULL;
+}
+
+void ss_warn_of_misspelt_keys(ss_import *import)
+{
+    const ss_node *file = ss_training_file(import);
+    size_t most = import->ignored.count + MOST_WARNINGS;
+
+    if (!file || file == import->files[SS_FILE_FSDP_CONFIG])
+        return;
+    SS_EACH (entry, file->items)
+        if (import->ignored.count < most && !ss_is_empty(*entry))
+            ss_import_ignore(import, *entry, why_unread(import, (*entry)->key));
+}
