@@ -12,7 +12,7 @@ CONFIG = """{
   "num_hidden_layers": 2,
   "num_attention_heads": 4,
   "vocab_size": 3000,
-  "tie_word_embeddings": true,
+  "attention_bias": true,
   "torch_dtype": "bfloat16",
   "unused": 1.5
 }
@@ -119,7 +119,7 @@ class Encodings(ScratchCase):
     def check(self, name, content, arguments):
         (self.folder / name.split("=")[-1]).write_bytes(content)
         done = shardsim("check", "--json", *arguments, name, cwd=self.folder)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(done.returncode, 0, done.stderr or done.stdout)
         return json.loads(done.stdout)
 
     def test_each_variant_of_each_input(self):

@@ -5,7 +5,7 @@
 
 static const struct {
     request given;
-    ss_override set[2];
+    ss_override set[3];
     const char *title;
 } fixes[] = {
     {{.configs = {"accelerate-fsdp1-old.yaml"}},
