@@ -189,6 +189,20 @@ static const char *mixed_dtypes_line(ss_arena *arena, const ss_plan *plan, const
                      first, second);
 }
 
+static const char *split_tie_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
+{
+    const ss_parallel *parallel = &plan->job->parallel;
+    if (parallel->api == SS_FSDP1 && parallel->param_dtype &&
+        parallel->param_dtype != plan->model->parameters.at[fault->parameter].dtype)
+        return "RuntimeError: expected m1 and m2 to have the same dtype";
+    if (parallel->api == SS_FSDP1)
+        return "RuntimeError: Cannot writeback when the gradient shape changes";
+    return ss_format(arena,
+                     "ValueError: Parameter '%s' is shared with a parameter already managed by "
+                     "another FSDP group.",
+                     plan->model->parameters.at[fault->parameter].name);
+}
+
 static const char *nothing_trains_line(const ss_program *program)
 {
     if (program->ops.at[program->ops.count - 1].phase == SS_PHASE_INIT)
@@ -249,10 +263,7 @@ const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_prog
     case SS_FAULT_MIXED_DTYPES:
         return mixed_dtypes_line(arena, plan, fault);
     case SS_FAULT_TIE_ACROSS_UNITS:
-        return ss_format(arena,
-                         "ValueError: Parameter '%s' is shared with a parameter already managed by "
-                         "another FSDP group.",
-                         plan->model->parameters.at[fault->parameter].name);
+        return split_tie_line(arena, plan, fault);
     case SS_FAULT_WRAPPED_CONTAINER:
         return is_fsdp2 ? "ValueError: fully_shard does not support containers that do not "
                           "implement forward"

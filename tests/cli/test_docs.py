@@ -33,7 +33,9 @@ class Readme(unittest.TestCase):
         self.assertTrue(blocks("console"))
         for block in blocks("console"):
             line, *shown = block.splitlines()
-            pattern = "".join("(?:.*\n)*" if row == "..." else re.escape(row) + "\n" for row in shown)
+            pattern = "".join(
+                "(?:.*\n)*" if row == "..." else re.escape(row) + "\n" for row in shown
+            )
             with self.subTest(line):
                 self.assertRegex(run_example(line.removeprefix("$ ")).stdout, rf"\A{pattern}\Z")
 
@@ -52,8 +54,9 @@ class Docs(unittest.TestCase):
     def test_catalogue_lists_each_scenario_under_its_message(self):
         index = (SOURCE_DIR / "docs/failures/README.md").read_text()
         rows = re.findall(r"^\| (.*?) \|.*\| `([\w-]+)` \|$", index, re.MULTILINE)
-        self.assertCountEqual([name for _, name in rows],
-                              [path.stem for path in SCENARIOS.glob("*.yaml")])
+        self.assertCountEqual(
+            [name for _, name in rows], [path.stem for path in SCENARIOS.glob("*.yaml")]
+        )
         for message, name in rows:
             if message.startswith("`"):
                 with self.subTest(name):
