@@ -82,7 +82,7 @@ static ss_status note_schedule(const char *path, ss_error *err)
     const ss_import *import = NULL;
     ss_result *result = NULL;
     SS_TRY(ss_import_job(arena, &(ss_job_files){.scenario = path}, &job, &import, err));
-    return ss_examine(arena, job, &noting, (ss_span_sink){0}, &result, err);
+    return ss_examine(arena, job, &noting, &result, err);
 }
 
 static ss_status repeat_call(ss_backend *sim, const call *made, ss_error *err)

@@ -9,8 +9,7 @@ static ss_status check(ss_cli *cli, ss_error *err)
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
     SS_TRY(ss_pictures_open(cli, loaded.job, &ss_sim_backend, &pictures, err));
     ss_cli_progress("simulating");
-    ss_status status =
-        ss_examine(cli->arena, loaded.job, &ss_sim_backend, (ss_span_sink){0}, &result, err);
+    ss_status status = ss_examine(cli->arena, loaded.job, &ss_sim_backend, &result, err);
     ss_cli_progress("");
     SS_TRY(status);
     ss_cli_explain(cli->arena, &loaded, result);

@@ -8,9 +8,8 @@ static bool mends(const ss_job *job, ss_finding_kind kind)
     ss_arena *scratch = ss_arena_create();
     ss_result *result = NULL;
     ss_error unused;
-    bool is_mended =
-        ss_examine(scratch, job, &ss_sim_backend, (ss_span_sink){0}, &result, &unused) == SS_OK &&
-        !ss_has_error(&result->findings) && !ss_findings_find(&result->findings, kind);
+    bool is_mended = ss_examine(scratch, job, &ss_sim_backend, &result, &unused) == SS_OK &&
+                     !ss_has_error(&result->findings) && !ss_findings_find(&result->findings, kind);
     ss_arena_free(scratch);
     return is_mended;
 }

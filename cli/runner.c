@@ -114,7 +114,7 @@ ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *
     ss_result *result = NULL;
     ss_outcome *ran = NULL;
     SS_TRY(ss_peers_agree(options.peers, ss_runner_admit(runner, job, err), err));
-    ss_status status = ss_examine(arena, job, &ss_sim_backend, (ss_span_sink){0}, &result, err);
+    ss_status status = ss_examine(arena, job, &ss_sim_backend, &result, err);
     SS_TRY(ss_peers_agree(options.peers, status, err));
     SS_INVARIANT(result);
     SS_TRY(require_one_job(options.peers, result->plan, err));

@@ -28,10 +28,9 @@ static bool holds_for(const ss_job *job, const ss_result *given, const ss_candid
     ss_arena *scratch = ss_arena_create();
     ss_result *result = NULL;
     ss_error unused;
-    bool holds =
-        ss_global_batch(job) == candidate->global_batch &&
-        ss_examine(scratch, job, &ss_sim_backend, (ss_span_sink){0}, &result, &unused) == SS_OK &&
-        !ss_trial_objection(given, result);
+    bool holds = ss_global_batch(job) == candidate->global_batch &&
+                 ss_examine(scratch, job, &ss_sim_backend, &result, &unused) == SS_OK &&
+                 !ss_trial_objection(given, result);
     ss_arena_free(scratch);
     return holds;
 }
@@ -62,7 +61,7 @@ static ss_status tune(ss_cli *cli, ss_error *err)
     ss_loaded loaded;
     ss_result *given = NULL;
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
-    SS_TRY(ss_examine(cli->arena, loaded.job, &ss_sim_backend, (ss_span_sink){0}, &given, err));
+    SS_TRY(ss_examine(cli->arena, loaded.job, &ss_sim_backend, &given, err));
     ss_tuning tuning =
         ss_tune(cli->arena, given, &ss_sim_backend, cli->options.files.configs.count != 0,
                 is_watched() ? show_progress : NULL);

@@ -64,7 +64,7 @@ def run_python_file(name):
     log = io.StringIO()
     # Two mpiruns that share a folder can remove it under each other.
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["OMPI_MCA_orte_tmpdir_base"] = folder
+        os.environ.update(OMPI_MCA_orte_tmpdir_base=folder)
         result = unittest.TextTestRunner(log, verbosity=0, resultclass=CountingResult).run(tests)
     if tests.countTestCases() == 0:
         return Tally(failed=1, details="the file holds no test\n")

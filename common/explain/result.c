@@ -75,14 +75,14 @@ static void word_findings(ss_arena *arena, ss_result *result)
 }
 
 ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
-                     ss_span_sink spans, ss_result **result_out, ss_error *err)
+                     ss_result **result_out, ss_error *err)
 {
     ss_model *model = NULL;
     ss_plan *plan = NULL;
     ss_outcome *predicted = NULL;
     SS_TRY(ss_model_build(arena, job, &model, err));
     SS_TRY(ss_plan_build(arena, job, model, &plan, err));
-    SS_TRY(ss_predict(arena, plan, simulator, spans, &predicted, err));
+    SS_TRY(ss_predict(arena, plan, simulator, (ss_span_sink){0}, &predicted, err));
     ss_result *result = SS_NEW(arena, ss_result, 1);
     *result = (ss_result){.job = job,
                           .model = model,

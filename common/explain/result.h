@@ -19,7 +19,7 @@ typedef struct ss_result {
 
 /* Build, plan and predict a job on the simulator, and word its findings, without fixes. */
 ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
-                     ss_span_sink spans, ss_result **result_out, ss_error *err);
+                     ss_result **result_out, ss_error *err);
 
 /* Add a run to the result. If it was on hardware, its refusals and stalls replace the predicted
  * ones. */

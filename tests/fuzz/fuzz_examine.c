@@ -95,7 +95,7 @@ SS_FUZZ(examine)
         return;
     const ss_job *job = read_job(arena, ss_copy_string(arena, bytes, length));
     if (!job || !is_small(arena, job) ||
-        ss_examine(arena, job, &ss_sim_backend, (ss_span_sink){0}, &result, &err) != SS_OK)
+        ss_examine(arena, job, &ss_sim_backend, &result, &err) != SS_OK)
         return;
     ss_prove_fixes(arena, result, &ss_sim_backend);
     write_reports(arena, result);

@@ -78,7 +78,7 @@ ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, const ss_backen
                              ss_diagnosis *diagnosis, ss_error *err)
 {
     ss_result *result = NULL;
-    SS_TRY(ss_examine(arena, job, simulator, (ss_span_sink){0}, &result, err));
+    SS_TRY(ss_examine(arena, job, simulator, &result, err));
     const ss_aligner a = {arena, result, diagnosis};
     diagnosis->fit = SS_FIT_CONSISTENT;
     bool is_same_group = !diagnosis->stall || ss_align_group_size(&a);

@@ -10,7 +10,7 @@ static const ss_result *simulate_resized(ss_arena *arena, const ss_tuner *tuner,
     ss_result *result = NULL;
     ss_error ignored;
     if (ss_job_read_with(arena, given->source, given->path, set, &job, &ignored) != SS_OK ||
-        ss_examine(arena, job, tuner->simulator, (ss_span_sink){0}, &result, &ignored) != SS_OK)
+        ss_examine(arena, job, tuner->simulator, &result, &ignored) != SS_OK)
         return NULL;
     return result;
 }

@@ -10,9 +10,9 @@ const ss_result *examine(const char *scenario, const char *settings)
 {
     ss_result *result = NULL;
     ss_error err;
-    SS_ASSERT_OK(ss_examine(ss_test_arena(), read_job(scenario, settings), &ss_sim_backend,
-                            (ss_span_sink){0}, &result, &err),
-                 err);
+    SS_ASSERT_OK(
+        ss_examine(ss_test_arena(), read_job(scenario, settings), &ss_sim_backend, &result, &err),
+        err);
     return result;
 }
 
