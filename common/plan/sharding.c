@@ -105,9 +105,3 @@ ss_layout ss_rows_layout(ss_arena *arena, const ss_model *model, const int32_t *
     }
     return layout;
 }
-
-ss_layout ss_plain_layout(ss_arena *arena, const ss_model *model, const int32_t *weights,
-                          size_t count)
-{
-    return ss_rows_layout(arena, model, weights, count, 1);
-}

@@ -30,8 +30,4 @@ ss_layout ss_flat_layout(ss_arena *arena, const ss_job *job, const ss_model *mod
 ss_layout ss_rows_layout(ss_arena *arena, const ss_model *model, const int32_t *weights,
                          size_t count, uint32_t parts);
 
-/* Whole weights end to end, in one part. */
-ss_layout ss_plain_layout(ss_arena *arena, const ss_model *model, const int32_t *weights,
-                          size_t count);
-
 #endif
