@@ -21,7 +21,7 @@ ss_status ss_storage_try(ss_backend *backend, uint64_t bytes, void **data_out, s
     return SS_OK;
 }
 
-ss_status ss_storage_take(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err)
+ss_status ss_storage_require(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err)
 {
     SS_TRY(ss_storage_try(backend, bytes, data_out, err));
     return *data_out ? SS_OK : ss_cuda_status("cudaMalloc", cudaErrorMemoryAllocation, err);
@@ -55,7 +55,7 @@ ss_status ss_storage_cells(ss_backend *backend, uint64_t count, uint64_t **cells
         uint64_t slab_cells = ss_max(count, SLAB_CELLS);
         uint64_t bytes = slab_cells * sizeof(uint64_t);
         void *slab = NULL;
-        SS_TRY(ss_storage_take(backend, bytes, &slab, err));
+        SS_TRY(ss_storage_require(backend, bytes, &slab, err));
         SS_TRY(SS_CUDA(cudaMemsetAsync, slab, 0, bytes, backend->streams[SS_STREAM_COMPUTE]));
         SS_TRY(ss_storage_settle(backend, err));
         storage->cells = slab;

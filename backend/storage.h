@@ -6,7 +6,7 @@
 
 /* If the GPU is full, SS_OK with NULL. */
 ss_status ss_storage_try(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err);
-ss_status ss_storage_take(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err);
+ss_status ss_storage_require(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err);
 ss_status ss_storage_free(ss_backend *backend, void *data, ss_error *err); /* after all work */
 uint64_t ss_storage_held(const ss_backend *backend);                       /* on the GPU */
 

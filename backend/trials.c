@@ -211,7 +211,7 @@ ss_status ss_trials_run(ss_backend *backend, ss_error *err)
     trial t = {.backend = backend, .stamps = stamps};
     void *device = NULL;
     SS_TRY(agree_on_quarter(backend, &t.quarter, err));
-    SS_TRY(ss_storage_take(backend, 4 * t.quarter, &device, err));
+    SS_TRY(ss_storage_require(backend, 4 * t.quarter, &device, err));
     SS_TRY(ss_storage_pin(backend, t.quarter, &t.pinned, err));
     t.device = device;
     ss_status status = run_trials(&t, err);

@@ -34,6 +34,9 @@ extern const ss_command ss_check_command, ss_plan_command, ss_run_command, ss_re
 
 void ss_cli_open_page(ss_cli *cli);
 
+/* Whether a person watches this file descriptor, and lets it be coloured and redrawn. */
+bool ss_cli_takes_control_codes(int file);
+
 /* Tell a person who is watching what takes the time. "" clears it, and must come before output. */
 void ss_cli_progress(const char *activity);
 

@@ -26,7 +26,7 @@ static bool is_watched(int file)
     return isatty(file) && !ss_launch_is_mpi();
 }
 
-static bool takes_control_codes(int file)
+bool ss_cli_takes_control_codes(int file)
 {
     const char *no_colour = getenv("NO_COLOR");
     return is_watched(file) && !(no_colour && *no_colour) && !ss_equal(getenv("TERM"), "dumb");
@@ -39,7 +39,7 @@ void ss_cli_open_page(ss_cli *cli)
     cli->json = (ss_json){.text = &page->text};
     if (!goes_to_stdout(&cli->options))
         return;
-    page->has_colour = takes_control_codes(STDOUT_FILENO);
+    page->has_colour = ss_cli_takes_control_codes(STDOUT_FILENO);
     struct winsize window = {0};
     bool has_window = is_watched(STDOUT_FILENO) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 &&
                       window.ws_col && window.ws_row > PROMPT_LINES;
@@ -51,7 +51,7 @@ void ss_cli_open_page(ss_cli *cli)
 
 void ss_cli_progress(const char *activity)
 {
-    if (takes_control_codes(STDERR_FILENO) && takes_control_codes(STDOUT_FILENO))
+    if (ss_cli_takes_control_codes(STDERR_FILENO) && ss_cli_takes_control_codes(STDOUT_FILENO))
         (void)fprintf(stderr, "\033[K%s%s\r", activity, *activity ? "..." : "");
 }
 

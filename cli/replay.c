@@ -133,9 +133,7 @@ static ss_status replay_and_report(ss_cli *cli, const ss_runner *runner, const s
 
 static ss_status require_one_list(const ss_peers *peers, size_t count, ss_error *err)
 {
-    uint64_t bounds[2] = {count, ~(uint64_t)count};
-    peers->max(bounds, 2);
-    if (bounds[0] == ~bounds[1])
+    if (ss_peers_concur(peers, count))
         return SS_OK;
     return ss_fail(err, SS_EINPUT,
                    "the processes found different scenarios; give every host the same files");

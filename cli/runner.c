@@ -98,10 +98,7 @@ static uint64_t fingerprint(const ss_plan *plan)
 /* Hosts may have different files under one name, and their processes would then part ways. */
 static ss_status require_one_job(const ss_peers *peers, const ss_plan *plan, ss_error *err)
 {
-    uint64_t mine = fingerprint(plan);
-    uint64_t bounds[2] = {mine, ~mine};
-    peers->max(bounds, 2);
-    if (bounds[0] == ~bounds[1])
+    if (ss_peers_concur(peers, fingerprint(plan)))
         return SS_OK;
     return ss_fail(err, SS_EINPUT,
                    "the processes read different jobs; give every host the same files");

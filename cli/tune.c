@@ -1,20 +1,13 @@
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "common/explain/trial.h"
 #include "common/report/tuning.h"
-#include "sim/launch.h"
 #include "sim/sim.h"
 
 #define CLEAR_LINE "\r\033[K"
-
-static bool is_watched(void)
-{
-    return isatty(STDERR_FILENO) && !ss_launch_is_mpi() && !ss_equal(getenv("TERM"), "dumb");
-}
 
 static void show_progress(const char *stage, unsigned percent, uint64_t trials)
 {
@@ -60,15 +53,16 @@ static ss_status tune(ss_cli *cli, ss_error *err)
 {
     ss_loaded loaded;
     ss_result *given = NULL;
+    bool is_watched = ss_cli_takes_control_codes(STDERR_FILENO);
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
     SS_TRY(ss_examine(cli->arena, loaded.job, &ss_sim_backend, &given, err));
     ss_tuning tuning =
         ss_tune(cli->arena, given, &ss_sim_backend, cli->options.files.configs.count != 0,
-                is_watched() ? show_progress : NULL);
+                is_watched ? show_progress : NULL);
     cli->job_fails = !tuning.fastest.count;
     if (cli->job_fails)
         ss_cli_explain(cli->arena, &loaded, given);
-    if (is_watched())
+    if (is_watched)
         (void)fputs(CLEAR_LINE, stderr);
     reword_all(cli->arena, loaded.import, &tuning);
     if (cli->options.json)

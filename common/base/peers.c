@@ -44,3 +44,10 @@ ss_status ss_peers_agree(const ss_peers *peers, ss_status status, ss_error *err)
     peers->broadcast(err, sizeof *err, first);
     return status;
 }
+
+bool ss_peers_concur(const ss_peers *peers, uint64_t value)
+{
+    uint64_t bounds[2] = {value, ~value};
+    peers->max(bounds, 2);
+    return bounds[0] == ~bounds[1];
+}

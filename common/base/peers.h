@@ -18,6 +18,9 @@ typedef struct ss_peers {
 
 const ss_peers *ss_peers_alone(void); /* a launch of one process */
 
+/* Whether all processes bring the same value. */
+bool ss_peers_concur(const ss_peers *peers, uint64_t value);
+
 /* If any process brings a failure, return the first such process's status and message on all. */
 ss_status ss_peers_agree(const ss_peers *peers, ss_status status, ss_error *err);
 

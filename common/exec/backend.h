@@ -42,7 +42,6 @@ typedef struct ss_backend_setup {
     const uint32_t *ranks; /* each actor's, ascending */
     uint32_t actor_count;
     uint32_t event_count; /* events are numbered from 0 for each actor */
-    bool has_payload;     /* otherwise no data is mapped, and actors stand for their classes */
     const void *options;  /* the backend's own, or NULL */
     ss_span_sink spans;
 } ss_backend_setup;

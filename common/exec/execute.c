@@ -245,7 +245,6 @@ static ss_status open_backend(ss_executor *x, ss_span_sink spans)
                               .ranks = ranks,
                               .actor_count = (uint32_t)x->actors.count,
                               .event_count = x->group_events + SS_GROUP_KINDS,
-                              .has_payload = x->run != NULL,
                               .options = x->run ? x->run->backend_options : NULL,
                               .spans = spans};
     return x->ops->open(&setup, &x->backend, x->err);

@@ -199,7 +199,7 @@ bool ss_try_collective(ss_executor *x, ss_walker *walker)
 void ss_pass_collective(ss_walker *walker)
 {
     const ss_op *op = walker->waiting;
-    walker->seq[op->call.group] += op->call.type == SS_OBJECT ? 2 : 1;
+    walker->seq[op->call.group] += ss_numbers_taken(op);
     ss_order_advance(&walker->order, op);
     walker->waiting = NULL;
 }

@@ -75,7 +75,7 @@ typedef struct ss_payload_result {
     uint64_t stride, bytes_moved, digest;
     ss_verification verification;
     const char *problem;          /* what is wrong, if anything */
-    bool has_unchecked_gradients; /* on GPUs: ranks differed in the modules or micro-batches they
+    bool has_unchecked_gradients; /* ranks differed in the modules or micro-batches they
                                      ran */
 } ss_payload_result;
 

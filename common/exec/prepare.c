@@ -80,6 +80,23 @@ static bool tensor_groups_part_ways(const ss_job *job)
     return false;
 }
 
+/* The payload reads a checkpoint as the model is wrapped, so nothing may use it before then. */
+static ss_status refuse_early_use(const ss_job *job, ss_error *err)
+{
+    const ss_action *early = NULL;
+    bool loaded = false;
+    SS_EACH (action, job->program) {
+        if (action->kind == SS_ACTION_WRAP && early)
+            return ss_fail_at(err, early->at, "with --checkpoint-dir, this %s must come after wrap",
+                              ss_action_name(early->kind));
+        loaded |= action->kind == SS_ACTION_LOAD_MODEL;
+        if ((action->kind == SS_ACTION_SAVE_MODEL && loaded) ||
+            (action->kind == SS_ACTION_LOAD_OPTIMIZER && job->parallel.use_orig_params))
+            early = action;
+    }
+    return SS_OK;
+}
+
 static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
 {
     const ss_job *job = x->plan->job;
@@ -94,6 +111,8 @@ static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
     if (x->run->checkpoint_dir && x->run->unchecked)
         return ss_fail(x->err, SS_EINPUT,
                        "--unchecked cannot write checkpoints; leave out one of the two");
+    if (x->run->checkpoint_dir)
+        SS_TRY(refuse_early_use(job, x->err));
     uint64_t ops = 0;
     SS_EACH (program, x->plan->programs)
         ops = ss_add(ops, ss_mul(ss_program_count(program, NULL), ss_ranks_size(&program->ranks)));

@@ -42,7 +42,6 @@ static void trim_records(ss_recording *recording)
         return;
     size_t dropped = recording->records.count - SS_RECORDED_MEMORY_RECORDS;
     DROP_FIRST(recording->records, dropped);
-    recording->lacks_early_records = true;
 }
 
 static size_t drop_activities(ss_recording *recording, size_t dropped)

@@ -41,7 +41,7 @@ typedef struct ss_held_segment {
 typedef struct ss_recording {
     uint32_t rank;
     uint32_t reached; /* how much of its program ran, in places */
-    bool lacks_early_activities, lacks_early_records;
+    bool lacks_early_activities;
     SS_VEC(ss_activity) activities; /* in the order queued */
 
     /* The rest is empty unless memory was recorded. */

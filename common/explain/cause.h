@@ -42,18 +42,6 @@ static inline const ss_action *ss_action_at(const ss_job *job, uint32_t number)
     return number ? &job->program.at[number - 1] : NULL;
 }
 
-static inline bool ss_is_save(const ss_action *action)
-{
-    return action &&
-           (action->kind == SS_ACTION_SAVE_MODEL || action->kind == SS_ACTION_SAVE_OPTIMIZER);
-}
-
-static inline bool ss_is_load(const ss_action *action)
-{
-    return action &&
-           (action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER);
-}
-
 static inline bool ss_is_untied(const ss_model *model, const ss_units *units, int32_t parameter)
 {
     return units->weight_of[parameter] != units->weight_of[model->parameters.at[parameter].same_as];

@@ -178,12 +178,6 @@ static void state_on_host(const raising *r)
         name_of(r, r->fault->parameter));
 }
 
-static void not_set_up(const raising *r)
-{
-    r->finding->summary = "the model is not wrapped yet, or has no optimizer";
-    r->finding->cause = "This action comes before the `wrap` or `make_optimizer` that it needs.";
-}
-
 static void no_fsdp2(const raising *r)
 {
     r->finding->summary = ss_format(r->arena, "torch %s has no FSDP2", r->job->releases.torch.text);
@@ -238,7 +232,6 @@ ss_finding ss_exception_finding(ss_arena *arena, const ss_plan *plan, const ss_c
         [SS_FAULT_NOTHING_TRAINS] = nothing_trains,
         [SS_FAULT_UNUSED_PARAMETER] = unused_parameter,
         [SS_FAULT_STATE_ON_HOST] = state_on_host,
-        [SS_FAULT_NOT_SET_UP] = not_set_up,
         [SS_FAULT_NO_FSDP2] = no_fsdp2,
         [SS_FAULT_STRANDED_VIEWS] = stranded_views,
         [SS_FAULT_STILL_GATHERED] = still_gathered,

@@ -21,7 +21,7 @@ static ss_calls list_calls(ss_arena *arena, const ss_plan *plan, const ss_meetin
         const ss_op *op = caller->op;
         ss_call call = {.op = ss_collective_name(op->call.type),
                         .dtype = op->dtype,
-                        .has_sizes = op->call.type != SS_BARRIER && op->call.type != SS_OBJECT,
+                        .has_sizes = ss_carries_tensor(op),
                         .numel_in = op->call.numel_in,
                         .numel_out = op->call.numel_out,
                         .purpose = ss_call_purpose(arena, plan, caller->program, op)};

@@ -20,11 +20,9 @@ static uint32_t source_of(const ss_plan *plan, uint32_t rank)
 
 static ss_ranks left_out(ss_arena *arena, const ss_plan *plan, const ss_ranks *given)
 {
-    ss_ranks others = {0};
-    for (uint32_t rank = 0; rank < plan->job->world_size; rank++)
-        if (!ss_ranks_contain(given, rank))
-            ss_ranks_add(arena, &others, rank, rank);
-    return others;
+    ss_ranks all = {0};
+    ss_ranks_add(arena, &all, 0, plan->job->world_size - 1);
+    return ss_ranks_without(arena, &all, given);
 }
 
 /* Who has the values that the job means all to have: the last ones loaded, or else the first. */

@@ -20,11 +20,6 @@ static const char *op_type(const ss_op *op)
     return op->call.uneven ? "ALLGATHER" : names[op->call.type];
 }
 
-static bool has_tensors(const ss_op *op)
-{
-    return op->call.type != SS_BARRIER && op->call.type != SS_OBJECT;
-}
-
 static uint32_t first_rank(const ss_caller *caller)
 {
     return caller->ranks.at[0].first;
@@ -52,8 +47,8 @@ static const char *watchdog_line(ss_arena *arena, const ss_plan *plan, const ss_
     const char *sizes = holds(plan, SS_TORCH_2_0_MESSAGES)
                             ? ""
                             : ss_format(arena, "NumelIn=%" PRIu64 ", NumelOut=%" PRIu64 ", ",
-                                        has_tensors(op) ? op->call.numel_in : 1,
-                                        has_tensors(op) ? op->call.numel_out : members);
+                                        ss_carries_tensor(op) ? op->call.numel_in : 1,
+                                        ss_carries_tensor(op) ? op->call.numel_out : members);
     double timeout = plan->job->cluster.timeout_seconds * 1e3;
     return ss_format(arena,
                      "[Rank %u] Watchdog caught collective operation timeout: WorkNCCL(SeqNum="
@@ -73,7 +68,7 @@ static const char *fingerprint(ss_arena *arena, const ss_plan *plan, const ss_me
     if (!holds(plan, SS_TORCH_2_0_MESSAGES))
         ss_text_printf(&text, "SequenceNumber=%" PRIu64 ", ", meeting->seq - 1);
     ss_text_printf(&text, "OpType=%s", op->call.type == SS_BARRIER ? "BARRIER" : op_type(op));
-    if (has_tensors(op))
+    if (ss_carries_tensor(op))
         ss_text_printf(&text, ", TensorShape=[%" PRIu64 "], TensorDtypes=%s", op->call.numel_in,
                        ss_dtype_scalar_name(op->dtype));
     ss_text_put(&text, ")");

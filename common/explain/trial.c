@@ -1,8 +1,10 @@
 #include "common/explain/trial.h"
 
+#include "common/plan/sharding.h"
+
 uint64_t ss_global_batch(const ss_job *job)
 {
-    return job->train.batch * job->train.accumulate * (job->world_size / job->parallel.tensor.size);
+    return job->train.batch * job->train.accumulate * ss_data_ranks(job);
 }
 
 static bool has_same_parameters(const ss_model *a, const ss_model *b)

@@ -6,6 +6,12 @@
 #define LAUNCH_MIN_PARAMS 100000000
 
 /* A launch command's flags overrule accelerate's file. */
+static bool is_computed(const ss_node *number)
+{
+    uint64_t unused = 0;
+    return number && !ss_setting_parse(SS_SET_PROCESSES, number, &unused);
+}
+
 ss_status ss_read_launch_size(ss_import *import)
 {
     const ss_node *files[] = {import->files[SS_FILE_ACCELERATE], import->files[SS_FILE_TRAINER]};
@@ -27,9 +33,12 @@ ss_status ss_read_launch_size(ss_import *import)
         ss_setting_derive(import, SS_SET_MACHINES, 1, type);
     }
     /* Scripts often compute torchrun's numbers, and then --gpus has to give them. */
-    if (!per_node || import->arguments->gpus)
+    const ss_node *nodes = ss_entry(files[1], "nnodes");
+    if (!per_node || (import->arguments->gpus && (is_computed(per_node) || is_computed(nodes))))
         return SS_OK;
-    SS_TRY(ss_setting_take(import, SS_SET_MACHINES, ss_entry(files[1], "nnodes")));
+    SS_TRY(ss_setting_take(import, SS_SET_MACHINES, nodes));
+    if (!import->settings[SS_SET_MACHINES].node)
+        ss_setting_derive(import, SS_SET_MACHINES, 1, per_node);
     SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, per_node));
     import->settings[SS_SET_PROCESSES].value *= ss_max(1, ss_value_of(import, SS_SET_MACHINES));
     return SS_OK;

@@ -18,9 +18,12 @@ static ss_node *argument(ss_import *import, const char *name, const char *text)
 static ss_status read_scenario_size(ss_import *import)
 {
     const ss_node *cluster = ss_node_get(import->scenario, "cluster");
+    const ss_node *per_node = ss_node_get(cluster, "gpus_per_node");
 
     SS_TRY(ss_setting_take(import, SS_SET_MACHINES, ss_node_get(cluster, "nodes")));
-    SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, ss_node_get(cluster, "gpus_per_node")));
+    SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, per_node));
+    if (per_node && !import->settings[SS_SET_MACHINES].node)
+        ss_setting_derive(import, SS_SET_MACHINES, 1, per_node);
     import->settings[SS_SET_PROCESSES].value *= ss_max(1, ss_value_of(import, SS_SET_MACHINES));
     return SS_OK;
 }

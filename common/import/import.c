@@ -62,10 +62,20 @@ static ss_strings gather_assumptions(const ss_import *import, const ss_job *job)
     return all;
 }
 
+static void note_resizing(ss_import *import)
+{
+    const ss_cluster *cluster = &import->job->cluster;
+    uint32_t gpus = cluster->nodes * cluster->gpus_per_node;
+    if (import->arguments->gpus && gpus != ss_value_of(import, SS_SET_PROCESSES))
+        ss_import_assume(import, "--set leaves %u GPUs, not the %s of --gpus.", gpus,
+                         import->arguments->gpus);
+}
+
 static ss_status read_job(ss_import *import, const char *path)
 {
     SS_TRY(ss_job_read_with(import->arena, import->scenario, path, &import->arguments->overrides,
                             &import->job, import->err));
+    note_resizing(import);
     import->job->assumptions = gather_assumptions(import, import->job);
     return SS_OK;
 }

@@ -108,6 +108,18 @@ static ss_status refuse_launch(const ss_node *file, ss_error *err)
     return ss_node_refuse(type, err, "that is not modelled; use FSDP, MULTI_GPU or NO");
 }
 
+/* The Trainer itself takes only the two flags of the wrap policy. */
+static ss_status refuse_fsdp_flags(const ss_import *import, const ss_node *flags)
+{
+    for (ss_setting_id id = 0; id < SS_FSDP_SETTINGS; id++) {
+        const ss_node *flag =
+            ss_entry(flags, ss_format(import->arena, "fsdp_%s", ss_setting_key(id)));
+        if (flag && id != SS_SET_CLASSES && id != SS_SET_MIN_PARAMS)
+            return ss_node_refuse(flag, import->err, LAUNCH_FLAGS);
+    }
+    return SS_OK;
+}
+
 ss_status ss_refuse_unmodelled(const ss_import *import)
 {
     const ss_node *launch = import->files[SS_FILE_ACCELERATE];
@@ -128,6 +140,8 @@ ss_status ss_refuse_unmodelled(const ss_import *import)
         return ss_node_refuse(config_file, err, "give that file too, with --config");
     for (size_t i = 0; i < SS_COUNT(maps); i++)
         SS_TRY(ss_refuse_unmodelled_keys(import, maps[i]));
+    if (import->has_flags)
+        SS_TRY(refuse_fsdp_flags(import, import->files[SS_FILE_TRAINER]));
     if (ss_node_spells(checkpointing, "offload") || ss_node_spells(checkpointing, "offload_disk"))
         return ss_node_refuse(checkpointing, err,
                               "offloading activations is not modelled; set it to true");

@@ -124,8 +124,12 @@ static ss_status read_precision(ss_import *import, const ss_node *arguments)
 static ss_status read_adapters(ss_import *import, const ss_node *arguments)
 {
     if (!ss_is_on(ss_entry(arguments, "use_peft")) && !ss_is_on(ss_entry(arguments, "use_lora")) &&
-        !ss_is_on(ss_entry(arguments, "use_peft_lora")))
+        !ss_is_on(ss_entry(arguments, "use_peft_lora"))) {
+        if (ss_entry(arguments, "lora_r"))
+            ss_import_assume(import, "lora_r is given without use_peft, so there are no adapters; "
+                                     "--set model.lora adds them.");
         return SS_OK;
+    }
     ss_setting_reset(import, SS_SET_LORA_RANK, TRL_LORA_RANK, "TRL");
     SS_TRY(ss_setting_take(import, SS_SET_LORA_RANK, ss_entry(arguments, "lora_r")));
     return ss_setting_take(import, SS_SET_LORA_TARGETS, ss_entry(arguments, "lora_target_modules"));

@@ -216,6 +216,19 @@ ss_status ss_job_read(ss_arena *arena, const ss_node *scenario, const char *path
 /* Where a dotted key was written, or else the nearest enclosing key that was. */
 ss_position ss_job_position(const ss_job *job, const char *dotted_key);
 
+/* Both accept NULL. */
+static inline bool ss_is_save(const ss_action *action)
+{
+    return action &&
+           (action->kind == SS_ACTION_SAVE_MODEL || action->kind == SS_ACTION_SAVE_OPTIMIZER);
+}
+
+static inline bool ss_is_load(const ss_action *action)
+{
+    return action &&
+           (action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER);
+}
+
 /* The spellings that scenarios use. */
 const char *ss_action_name(ss_action_kind kind);
 const char *ss_api_name(ss_api api);

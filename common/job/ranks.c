@@ -121,3 +121,41 @@ bool ss_ranks_parse(ss_arena *arena, const char *text, uint32_t world_size, ss_r
     *ranks_out = ranks;
     return true;
 }
+
+ss_ranks ss_ranks_without(ss_arena *arena, const ss_ranks *ranks, const ss_ranks *others)
+{
+    ss_ranks kept = {0};
+    size_t next = 0;
+    SS_EACH (range, *ranks) {
+        uint32_t first = range->first;
+        while (next < others->count && others->at[next].last < first)
+            next++;
+        for (size_t i = next; i < others->count && others->at[i].first <= range->last; i++) {
+            if (others->at[i].first > first)
+                ss_ranks_add(arena, &kept, first, others->at[i].first - 1);
+            first = others->at[i].last + 1;
+        }
+        if (first <= range->last)
+            ss_ranks_add(arena, &kept, first, range->last);
+    }
+    return kept;
+}
+
+uint32_t ss_ranks_overlap(const ss_ranks *ranks, const ss_ranks *others)
+{
+    uint32_t count = 0;
+    for (size_t i = 0, j = 0; i < ranks->count && j < others->count;) {
+        ss_rank_range a = ranks->at[i];
+        ss_rank_range b = others->at[j];
+        if (a.first <= b.last && b.first <= a.last)
+            count += (uint32_t)(ss_min(a.last, b.last) - ss_max(a.first, b.first)) + 1;
+        ++*(a.last < b.last ? &i : &j);
+    }
+    return count;
+}
+
+ss_ranks ss_ranks_common(ss_arena *arena, const ss_ranks *ranks, const ss_ranks *others)
+{
+    ss_ranks apart = ss_ranks_without(arena, ranks, others);
+    return ss_ranks_without(arena, ranks, &apart);
+}

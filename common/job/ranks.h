@@ -14,6 +14,10 @@ void ss_ranks_merge(ss_arena *arena, ss_ranks *ranks, const ss_ranks *more);
 bool ss_ranks_contain(const ss_ranks *ranks, uint32_t rank);
 uint32_t ss_ranks_size(const ss_ranks *ranks);
 
+ss_ranks ss_ranks_without(ss_arena *arena, const ss_ranks *ranks, const ss_ranks *others);
+uint32_t ss_ranks_overlap(const ss_ranks *ranks, const ss_ranks *others); /* how many share */
+ss_ranks ss_ranks_common(ss_arena *arena, const ss_ranks *ranks, const ss_ranks *others);
+
 /* "rank 3", "ranks 0-2, 5"; a long list is cut short and gives its size. */
 const char *ss_ranks_describe(ss_arena *arena, const ss_ranks *ranks);
 

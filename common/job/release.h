@@ -27,7 +27,6 @@ typedef enum ss_rule {
 #include "common/job/torch_rules.def"
 #include "common/job/transformers_rules.def"
 #undef SS_RULE
-    SS_RULE_COUNT
 } ss_rule;
 
 /* "2.10", "2.7.1+cu126" or "4.53.0.dev0". The result points at `text`. False if it is no release.

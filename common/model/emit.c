@@ -104,7 +104,8 @@ static void read_extras(ss_builder *builder, int32_t module)
 static int32_t mix_extras(ss_builder *builder, int32_t value)
 {
     int32_t extras = builder->hidden->unmixed;
-    if (extras == SS_NONE || value == SS_NONE || !ss_is_real(ss_value_of(builder, value).dtype))
+    if (extras == SS_NONE || value == SS_NONE ||
+        !ss_dtype_is_real(ss_value_of(builder, value).dtype))
         return value;
     builder->hidden->unmixed = SS_NONE;
     ss_value like = ss_value_of(builder, value);

@@ -5,11 +5,6 @@
 
 #include "common/model/builder.h"
 
-static inline bool ss_is_real(ss_dtype dtype)
-{
-    return dtype == SS_FP32 || dtype == SS_BF16 || dtype == SS_FP16;
-}
-
 static inline uint64_t ss_numel_of(const ss_builder *builder, int32_t value)
 {
     return ss_value_of(builder, value).numel;

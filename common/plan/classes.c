@@ -61,6 +61,18 @@ static void mark_set(uint64_t *keys, uint32_t world_size, const ss_ranks *ranks,
             keys[rank] = ss_key_with(keys[rank], label);
 }
 
+/* The first rank of a node holds a copy for each of the others that reads to its GPU. */
+static void mark_visitors(uint64_t *keys, const ss_job *job, const ss_ranks *readers,
+                          uint64_t label)
+{
+    SS_EACH (range, *readers)
+        for (uint32_t rank = range->first; rank <= range->last; rank++) {
+            uint32_t host = rank - rank % job->ranks_per_node;
+            if (host != rank)
+                keys[host] = ss_key_with(keys[host], ~label);
+        }
+}
+
 static const uint64_t *rank_keys(ss_arena *arena, const ss_plan *plan, const ss_units *units)
 {
     const ss_job *job = plan->job;
@@ -77,6 +89,8 @@ static const uint64_t *rank_keys(ss_arena *arena, const ss_plan *plan, const ss_
     uint64_t label = 0;
     SS_EACH (action, job->program) {
         mark_set(keys, job->world_size, &action->ranks, ++label);
+        if (action->to == SS_TO_GPU0)
+            mark_visitors(keys, job, &action->ranks, label);
         if (action->skip.modules.count)
             mark_set(keys, job->world_size, &action->skip.ranks, ++label);
     }

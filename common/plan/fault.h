@@ -27,7 +27,6 @@ typedef enum ss_fault_kind {
     SS_FAULT_NOTHING_TRAINS,
     SS_FAULT_UNUSED_PARAMETER, /* DDP: `parameter` got no gradient in the last backward */
     SS_FAULT_STATE_ON_HOST,    /* the optimizer's state is not where its parameters are */
-    SS_FAULT_NOT_SET_UP,       /* this rank was left out of `wrap` or `make_optimizer` */
     SS_FAULT_NO_FSDP2,
     SS_FAULT_NO_BF16,
 

@@ -161,11 +161,11 @@ static void keep_results(ss_planner *p, const ss_step *step, bool hand_back)
     }
 }
 
-/* Whether a lookup's result needs a gradient that no unit or bucket will get. */
+/* Whether a lookup's result or a constant needs a gradient that no unit or bucket will get. */
 static bool starts_graph(const ss_planner *p, const ss_step *step)
 {
     if (!p->grad_enabled || !is_lookup(step))
-        return false;
+        return p->grad_enabled && p->training && step->is_leaf;
     const ss_tensor *table = ss_parameter(p, step->weights[0]);
     return table->same_as == p->tape->hooked_table ||
            (table->trainable && p->units->left_out[step->weights[0]]);

@@ -34,7 +34,8 @@ static uint64_t gather_input_bytes(const ss_planner *p, int32_t unit)
 static void start_gather(ss_planner *p, int32_t unit)
 {
     ss_sharded_unit *state = state_of(p, unit);
-    if (state->layout == SS_NONE || state->arriving != SS_NONE || state->unsharded)
+    if (state->layout == SS_NONE || state->arriving != SS_NONE || state->unsharded ||
+        !ss_fsdp2_of(p)->communicates)
         return;
     uint64_t input_bytes = gather_input_bytes(p, unit);
     uint64_t output_bytes = ss_mul(input_bytes, p->job->parallel.shard_size);
@@ -48,14 +49,11 @@ static void start_gather(ss_planner *p, int32_t unit)
         ss_copy(p, state->arriving, ss_master_of(p, *weight)->weights);
     p->stream = SS_STREAM_GATHER;
     ss_wait_stream(p, SS_STREAM_GATHER, SS_STREAM_COPY_IN);
-    if (ss_fsdp2_of(p)->communicates) {
-        ss_op *op =
-            ss_call_group(p, SS_ALL_GATHER, p->shard_group, state->arriving, state->arriving);
-        if (p->units->list.at[unit].mixes_dtypes && !p->job->parallel.param_dtype) {
-            op->dtype = SS_UINT8;
-            op->call.numel_in = input_bytes;
-            op->call.numel_out = output_bytes;
-        }
+    ss_op *op = ss_call_group(p, SS_ALL_GATHER, p->shard_group, state->arriving, state->arriving);
+    if (p->units->list.at[unit].mixes_dtypes && !p->job->parallel.param_dtype) {
+        op->dtype = SS_UINT8;
+        op->call.numel_in = input_bytes;
+        op->call.numel_out = output_bytes;
     }
     ss_record(p, SS_STREAM_GATHER, ss_fsdp2_of(p)->first_event + (uint32_t)unit);
     p->stream = SS_STREAM_COMPUTE;
@@ -76,7 +74,27 @@ static void free_last_gather(ss_planner *p)
     ss_drop(p, &ss_fsdp2_of(p)->last_gather.buffer);
 }
 
-/* Copy each weight out of the gather. In forward its output lingers until the next one is copied,
+/* From the gather, or straight from the shards of a group of one that makes none. */
+static void copy_weights_out(ss_planner *p, int32_t unit)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    ss_sharded_unit *state = state_of(p, unit);
+    ss_layout layout = p->program->layouts.at[state->layout];
+    SS_EACH (entry, layout.entries) {
+        ss_dtype dtype = ss_precision_of(p, entry->weight).compute;
+        p->parameter = entry->weight;
+        int32_t whole =
+            ss_alloc_whole(p, SS_USE_PARAMETERS, dtype, ss_layout_of_weight(p, entry->weight));
+        ss_enlarge(p, whole, entry->chunk * layout.parts * ss_dtype_bytes(dtype));
+        ss_copy(p, whole,
+                fsdp->communicates ? state->arriving : ss_master_of(p, entry->weight)->weights);
+        fsdp->unsharded[entry->weight] = whole;
+    }
+    p->parameter = SS_NONE;
+    state->unsharded = true;
+}
+
+/* In forward a gather's output lingers until the next one is copied,
  * which lets that one overlap with this unit's copies. */
 static void finish_gather(ss_planner *p, int32_t unit)
 {
@@ -87,18 +105,7 @@ static void finish_gather(ss_planner *p, int32_t unit)
     ss_move_to_unit(p, unit);
     await_last_gather(p);
     ss_wait(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
-    ss_layout layout = p->program->layouts.at[state->layout];
-    SS_EACH (entry, layout.entries) {
-        ss_dtype dtype = ss_precision_of(p, entry->weight).compute;
-        p->parameter = entry->weight;
-        int32_t whole =
-            ss_alloc_whole(p, SS_USE_PARAMETERS, dtype, ss_layout_of_weight(p, entry->weight));
-        ss_enlarge(p, whole, entry->chunk * layout.parts * ss_dtype_bytes(dtype));
-        ss_copy(p, whole, state->arriving);
-        fsdp->unsharded[entry->weight] = whole;
-    }
-    p->parameter = SS_NONE;
-    state->unsharded = true;
+    copy_weights_out(p, unit);
     ss_record(p, SS_STREAM_COMPUTE, fsdp->last_gather.event);
     ss_drop(p, &fsdp->last_gather.buffer);
     fsdp->last_gather.buffer = state->arriving;
@@ -111,6 +118,10 @@ static void unshard(ss_planner *p, int32_t unit)
 {
     start_gather(p, unit);
     finish_gather(p, unit);
+    if (state_of(p, unit)->layout == SS_NONE || state_of(p, unit)->unsharded)
+        return;
+    ss_move_to_unit(p, unit);
+    copy_weights_out(p, unit);
 }
 
 void ss_fsdp2_reshard(ss_planner *p, int32_t unit)

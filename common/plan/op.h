@@ -146,6 +146,17 @@ typedef struct ss_op {
     };
 } ss_op;
 
+static inline bool ss_carries_tensor(const ss_op *call)
+{
+    return call->call.type != SS_BARRIER && call->call.type != SS_OBJECT;
+}
+
+/* How far a call moves its group's sequence number. */
+static inline unsigned ss_numbers_taken(const ss_op *call)
+{
+    return call->call.type == SS_OBJECT ? 2 : 1;
+}
+
 const char *ss_collective_name(ss_collective type); /* "all_gather" */
 const char *ss_stream_name(ss_stream stream);
 const char *ss_phase_name(ss_phase phase);

@@ -40,7 +40,7 @@ void ss_order_synchronize(ss_order *order)
     spread_host_knowledge(order);
 }
 
-bool ss_order_advance(ss_order *order, const ss_op *op)
+void ss_order_advance(ss_order *order, const ss_op *op)
 {
     ss_progress_vector *stream = &order->streams[op->stream];
     stream->of[op->stream] += ss_op_is_queued(op);
@@ -48,22 +48,22 @@ bool ss_order_advance(ss_order *order, const ss_op *op)
     case SS_OP_COLLECTIVE:
         ss_vector_merge(stream, &order->groups[op->call.group]);
         order->groups[op->call.group] = *stream;
-        return false;
+        break;
     case SS_OP_RECORD:
         order->events[op->event] = *stream;
-        return false;
+        break;
     case SS_OP_WAIT:
         ss_vector_merge(stream, &order->events[op->event]);
-        return false;
+        break;
     case SS_OP_HOST_WAIT:
         ss_vector_merge(&order->host, &order->events[op->event]);
         spread_host_knowledge(order);
-        return true;
+        break;
     case SS_OP_SYNCHRONIZE:
     case SS_OP_EMPTY_CACHE:
         ss_order_synchronize(order);
-        return true;
+        break;
     default:
-        return false;
+        break;
     }
 }

@@ -20,8 +20,8 @@ typedef struct ss_order {
 
 void ss_order_init(ss_arena *arena, const ss_program *program, ss_order *order);
 
-/* Take in the next operation. True if the host has waited, so that `host` may have moved. */
-bool ss_order_advance(ss_order *order, const ss_op *op);
+/* Take in the next operation. */
+void ss_order_advance(ss_order *order, const ss_op *op);
 
 void ss_order_synchronize(ss_order *order);
 

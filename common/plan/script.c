@@ -152,19 +152,6 @@ static void play_once(ss_planner *p, const void *context)
     ss_drop_kept(p, 0);
 }
 
-static bool needs_wrapping(ss_action_kind kind, ss_api api)
-{
-    bool saves = kind == SS_ACTION_SAVE_MODEL || kind == SS_ACTION_SAVE_OPTIMIZER;
-    return kind == SS_ACTION_STEP || kind == SS_ACTION_EVAL || kind == SS_ACTION_CALL ||
-           (saves && api != SS_DDP);
-}
-
-static bool needs_optimizer(ss_action_kind kind)
-{
-    return kind == SS_ACTION_STEP || kind == SS_ACTION_SAVE_OPTIMIZER ||
-           kind == SS_ACTION_LOAD_OPTIMIZER;
-}
-
 void ss_play_script(ss_planner *p, const ss_action_routes *routes)
 {
     reset_origin(p, SS_PHASE_INIT);
@@ -179,9 +166,6 @@ void ss_play_script(ss_planner *p, const ss_action_routes *routes)
         if (!ss_ranks_contain(&action->ranks, p->rank))
             continue;
         reset_origin(p, SS_PHASE_SCRIPT);
-        if ((needs_wrapping(action->kind, p->job->parallel.api) && !p->wrapped) ||
-            (needs_optimizer(action->kind) && !p->optimized))
-            ss_raise(p, ss_new_fault(SS_FAULT_NOT_SET_UP, 0, SS_NONE));
         bool skips = routes[i].skipping && ss_ranks_contain(&action->skip.ranks, p->rank);
         task work = {action, skips ? routes[i].skipping : routes[i].usual, routes[i].module};
         ss_repeat(p, action->repeat, play_once, &work);

@@ -1,10 +1,12 @@
 #include "common/report/json.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "common/base/document.h"
 #include "common/exec/execute.h"
 #include "common/explain/throughput.h"
+#include "common/report/figures.h"
 #include "common/report/measured.h"
 
 void ss_ranks_write_json(ss_json *json, const char *key, const ss_ranks *ranks)
@@ -165,15 +167,24 @@ static void write_memory(ss_json *json, const ss_result *result)
     write_uses(json, "by_kind", outcome->actions[ss_peak_action(result)].peak.by_use);
     ss_json_begin_array(json, "actions");
     for (uint32_t number = 0; number <= job->program.count; number++)
-        if (outcome->actions[number].reached)
+        if (outcome->actions[number].reached && !ss_is_never_reached(result, number))
             write_action_memory(json, job, number, &outcome->actions[number]);
     ss_json_end_array(json);
     ss_json_end_object(json);
 }
 
+static bool reaches_a_step(const ss_result *result)
+{
+    for (uint32_t number = 1; number <= result->job->program.count; number++)
+        if (result->job->program.at[number - 1].kind == SS_ACTION_STEP)
+            return !ss_is_never_reached(result, number);
+    return false;
+}
+
 static void write_speed(ss_json *json, const ss_result *result)
 {
-    ss_throughput speed = ss_throughput_of(result);
+    ss_throughput speed =
+        reaches_a_step(result) ? ss_throughput_of(result) : (ss_throughput){NAN, NAN, NAN, NAN};
     ss_json_real(json, "step_seconds", speed.step_seconds);
     ss_json_real(json, "tokens_per_second_per_gpu", speed.tokens_per_second_per_gpu);
     ss_json_real(json, "model_flops_utilisation", speed.flops_utilisation);

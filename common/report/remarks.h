@@ -25,7 +25,7 @@ ss_remarks ss_result_remarks(ss_arena *arena, const ss_result *result);
 /* "1,235,814,400 parameters, FSDP1 on 2 x H100-80GB" */
 const char *ss_describe_job(ss_arena *arena, const ss_result *result);
 
-/* "verified, 1.2 GiB moved, digest ..." */
+/* "verified: every element, 1.2 GiB moved, digest ..." */
 const char *ss_describe_payload(ss_arena *arena, const ss_result *result);
 
 /* The `--set` arguments, quoted for a shell. */

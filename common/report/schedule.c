@@ -16,11 +16,6 @@ static bool is_collective(const ss_op *op)
     return op->kind == SS_OP_COLLECTIVE;
 }
 
-static bool has_tensors(const ss_op *op)
-{
-    return op->call.type != SS_BARRIER && op->call.type != SS_OBJECT;
-}
-
 /* The chosen ranks of each class. */
 static ss_ranks *sort_into_classes(ss_arena *arena, const ss_plan *plan, const ss_ranks *ranks)
 {
@@ -108,7 +103,7 @@ static void write_collective(ss_json *json, const ss_plan *plan, uint32_t rank, 
     for (uint32_t index = 0; index < group.size; index++)
         ss_json_count(json, NULL, ss_group_member(group, rank, index));
     ss_json_end_array(json);
-    if (has_tensors(op)) {
+    if (ss_carries_tensor(op)) {
         ss_json_string(json, "dtype", ss_dtype_name(op->dtype));
         ss_json_count(json, "numel_in", op->call.numel_in);
         ss_json_count(json, "numel_out", op->call.numel_out);
@@ -170,9 +165,9 @@ static void list_collective(ss_page *page, ss_arena *arena, uint64_t seq, const 
 {
     ss_page_put(page, SS_PLAIN, "  %6u %-7s %6" PRIu64 " %-14s %-5s %14s %14s  %s", op->action,
                 ss_group_name(op->call.group), seq, ss_collective_name(op->call.type),
-                has_tensors(op) ? ss_dtype_name(op->dtype) : "",
-                has_tensors(op) ? ss_format_count(arena, op->call.numel_in) : "",
-                has_tensors(op) ? ss_format_count(arena, op->call.numel_out) : "", purpose);
+                ss_carries_tensor(op) ? ss_dtype_name(op->dtype) : "",
+                ss_carries_tensor(op) ? ss_format_count(arena, op->call.numel_in) : "",
+                ss_carries_tensor(op) ? ss_format_count(arena, op->call.numel_out) : "", purpose);
     ss_page_end_line(page);
 }
 
@@ -188,7 +183,7 @@ static void list_collectives(ss_page *page, const ss_plan *plan, const ss_progra
         list_collective(page, line, seq[op->call.group] + 1, op,
                         ss_call_purpose(line, plan, program, op));
         ss_arena_free(line);
-        seq[op->call.group] += op->call.type == SS_OBJECT ? 2 : 1;
+        seq[op->call.group] += ss_numbers_taken(op);
     }
     if (program->fault.kind)
         ss_page_field(page, "", "PyTorch raises here; `shardsim check` says why.");

@@ -275,6 +275,17 @@ class Refusals(CheckpointCase):
         self.assertEqual((self.entries(), path.read_text()), ([path.name], "mine"))
 
 
+class BeforeWrapping(CheckpointCase):
+    def test_what_would_lose_the_loaded_values_is_refused(self):
+        trained = self.digest(["step", *saves("full")])
+        for program, settings in [
+            (["load_model", "save_model", "wrap"], {"parallel.api": "ddp"}),
+            (["make_optimizer", "load_optimizer", "wrap", "step"], ORIGINAL),
+        ]:
+            self.assert_stops(self.launch(program, settings), 2, "must come after wrap")
+        self.assertEqual(self.digest(["load_model"]), trained)
+
+
 class Atomicity(CheckpointCase):
     def interrupt_at_every_call(self, variable, status, old_form, new_form):
         """Fail a save over an older one at its first call, its second, and so on until it ends."""

@@ -152,6 +152,16 @@ class Fixes(ScratchCase):
         fix = check("uneven-validation-hang", settings)["findings"][0]["fixes"][0]
         self.assertIn("that forward on every rank", fix["title"])
 
+    def test_title_keeps_a_change_that_a_new_program_carries(self):
+        program = ["step", {"save_model": {"ranks": 0}}, "step", "eval", "save_optimizer"]
+        settings = {"parallel.wrap.names": None, "program": program}
+        title = check("tie-across-units", settings)["findings"][0]["fixes"][0]["title"]
+        self.assertRegex(title, "state dict on every rank.*before the forwards")
+
+    def test_leaving_ddp_wakes_no_setting(self):
+        fix = check("ddp-buckets-oom", {"parallel.cpu_offload": True})["findings"][0]["fixes"][0]
+        self.assertIsNone(fix["set"]["parallel.cpu_offload"])
+
     def test_hopeless_job_says_so(self):
         settings = {"train.batch": 1, "train.seq_len": 1 << 24}
         finding = check("logits-oom", settings)["findings"][0]

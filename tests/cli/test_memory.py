@@ -7,16 +7,7 @@ from tests.cli.program import SOURCE_DIR, ScratchCase, check, kinds
 MIB = 2**20
 TOLERANCE = 0.02
 # The recordings that are missed by more, with the error in percent; docs/memory.md says why.
-MISSED = {
-    "2.7.1 t5-fp32-recomputed": -5.6,
-    "2.7.1 t5-bf16-recomputed": -10.0,
-    "2.7.1 t5-eager": -10.0,
-    "2.13.0 t5-fp32-recomputed": -2.7,
-    "2.13.0 t5-bf16-recomputed": -2.1,
-    "2.13.0 t5-eager": 5.4,
-    "2.13.0 mixtral-bf16-recomputed": 2.7,
-    "2.13.0 fsdp2-one-gpu": 3.8,
-}
+MISSED = {"2.13.0 mixtral-bf16-recomputed": 2.7}
 # A recording holds what was asked for, and with this setting no block is larger than that.
 EXACT_BLOCKS = {"env.alloc_conf": "expandable_segments:True"}
 

@@ -85,6 +85,34 @@ class Models(OwnFilesCase):
         self.assertEqual((printed["cluster"]["gpus_per_node"], printed["train"]["batch"]), (2, 3))
 
 
+class LaunchScripts(OwnFilesCase):
+    def files(self, line):
+        return [*self.arguments(), "--config", self.write(line + "\n", "train.sh")]
+
+    def test_nodes_keep_their_stated_size(self):
+        for flags, more, layout in [
+            ("--nproc_per_node 16", [], (1, 16)),
+            ("--nnodes 4 --nproc_per_node 4", ["--gpus=16"], (4, 4)),
+            ("--nnodes $N --nproc_per_node 4", ["--gpus=16"], (2, 8)),
+        ]:
+            cluster = result("import", *self.files(f"torchrun {flags} a.py --bf16"), *more)[
+                "cluster"
+            ]
+            self.assertEqual((cluster["nodes"], cluster["gpus_per_node"]), layout)
+
+    def test_accelerates_own_flags_are_refused(self):
+        line = "accelerate launch --fsdp_offload_params true a.py --bf16"
+        done = shardsim("check", *self.files(line))
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("own flags are not read", done.stderr)
+
+    def test_surprises_are_among_the_assumptions(self):
+        files = self.files("torchrun a.py --bf16 --lora_r 8")
+        outcome = result("check", *files, "--gpus=16", settings={"cluster.gpus_per_node": 4})
+        for sentence in ("without use_peft", "leaves 8 GPUs, not the 16"):
+            self.assertIn(sentence, " ".join(outcome["assumptions"]))
+
+
 class RoundTrip(OwnFilesCase):
     SAMPLES = {
         "accelerate-fsdp1-hybrid.yaml": "llama",

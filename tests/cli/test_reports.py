@@ -26,6 +26,10 @@ class HostMemory(unittest.TestCase):
                 outcome["findings"][0]["bytes"], ranks * outcome["parameters"] * 4, delta=MIB
             )
 
+    def test_killed_job_has_no_step(self):
+        outcome = check("host-oom-all-ranks-load")
+        self.assertEqual((outcome["step_seconds"], len(outcome["memory"]["actions"])), (None, 1))
+
     def test_placeholders_cost_only_where_the_release_fills_them(self):
         for release, copies in [("5.17.0", 8), ("4.52.3", 1)]:
             outcome = check("host-oom-zeroed-placeholders", {"transformers": release})
@@ -44,6 +48,14 @@ class GpuMemory(unittest.TestCase):
             delta=64 * MIB,
         )
         self.assertEqual(kinds(check("resume-onto-gpu0", {"program.1.load_model.to": "gpu"})), [])
+
+    def test_each_node_counts_its_own_readers(self):
+        for readers, short in [("0,8-15", [8]), ("0-8", [0])]:
+            settings = {"cluster.nodes": 2, "program.1.load_model.ranks": readers}
+            findings = check("resume-onto-gpu0", settings)["findings"]
+            self.assertEqual(
+                [f["ranks"] for f in findings if f["kind"] == "out_of_memory"], [short]
+            )
 
     def test_ddp_bucket_is_the_model_whatever_the_batch_and_world(self):
         settings = {"cluster.nodes": 9, "train.batch": 3, "model.config.num_hidden_layers": 30}

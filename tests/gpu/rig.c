@@ -26,7 +26,6 @@ void ss_rig_open(ss_rig *rig, ss_span_sink spans)
                               .peers = ss_peers_alone(),
                               .ranks = &rank,
                               .actor_count = 1,
-                              .has_payload = true,
                               .options = &options,
                               .spans = spans};
     ss_rig_require(rig, ss_gpu_load(setup.peers, &options, &rig->ops, &rig->gpu, &rig->err));

@@ -95,7 +95,7 @@ ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_progress *pro
     SS_INVARIANT(persist->folder.path && !persist->scratch);
     SS_INVARIANT(action >= 1 && action <= job->program.count);
     const ss_action *own = &job->program.at[action - 1];
-    bool saves = own->kind == SS_ACTION_SAVE_MODEL || own->kind == SS_ACTION_SAVE_OPTIMIZER;
+    bool saves = ss_is_save(own);
     bool of_model = own->kind == SS_ACTION_SAVE_MODEL || own->kind == SS_ACTION_LOAD_MODEL;
     if (!saves)
         SS_TRY(ss_persist_commit(persist, err));

@@ -200,6 +200,7 @@ const ss_keyword ss_exception_keywords[] = {
     {"which did not receive grad for rank", read_unused_parameters, SS_SIGN_UNUSED_PARAMETER},
     {"' is shared with a parameter already managed", read_shared_parameter,
      SS_SIGN_TIE_ACROSS_UNITS},
+    {"Cannot writeback when the gradient shape", ss_read_sign, SS_SIGN_TIE_ACROSS_UNITS},
     {"does not support containers that do not", ss_read_sign, SS_SIGN_WRAPPED_CONTAINER},
     {"`_is_root` should not have been set", ss_read_sign, SS_SIGN_FALSE_ROOT},
     {"has already been lazily initialized", ss_read_sign, SS_SIGN_FALSE_ROOT},

@@ -66,8 +66,4 @@ typedef SS_VEC(ss_stall) ss_stalls;
 void ss_stall_add_call(ss_arena *arena, ss_stall *stall, uint32_t rank, const ss_seen_call *call,
                        const char *where);
 
-ss_ranks ss_ranks_without(ss_arena *arena, const ss_ranks *ranks, const ss_ranks *others);
-uint32_t ss_ranks_overlap(const ss_ranks *ranks, const ss_ranks *others); /* how many share */
-ss_ranks ss_ranks_common(ss_arena *arena, const ss_ranks *ranks, const ss_ranks *others);
-
 #endif

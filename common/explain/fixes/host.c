@@ -37,7 +37,8 @@ static void advise_on_loading(ss_advice *advice)
         offer_meta_elsewhere(advice);
     if (model->init != SS_INIT_META) {
         ss_offer(advice, "init",
-                 "build the model on meta everywhere, and have each rank read only its shards");
+                 "build the model on meta everywhere, and have each rank read only its shards "
+                 "(that read is not simulated)");
         ss_set(advice, "model.init", "meta");
     }
 }

@@ -1,21 +1,32 @@
 /* Remedies for a GPU that runs out of memory, from the cheapest to the dearest. */
 #include "common/explain/fixes/remedy.h"
+#include "common/plan/sharding.h"
 
 #define GPUS_A_NODE 8
 #define FRAGMENTED_DIVISOR 8 /* of reserved memory lies in pieces too small */
+
+void ss_offer_fsdp(ss_advice *advice, const char *remark)
+{
+    bool is_new = ss_rule_holds(&advice->job->releases, SS_TORCH_HAS_FSDP2);
+    ss_offer(advice, "api", "replace DDP with %s%s", is_new ? "FSDP2" : "FSDP1", remark);
+    ss_set(advice, "parallel.api", "%s", is_new ? "fsdp2" : "fsdp1");
+    /* DDP passes over these, and FSDP would not. */
+    static const char *const dormant[] = {"strategy", "mixed_precision", "cpu_offload",
+                                          "reshard_after_forward"};
+    for (size_t i = 0; i < SS_COUNT(dormant); i++)
+        if (ss_node_get(ss_node_get(advice->job->source, "parallel"), dormant[i]))
+            ss_set(advice, ss_format(advice->arena, "parallel.%s", dormant[i]), "null");
+}
 
 static void offer_sharding(ss_advice *advice)
 {
     const ss_job *job = advice->job;
     const ss_parallel *parallel = &job->parallel;
-    uint32_t data_ranks = job->world_size / parallel->tensor.size;
+    uint32_t data_ranks = ss_data_ranks(job);
     if (data_ranks == 1)
         return;
     if (parallel->api == SS_DDP) {
-        bool is_new = ss_rule_holds(&job->releases, SS_TORCH_HAS_FSDP2);
-        ss_offer(advice, "api", "shard the model with %s, a unit for each layer",
-                 is_new ? "FSDP2" : "FSDP1");
-        ss_set(advice, "parallel.api", "%s", is_new ? "fsdp2" : "fsdp1");
+        ss_offer_fsdp(advice, ", with a unit for each layer");
         ss_set_block_wrapping(advice);
     } else if (parallel->strategy != SS_FULL_SHARD || parallel->reshard_after_forward == SS_NO) {
         ss_offer(advice, "strategy", "use full_shard, over all %u ranks", data_ranks);
@@ -44,8 +55,7 @@ static void offer_one_micro_batch(ss_advice *advice)
     const ss_job *job = advice->job;
     ss_batching batching;
     if (job->train.accumulate == 1 ||
-        !ss_find_batching(job, job->world_size / job->parallel.tensor.size, SS_MAX_BATCH,
-                          &batching))
+        !ss_find_batching(job, ss_data_ranks(job), SS_MAX_BATCH, &batching))
         return;
     ss_offer(advice, "whole batch", "take %s, without accumulation",
              ss_describe_batching(advice->arena, batching));
@@ -120,7 +130,7 @@ static void offer_fewer_activations(ss_advice *advice)
 static void offer_smaller_batches(ss_advice *advice)
 {
     const ss_job *job = advice->job;
-    uint64_t ranks = job->world_size / job->parallel.tensor.size;
+    uint64_t ranks = ss_data_ranks(job);
     ss_batching batching = {job->train.batch, 1};
     while (ss_find_batching(job, ranks, batching.batch / 2, &batching)) {
         ss_offer(advice, "batch", "take %s", ss_describe_batching(advice->arena, batching));
@@ -153,8 +163,7 @@ static void offer_more_gpus(ss_advice *advice)
     uint32_t nodes = cluster->nodes * (fills_node ? 1 : 2);
     uint32_t gpus = cluster->gpus_per_node * (fills_node ? 2 : 1);
     ss_batching batching;
-    if (!ss_find_batching(job, 2ULL * job->world_size / job->parallel.tensor.size, job->train.batch,
-                          &batching))
+    if (!ss_find_batching(job, 2ULL * ss_data_ranks(job), job->train.batch, &batching))
         return;
     ss_offer(advice, "batch", "shard over %u GPUs, at %s", nodes * gpus,
              ss_describe_batching(advice->arena, batching));

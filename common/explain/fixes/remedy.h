@@ -66,6 +66,7 @@ void ss_advise_on_ties(ss_advice *advice);
 
 /* memory.c and host.c */
 void ss_offer_table_units(ss_advice *advice);
+void ss_offer_fsdp(ss_advice *advice, const char *remark); /* in place of DDP */
 void ss_advise_on_gpu_memory(ss_advice *advice);
 void ss_advise_on_host_memory(ss_advice *advice);
 

@@ -104,8 +104,10 @@ static const char *how_to_join(const ss_job *job, ss_action_kind kind)
     case SS_ACTION_STEP:
     case SS_ACTION_EVAL:
     case SS_ACTION_CALL:
-        if (kind != SS_ACTION_STEP && !differs_in_count(job, kind))
-            return "run that forward on every rank, even if only some use its result";
+        if (!differs_in_count(job, kind))
+            return kind == SS_ACTION_STEP
+                       ? "have every rank take each step that only some take"
+                       : "run that forward on every rank, even if only some use its result";
         return "run as many batches on every rank: agree on the largest count with an all-reduce, "
                "and pad with dummy batches";
     default:

@@ -139,6 +139,20 @@ static bool climb(search *s, ss_remedies *ladder, const problem *at, unsigned de
     return false;
 }
 
+/* A later rung that rewrites the whole program carries this one's changes along, so taking this
+ * one out would only drop its title. */
+static bool is_written_into_program(const ss_remedy *rung, const ss_remedy *end)
+{
+    bool changes_program = false;
+    SS_EACH (override, rung->set)
+        changes_program |= replaces("program", override->key);
+    for (const ss_remedy *later = rung + 1; later < end && changes_program; later++)
+        SS_EACH (override, later->set)
+            if (ss_equal(override->key, "program"))
+                return true;
+    return false;
+}
+
 /* The later rungs cost the user more, so they get the first chance to go. One may be there only
  * to mend what an earlier one broke, hence the further passes. */
 static void prune(search *s, ss_remedies *ladder)
@@ -148,6 +162,8 @@ static void prune(search *s, ss_remedies *ladder)
         const ss_remedy *rungs = ladder->at;
         length = ladder->count;
         for (size_t i = length - 1; i-- > 0 && !is_exhausted(s);) {
+            if (is_written_into_program(&rungs[i], rungs + length))
+                continue;
             ss_remedies shorter = without_idea(s->arena, ladder, rungs[i].idea);
             if (assess(s, &shorter).state == SOLVED)
                 *ladder = shorter;

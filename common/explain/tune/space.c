@@ -27,19 +27,6 @@ ss_setting ss_lean_setting(const ss_job *job, size_t wrapping)
                         .batching = {job->train.batch, job->train.accumulate}};
 }
 
-static void offer_fsdp(ss_advice *advice)
-{
-    bool is_new = ss_rule_holds(&advice->job->releases, SS_TORCH_HAS_FSDP2);
-    ss_offer(advice, "api", "replace DDP with %s", is_new ? "FSDP2" : "FSDP1");
-    ss_set(advice, "parallel.api", "%s", is_new ? "fsdp2" : "fsdp1");
-    /* DDP passes over these, and FSDP would not. */
-    static const char *const dormant[] = {"strategy", "mixed_precision", "cpu_offload",
-                                          "reshard_after_forward"};
-    for (size_t i = 0; i < SS_COUNT(dormant); i++)
-        if (ss_node_get(ss_node_get(advice->job->source, "parallel"), dormant[i]))
-            ss_set(advice, ss_format(advice->arena, "parallel.%s", dormant[i]), "null");
-}
-
 static ss_strategy strategy_of(const ss_job *job, ss_sharding sharding)
 {
     if (sharding.size == ss_data_ranks(job))
@@ -59,7 +46,7 @@ static void offer_sharding(ss_advice *advice, ss_sharding sharding)
     if (sharding.is_given || sharding.is_ddp || is_same)
         return;
     if (given.is_ddp)
-        offer_fsdp(advice);
+        ss_offer_fsdp(advice, "");
     const char *name = ss_strategy_name(strategy);
     if (strategy >= SS_HYBRID_SHARD)
         ss_offer(advice, "strategy", "use %s in groups of %u ranks", name, sharding.size);

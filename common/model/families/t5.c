@@ -129,7 +129,14 @@ static void declare(ss_net *net)
     ss_close_module(builder);
 }
 
-/* The learned bias, or zeroes across the stacks; eager attention adds the batch's mask to it. */
+/* The encoder's mask takes the first parameter's dtype, which under FSDP1 is a flat master's. */
+static bool has_wide_mask(const ss_job *job)
+{
+    return job->parallel.api == SS_FSDP1 && job->model.dtype == SS_FP32 &&
+           !job->parallel.use_orig_params;
+}
+
+/* The learned bias, or zeroes across the stacks; older releases add the batch's mask to it. */
 static int32_t emit_position_bias(ss_net *net, const ss_attention *attention, bool cross)
 {
     ss_builder *builder = net->builder;
@@ -140,9 +147,17 @@ static int32_t emit_position_bias(ss_net *net, const ss_attention *attention, bo
                                  ss_dtype_of(builder, attention->q.view.value))
               : ss_call_child(builder, "relative_attention_bias",
                               ss_emit_constant(builder, "aten.where.self", pairs, SS_INT64));
-    if (!attention->eager)
+    /* transformers does this for the sake of reentrant checkpointing. */
+    if (cross && builder->job->train.checkpointing)
+        builder->model->graph.steps.at[builder->model->graph.steps.count - 1].is_leaf = true;
+    if (ss_release_has(builder, SS_HF_T5_HAS_SDPA))
         return bias;
-    return ss_emit_unary(builder, "aten.add.Tensor", (ss_view){bias, ss_mul(numel, net->batch)});
+    ss_dtype dtype = cross && has_wide_mask(builder->job) ? SS_FP32 : ss_dtype_of(builder, bias);
+    ss_step *sum =
+        ss_emit(builder, "aten.add.Tensor", SS_OPERANDS(bias), ss_mul(numel, net->batch), dtype);
+    if (cross) /* the graph holds a leaf */
+        ss_step_save(sum, bias, SS_INPUT_BIT(0));
+    return sum->output;
 }
 
 static int32_t call_attention(ss_net *net, int32_t x, stack *state, bool cross)
@@ -293,7 +308,10 @@ ss_status ss_build_t5(ss_net *net, ss_error *err)
     own->dropout = ss_config_rate(net, "dropout_rate", 0.1);
     if (net->head == SS_HEAD_CLASSIFIER)
         own->classifier_dropout = ss_config_rate(net, "classifier_dropout", 0);
-    own->target_length = job->train.target_len ? job->train.target_len : net->length;
+    own->target_length = job->train.target_len;
+    if (!ss_node_get(ss_node_get(job->source, "train"), "target_len"))
+        ss_assume(builder,
+                  "The decoder's targets are as long as the inputs; see train.target_len.");
     read_feed_forward(net, own);
     SS_TRY(ss_config_finish(net, err));
     declare(net);

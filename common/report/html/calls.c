@@ -35,7 +35,7 @@ static uint64_t numbers_taken(const ss_op *op, ss_group_kind group)
 {
     if (op->kind != SS_OP_COLLECTIVE || op->call.group != group)
         return 0;
-    return op->call.type == SS_OBJECT ? 2 : 1;
+    return ss_numbers_taken(op);
 }
 
 /* Look for the collective that is `*left` numbers on, from `*next` to the end of its loop or of the
@@ -72,7 +72,7 @@ static cell describe(const table *t, const ss_program *program, const ss_op *op)
     ss_arena *arena = t->html->arena;
     ss_call call = {.op = ss_collective_name(op->call.type),
                     .dtype = op->dtype,
-                    .has_sizes = op->call.type != SS_BARRIER && op->call.type != SS_OBJECT,
+                    .has_sizes = ss_carries_tensor(op),
                     .numel_in = op->call.numel_in,
                     .numel_out = op->call.numel_out};
     return (cell){ss_describe_call(arena, &call),
