@@ -60,7 +60,10 @@ class FailingCalls(GpuTest):
 
     def test_a_late_call_of_each(self):
         for function, count in self.calls[1].items():
-            # Whether a poll finds its work done, and what is then timed, differs from run to run.
+            # How often a poll is made follows the machine's load. A timing needs a finished poll,
+            # so a run makes at least that many; the other polls may be reached or not.
+            if function == "cudaEventQuery":
+                count = self.calls[1]["cudaEventElapsedTime"]
             number = count // 4 if re.search("Query|AsyncError", function) else count - count // 8
             if count > 1:
                 with self.subTest(function):
