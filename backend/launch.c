@@ -37,12 +37,6 @@ ss_status ss_launch_copy(ss_backend *backend, uint8_t stream, void *target, cons
                    backend->streams[stream]);
 }
 
-static bool is_plain_copy(const ss_kernel *kernel)
-{
-    return kernel->kind == SS_KERNEL_COPY && kernel->target_dtype == kernel->source_dtype &&
-           kernel->scale == 1.0F && !kernel->accumulate;
-}
-
 ss_status ss_launch_kernel(ss_backend *backend, uint8_t stream, const ss_kernel *kernel,
                            ss_error *err)
 {
@@ -50,7 +44,7 @@ ss_status ss_launch_kernel(ss_backend *backend, uint8_t stream, const ss_kernel 
         return SS_OK;
     if (kernel->kind == SS_KERNEL_ZERO)
         return SS_CUDA(cudaMemsetAsync, kernel->target, 0, kernel->count, backend->streams[stream]);
-    if (is_plain_copy(kernel))
+    if (ss_is_plain_copy(kernel))
         return ss_launch_copy(backend, stream, kernel->target, kernel->source,
                               kernel->count * ss_dtype_bytes(kernel->target_dtype), err);
     ss_kernel argument = *kernel;

@@ -109,8 +109,7 @@ static double *time_calls(ss_backend *backend, ss_group_kind kind, uint64_t call
     const ss_peers *peers = backend->setup.peers;
     ss_group group = backend->setup.plan->groups[kind];
     uint64_t groups = peers->count / group.size;
-    uint64_t mine =
-        peers->index % group.stride + peers->index / (group.stride * group.size) * group.stride;
+    uint64_t mine = ss_group_number(group, peers->index);
     /* Complemented nanoseconds: their maximum is the minimum, and 0 is no call. */
     uint64_t *times = SS_NEW(arena, uint64_t, calls * groups);
     for (uint64_t i = 0; i < ss_min(calls, backend->ledger.calls[kind].count); i++)

@@ -165,8 +165,7 @@ typedef struct tally {
 
 static uint32_t copy_of(const ss_executor *x, uint32_t rank)
 {
-    ss_group shards = x->plan->groups[SS_GROUP_SHARD];
-    return rank / (shards.size * shards.stride) * shards.stride + rank % shards.stride;
+    return ss_group_number(x->plan->groups[SS_GROUP_SHARD], rank);
 }
 
 static const uint64_t *row_of_copy(const ss_executor *x, const tally *t, uint32_t copy, row which)

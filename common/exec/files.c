@@ -128,7 +128,7 @@ static void open_file(ss_executor *x, ss_walker *first, const ss_op *gate)
     ss_action_kind kind = action_of(x, gate)->kind;
     x->status = ss_persist_open(x->persist, gate->file.action, &first->progress, x->err);
     x->open_action = gate->file.action;
-    if (x->status != SS_OK || kind == SS_ACTION_SAVE_MODEL || kind == SS_ACTION_SAVE_OPTIMIZER)
+    if (x->status != SS_OK || ss_is_save(action_of(x, gate)))
         return;
     x->has_staged_saves = false;
     SS_EACH (walker, x->walkers) {
@@ -147,7 +147,6 @@ static void open_file(ss_executor *x, ss_walker *first, const ss_op *gate)
  * one. */
 static void close_file(ss_executor *x, const ss_op *gate)
 {
-    ss_action_kind kind = action_of(x, gate)->kind;
     uint64_t refused = 0;
     SS_EACH (actor, x->actors)
         refused |= actor->shortage.refused.count != 0;
@@ -157,7 +156,7 @@ static void close_file(ss_executor *x, const ss_op *gate)
         return;
     x->status = ss_persist_close(x->persist, x->err);
     x->open_action = 0;
-    x->has_staged_saves |= kind == SS_ACTION_SAVE_MODEL || kind == SS_ACTION_SAVE_OPTIMIZER;
+    x->has_staged_saves |= ss_is_save(action_of(x, gate));
 }
 
 bool ss_try_gate(ss_executor *x, ss_walker *walker)

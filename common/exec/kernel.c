@@ -209,8 +209,7 @@ void ss_kernel_run(const ss_kernel *kernel)
         memset(kernel->target, 0, kernel->count);
         return;
     }
-    if (kernel->kind == SS_KERNEL_COPY && kernel->scale == 1.0F && !kernel->accumulate &&
-        kernel->source_dtype == kernel->target_dtype) {
+    if (ss_is_plain_copy(kernel)) {
         memmove(kernel->target, kernel->source,
                 kernel->count * ss_dtype_bytes(kernel->target_dtype));
         return;

@@ -49,4 +49,10 @@ void ss_sum_in_order(ss_dtype dtype, void *target, const void *const *sources,
 /* The factors of update number `update`, from 1. */
 ss_adam ss_adam_factors(uint64_t update, bool decays);
 
+static inline bool ss_is_plain_copy(const ss_kernel *kernel)
+{
+    return kernel->kind == SS_KERNEL_COPY && kernel->target_dtype == kernel->source_dtype &&
+           kernel->scale == 1.0F && !kernel->accumulate;
+}
+
 #endif

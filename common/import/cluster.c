@@ -4,8 +4,6 @@
 #include "common/base/size.h"
 #include "common/import/describe.h"
 
-#define USUAL_NODE 8
-
 static ss_node *argument(ss_import *import, const char *name, const char *text)
 {
     ss_node *node = SS_NEW(import->arena, ss_node, 1);
@@ -59,11 +57,11 @@ static ss_status describe_size(ss_import *import)
     SS_TRY(ss_setting_take(import, SS_SET_PROCESSES,
                            given ? argument(import, "--gpus", given) : NULL));
     if (!given && !written)
-        ss_setting_reset(import, SS_SET_PROCESSES, USUAL_NODE * ss_max(1, machines.value),
+        ss_setting_reset(import, SS_SET_PROCESSES, SS_USUAL_NODE_GPUS * ss_max(1, machines.value),
                          SS_SHARDSIM);
     uint64_t gpus = ss_value_of(import, SS_SET_PROCESSES);
     if (!machines.node || (given && gpus != written && machines.value == 1))
-        spread(import, gpus, USUAL_NODE);
+        spread(import, gpus, SS_USUAL_NODE_GPUS);
     else if (given && written && gpus != written)
         spread(import, gpus, written / machines.value);
     else if (gpus % machines.value == 0)

@@ -24,6 +24,7 @@
 #define SS_MAX_ELEMENTS (UINT64_C(1) << 44) /* of a tensor whose size the scenario gives */
 #define SS_MAX_SECONDS 100000000U
 
+#define SS_USUAL_NODE_GPUS 8U
 #define SS_SCENARIO_FORMAT 1U
 #define SS_DEFAULT_STEPS 2U /* of a job without `program` */
 
@@ -215,6 +216,8 @@ ss_status ss_job_read(ss_arena *arena, const ss_node *scenario, const char *path
 
 /* Where a dotted key was written, or else the nearest enclosing key that was. */
 ss_position ss_job_position(const ss_job *job, const char *dotted_key);
+
+bool ss_job_has_action(const ss_job *job, ss_action_kind kind);
 
 /* Both accept NULL. */
 static inline bool ss_is_save(const ss_action *action)

@@ -6,7 +6,7 @@ typedef struct progress {
     bool wrapped, has_optimizer;
 } progress;
 
-static bool has_action(const ss_job *job, ss_action_kind kind)
+bool ss_job_has_action(const ss_job *job, ss_action_kind kind)
 {
     SS_EACH (action, job->program)
         if (action->kind == kind)
@@ -53,8 +53,8 @@ static const char *fault_of(const ss_job *job, const ss_action *action, const pr
 
 ss_status ss_job_check_order(const ss_job *job, ss_error *err)
 {
-    progress so_far = {.wraps_itself = has_action(job, SS_ACTION_WRAP),
-                       .makes_optimizer = has_action(job, SS_ACTION_MAKE_OPTIMIZER)};
+    progress so_far = {.wraps_itself = ss_job_has_action(job, SS_ACTION_WRAP),
+                       .makes_optimizer = ss_job_has_action(job, SS_ACTION_MAKE_OPTIMIZER)};
 
     so_far.wrapped = !so_far.wraps_itself;
     SS_EACH (action, job->program) {

@@ -26,6 +26,12 @@ static inline uint32_t ss_group_index(ss_group group, uint32_t rank)
     return rank / group.stride % group.size;
 }
 
+/* Which of its kind's groups holds `rank`. */
+static inline uint32_t ss_group_number(ss_group group, uint32_t rank)
+{
+    return rank / (group.size * group.stride) * group.stride + rank % group.stride;
+}
+
 /* Member number `index` of the group that holds `rank`. */
 static inline uint32_t ss_group_member(ss_group group, uint32_t rank, uint32_t index)
 {

@@ -12,14 +12,6 @@ typedef struct task {
     int32_t module;
 } task;
 
-static bool program_has(const ss_job *job, ss_action_kind kind)
-{
-    SS_EACH (action, job->program)
-        if (action->kind == kind)
-            return true;
-    return false;
-}
-
 static void reset_origin(ss_planner *p, ss_phase phase)
 {
     p->phase = phase;
@@ -43,7 +35,7 @@ static void wrap(ss_planner *p)
         SS_PUSH(p->arena, p->program->weights, master->weights);
     p->program->wrapped_at = (uint32_t)p->program->ops.count;
     ss_finish_early_load(p);
-    if (!program_has(p->job, SS_ACTION_MAKE_OPTIMIZER))
+    if (!ss_job_has_action(p->job, SS_ACTION_MAKE_OPTIMIZER))
         ss_make_optimizer(p);
 }
 
@@ -158,7 +150,7 @@ void ss_play_script(ss_planner *p, const ss_action_routes *routes)
     p->sync_gradients = true;
     p->tape = ss_tape_create(p);
     ss_build_model(p);
-    if (!program_has(p->job, SS_ACTION_WRAP))
+    if (!ss_job_has_action(p->job, SS_ACTION_WRAP))
         wrap(p);
     for (size_t i = 0; i < p->job->program.count && !p->stopped; i++) {
         const ss_action *action = &p->job->program.at[i];

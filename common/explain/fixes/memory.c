@@ -2,7 +2,6 @@
 #include "common/explain/fixes/remedy.h"
 #include "common/plan/sharding.h"
 
-#define GPUS_A_NODE 8
 #define FRAGMENTED_DIVISOR 8 /* of reserved memory lies in pieces too small */
 
 void ss_offer_fsdp(ss_advice *advice, const char *remark)
@@ -159,7 +158,7 @@ static void offer_more_gpus(ss_advice *advice)
 {
     const ss_job *job = advice->job;
     const ss_cluster *cluster = &job->cluster;
-    bool fills_node = cluster->nodes == 1 && 2 * cluster->gpus_per_node <= GPUS_A_NODE;
+    bool fills_node = cluster->nodes == 1 && 2 * cluster->gpus_per_node <= SS_USUAL_NODE_GPUS;
     uint32_t nodes = cluster->nodes * (fills_node ? 1 : 2);
     uint32_t gpus = cluster->gpus_per_node * (fills_node ? 2 : 1);
     ss_batching batching;

@@ -2,7 +2,6 @@
 #include "common/explain/trial.h"
 #include "common/explain/tune/tuner.h"
 
-#define GPUS_A_NODE 8U
 #define MOST_GPUS_TRIED 4096U
 
 static ss_candidate *copy_of(ss_arena *arena, const ss_candidate *candidate)
@@ -63,7 +62,7 @@ static uint32_t node_size(const ss_job *job)
 {
     const ss_cluster *cluster = &job->cluster;
     bool can_grow = cluster->nodes == 1 && !cluster->topology_path;
-    return (uint32_t)ss_max(cluster->gpus_per_node, can_grow ? GPUS_A_NODE : 1);
+    return (uint32_t)ss_max(cluster->gpus_per_node, can_grow ? SS_USUAL_NODE_GPUS : 1);
 }
 
 static uint32_t gpus_a_replica(const ss_job *job)
