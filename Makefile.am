@@ -2,14 +2,14 @@
 
 ACLOCAL_AMFLAGS = -I m4
 AM_MAKEFLAGS = --no-print-directory
-AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(YAML_CFLAGS)
+AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE $(YAML_CFLAGS) $(HWLOC_CFLAGS)
 AM_CFLAGS = $(SS_CFLAGS)
 AM_LDFLAGS = $(SS_LDFLAGS)
 
 # Convenience libraries: compiled once, as PIC, for the program, the GPU module and the tests.
 noinst_LTLIBRARIES = libcommon.la libsim.la
 libcommon_la_SOURCES =
-libcommon_la_LIBADD = $(YAML_LIBS)
+libcommon_la_LIBADD = $(YAML_LIBS) $(HWLOC_LIBS)
 libsim_la_SOURCES =
 libsim_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 libsim_la_LIBADD = $(MPI_LIBS)
@@ -27,12 +27,19 @@ CLEANFILES =
 EXTRA_DIST = autogen.sh scripts .ci .clang-format .clang-tidy ruff.toml
 
 include common/base/Makefile.include
+include common/machine/Makefile.include
+include common/plan/Makefile.include
+include common/exec/Makefile.include
 include common/job/Makefile.include
 include common/model/Makefile.include
 include common/import/Makefile.include
-include common/plan/Makefile.include
-include common/exec/Makefile.include
-include common/explain/Makefile.include
+include common/planner/Makefile.include
+include common/checkpoint/Makefile.include
+include common/payload/Makefile.include
+include common/findings/Makefile.include
+include common/fixes/Makefile.include
+include common/tune/Makefile.include
+include common/diagnose/Makefile.include
 include common/report/Makefile.include
 include sim/Makefile.include
 include backend/Makefile.include
@@ -44,10 +51,9 @@ include tests/unit/base/Makefile.include
 include tests/unit/job/Makefile.include
 include tests/unit/model/Makefile.include
 include tests/unit/import/Makefile.include
-include tests/unit/plan/Makefile.include
+include tests/unit/planner/Makefile.include
 include tests/unit/exec/Makefile.include
-include tests/unit/explain/Makefile.include
-include tests/unit/report/Makefile.include
+include tests/unit/diagnose/Makefile.include
 include tests/unit/sim/Makefile.include
 include tests/cli/Makefile.include
 include tests/gpu/Makefile.include

@@ -2,9 +2,9 @@
 
 #include "backend/comms.h"
 #include "backend/launch.h"
-#include "backend/ledger.h"
+#include "backend/work_queue.h"
 #include "backend/storage.h"
-#include "backend/trials.h"
+#include "backend/microbench.h"
 #include "backend/watch.h"
 #include "common/base/size.h"
 #include "common/exec/execute.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "backend/ledger.h"
+#include "backend/work_queue.h"
 #include "backend/storage.h"
 #include "backend/watch.h"
 #include "common/base/size.h"

@@ -4,7 +4,7 @@
 
 #include "backend/comms.h"
 #include "backend/launch.h"
-#include "backend/ledger.h"
+#include "backend/work_queue.h"
 #include "backend/lifetime.h"
 #include "backend/measure.h"
 #include "backend/storage.h"

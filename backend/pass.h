@@ -10,7 +10,7 @@
 #ifndef SS_BACKEND_PASS_H
 #define SS_BACKEND_PASS_H
 
-#include "common/exec/kernel.h"
+#include "common/payload/kernel.h"
 
 #define SS_PACK 4 /* elements */
 #define SS_BLOCK_THREADS 256

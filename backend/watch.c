@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "backend/comms.h"
-#include "backend/ledger.h"
+#include "backend/work_queue.h"
 
 #define RESCUE_AFTER_SECONDS 2.0 /* past the deadline: a call that polls has returned by then */
 #define PANIC_AFTER_SECONDS 60.0

@@ -1,14 +1,14 @@
 /* step_times SCENARIO...: for each line of constants on standard input, in the order of
- * sim/constants.def, print a line of the scenarios' step times. bench/fit.py drives it.
+ * common/machine/constants.def, print a line of the scenarios' step times. bench/fit.py drives it.
  *
  * The schedule does not depend on the constants. So each job is simulated once while its calls to
  * the clock are noted, and from then on only those are made again. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 #include "common/import/import.h"
-#include "sim/constants.h"
+#include "common/machine/constants.h"
 #include "sim/sim.h"
 
 typedef enum call_kind { WORK, COLLECTIVE, RECORD, WAIT } call_kind;
@@ -124,7 +124,7 @@ static bool read_constants(ss_constants *constants)
     if (!rest)
         return false;
 #define CONSTANT(name, value) constants->name = strtod(rest, &rest);
-#include "sim/constants.def"
+#include "common/machine/constants.def"
 #undef CONSTANT
     return true;
 }

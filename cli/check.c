@@ -1,4 +1,4 @@
-#include "cli/pictures.h"
+#include "cli/report_files.h"
 #include "sim/sim.h"
 
 static ss_status check(ss_cli *cli, ss_error *err)

@@ -5,7 +5,7 @@
 #include "cli/options.h"
 #include "common/base/json_writer.h"
 #include "common/base/peers.h"
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 #include "common/report/page.h"
 
 typedef struct ss_cli {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "common/explain/diagnose/align.h"
+#include "common/diagnose/align.h"
 #include "common/report/diagnosis.h"
 #include "sim/sim.h"
 

@@ -1,4 +1,4 @@
-#include "cli/pictures.h"
+#include "cli/report_files.h"
 #include "cli/runner.h"
 #include "common/report/measured.h"
 

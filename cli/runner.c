@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "cli/at_hand.h"
+#include "cli/actual_gpu.h"
 #include "cli/gpu.h"
 #include "common/base/hash.h"
 #include "common/base/number.h"

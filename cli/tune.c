@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "common/explain/trial.h"
+#include "common/findings/trial.h"
 #include "common/report/tuning.h"
 #include "sim/sim.h"
 

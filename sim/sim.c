@@ -5,8 +5,8 @@
 #include "common/base/size.h"
 #include "common/exec/execute.h"
 #include "common/plan/order.h"
-#include "sim/cost.h"
-#include "sim/hardware.h"
+#include "common/machine/cost.h"
+#include "common/machine/hardware.h"
 #include "sim/storage.h"
 #include "sim/transport.h"
 

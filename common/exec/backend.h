@@ -9,7 +9,7 @@
 #define SS_EXEC_BACKEND_H
 
 #include "common/base/peers.h"
-#include "common/exec/kernel.h"
+#include "common/payload/kernel.h"
 #include "common/plan/plan.h"
 
 #define SS_BACKEND_ABI 1

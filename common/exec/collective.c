@@ -1,6 +1,6 @@
 /* Handing a matched collective to the backend, with its payload. */
-#include "common/exec/checks.h"
-#include "common/exec/payload.h"
+#include "common/payload/checks.h"
+#include "common/payload/payload.h"
 
 static int32_t whole_buffer(const ss_op *op)
 {

@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "common/base/size.h"
-#include "common/exec/checks.h"
-#include "common/exec/payload.h"
+#include "common/payload/checks.h"
+#include "common/payload/payload.h"
 
 #define CUBLAS_THREADS 2 /* forward and backward each have a workspace */
 

@@ -7,7 +7,7 @@
 #define SS_EXEC_EXECUTOR_H
 
 #include "common/exec/execute.h"
-#include "common/exec/persist.h"
+#include "common/checkpoint/persist.h"
 #include "common/plan/cursor.h"
 #include "common/plan/order.h"
 

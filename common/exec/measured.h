@@ -3,7 +3,7 @@
 #define SS_EXEC_MEASURED_H
 
 #include "common/exec/backend.h"
-#include "common/job/profile.h"
+#include "common/machine/profile.h"
 
 /* The GPU backend's `ss_backend_setup.options`. */
 typedef struct ss_gpu_options {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/base/size.h"
-#include "common/exec/payload.h"
+#include "common/payload/payload.h"
 
 static ss_status driver_reserve(void *context, uint64_t bytes, uint64_t *address_out, ss_error *err)
 {

@@ -6,8 +6,8 @@
 
 #include "common/base/dtype.h"
 #include "common/base/node.h"
-#include "common/job/gpu.h"
-#include "common/job/ranks.h"
+#include "common/machine/gpu.h"
+#include "common/base/ranks.h"
 #include "common/job/release.h"
 
 #define SS_MAX_DIMS 8

@@ -4,11 +4,11 @@
 #define SS_PLAN_PLAN_H
 
 #include "common/model/model.h"
-#include "common/plan/fault.h"
-#include "common/plan/group.h"
-#include "common/plan/layout.h"
+#include "common/planner/fault.h"
+#include "common/planner/mesh.h"
+#include "common/planner/layout.h"
 #include "common/plan/op.h"
-#include "common/plan/units.h"
+#include "common/planner/units.h"
 
 /* A DDP gradient bucket. */
 typedef struct ss_bucket {

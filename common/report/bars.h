@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_BARS_H
 #define SS_REPORT_BARS_H
 
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 #include "common/report/page.h"
 
 /* A heading and at most `most` bars; neighbouring actions share one if there are more. */

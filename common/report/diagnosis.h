@@ -3,7 +3,7 @@
 #define SS_REPORT_DIAGNOSIS_H
 
 #include "common/base/json_writer.h"
-#include "common/explain/diagnose/diagnosis.h"
+#include "common/diagnose/diagnosis.h"
 #include "common/report/page.h"
 
 /* `job` is the one that it was lined up with, or NULL. */

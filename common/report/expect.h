@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_EXPECT_H
 #define SS_REPORT_EXPECT_H
 
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 
 /* A sentence for each difference; none if the result is as expected. */
 ss_strings ss_expect_differences(ss_arena *arena, const ss_result *result);

@@ -2,7 +2,7 @@
 
 #include "common/exec/execute.h"
 #include "common/exec/measured.h"
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 
 ss_capacity ss_capacity_of(const ss_result *result)
 {

@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_FIGURES_H
 #define SS_REPORT_FIGURES_H
 
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 
 typedef struct ss_capacity {
     uint64_t total;

@@ -5,7 +5,7 @@
 
 #include "common/base/document.h"
 #include "common/exec/execute.h"
-#include "common/explain/throughput.h"
+#include "common/findings/throughput.h"
 #include "common/report/figures.h"
 #include "common/report/measured.h"
 

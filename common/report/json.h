@@ -3,7 +3,7 @@
 #define SS_REPORT_JSON_H
 
 #include "common/base/json_writer.h"
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 
 #define SS_RESULT_FORMAT 1
 

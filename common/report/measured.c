@@ -5,7 +5,7 @@
 #include "common/base/output.h"
 #include "common/base/size.h"
 #include "common/exec/outcome.h"
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 
 static const struct {
     const char *key, *words, *unit;

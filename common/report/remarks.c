@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/explain/throughput.h"
-#include "common/explain/words.h"
+#include "common/findings/throughput.h"
+#include "common/findings/words.h"
 #include "common/report/figures.h"
 
 #define CALLS_SHOWN 6

@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_REMARKS_H
 #define SS_REPORT_REMARKS_H
 
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 
 typedef struct ss_remark {
     const char *label; /* "" continues the one before */

@@ -3,7 +3,7 @@
 #define SS_REPORT_REPLAY_H
 
 #include "common/base/json_writer.h"
-#include "common/explain/result.h"
+#include "common/findings/result.h"
 #include "common/report/page.h"
 
 typedef enum ss_replay_status {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/plan/cursor.h"
 #include "common/report/json.h"
 

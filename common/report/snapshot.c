@@ -1,7 +1,7 @@
 #include "common/report/snapshot.h"
 
 #include "common/base/output.h"
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/report/figures.h"
 #include "common/report/pickle.h"
 

@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_SNAPSHOT_H
 #define SS_REPORT_SNAPSHOT_H
 
-#include "common/report/exhibit.h"
+#include "common/report/report_data.h"
 
 /* Of the first recording. On SS_ESYSTEM an earlier file is as it was. */
 ss_status ss_snapshot_save(const ss_exhibit *exhibit, const char *path, ss_error *err);

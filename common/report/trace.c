@@ -8,7 +8,7 @@
 
 #include "common/base/json_writer.h"
 #include "common/base/output.h"
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 
 #define HOST_PROCESS 1000 /* a GPU's process is its number */
 #define FIRST_STREAM 7    /* as the profiler numbers the default stream */

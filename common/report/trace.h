@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_TRACE_H
 #define SS_REPORT_TRACE_H
 
-#include "common/report/exhibit.h"
+#include "common/report/report_data.h"
 
 /* Write rank-N.json for each recording, and driver.json if the job profiles its driver. The folder
  * is made if it is missing. On SS_ESYSTEM each file is either whole or as it was. */

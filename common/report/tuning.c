@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "common/explain/trial.h"
-#include "common/explain/words.h"
+#include "common/findings/trial.h"
+#include "common/findings/words.h"
 #include "common/report/json.h"
 #include "common/report/text.h"
 

@@ -3,7 +3,7 @@
 #define SS_REPORT_TUNING_H
 
 #include "common/base/json_writer.h"
-#include "common/explain/tune/tune.h"
+#include "common/tune/tune.h"
 #include "common/report/page.h"
 
 void ss_tuning_write_text(ss_page *page, const ss_tuning *tuning);

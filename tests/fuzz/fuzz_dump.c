@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "common/explain/diagnose/diagnosis.h"
+#include "common/diagnose/diagnosis.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The input is up to four dumps, pickle or JSON, with a line of dashes between them. */

@@ -1,4 +1,4 @@
-#include "common/explain/diagnose/diagnosis.h"
+#include "common/diagnose/diagnosis.h"
 #include "tests/fuzz/fuzz.h"
 
 static const ss_diagnosis *diagnose_in_pieces(ss_arena *arena, const char *bytes, size_t length,

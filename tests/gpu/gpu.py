@@ -12,7 +12,7 @@ from tests.cli.program import SHARDSIM, result
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["SHARDSIM_BUILD_DIR"])
 MODULE = BUILD / ".libs/nccl.so"
-DOUBLES = BUILD / "tests/gpu/doubles/.libs"
+DOUBLES = BUILD / "tests/gpu/mocks/.libs"
 
 # A rank that waits out a job's own timeout, 600 s, fails its test.
 MPIRUN = ["mpirun", "--timeout", "200"]

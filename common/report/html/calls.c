@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/report/html/sections.h"
 #include "common/report/remarks.h"
 

@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_HTML_HTML_H
 #define SS_REPORT_HTML_HTML_H
 
-#include "common/report/exhibit.h"
+#include "common/report/report_data.h"
 
 #define SS_HTML_TIMELINES 3U /* the recordings that are drawn */
 

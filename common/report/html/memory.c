@@ -1,10 +1,10 @@
 /* The chart of GPU memory, stacked by kind, and the table of each action's peaks. */
 #include <math.h>
 
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/report/figures.h"
 #include "common/report/html/sections.h"
-#include "common/report/html/skyline.h"
+#include "common/report/html/memory_chart.h"
 
 #define COLUMN_WIDTH ((double)SS_PLOT_WIDTH / SS_SKYLINE_COLUMNS)
 #define TOP 22

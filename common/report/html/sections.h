@@ -2,7 +2,7 @@
 #ifndef SS_REPORT_HTML_SECTIONS_H
 #define SS_REPORT_HTML_SECTIONS_H
 
-#include "common/report/exhibit.h"
+#include "common/report/report_data.h"
 #include "common/report/html/markup.h"
 
 extern const char ss_html_style[];

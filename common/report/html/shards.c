@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/base/hash.h"
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/report/html/sections.h"
 
 #define MOST_SHAPES 6U

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/report/figures.h"
 #include "common/report/html/html.h"
 #include "common/report/html/sections.h"

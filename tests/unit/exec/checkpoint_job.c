@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/size.h"
-#include "common/exec/element.h"
+#include "common/payload/element.h"
 
 static const ss_tensor tensors[PARAMETERS] = {
     {"base.embed.weight", 0, EMBED, {2, {5, 3}}, 15, SS_FP32, true},

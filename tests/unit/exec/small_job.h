@@ -4,7 +4,7 @@
 
 #include "common/exec/execute.h"
 #include "sim/sim.h"
-#include "tests/unit/plan/planned.h"
+#include "tests/unit/planner/planned.h"
 
 /* A Llama of two layers under FSDP1 on four ranks, which takes two steps. No dimension divides
  * evenly. `settings` holds arguments of --set, one a line, or is NULL. */

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "common/exec/checkpoint/save.h"
+#include "common/checkpoint/save.h"
 #include "tests/unit/exec/checkpoint_job.h"
 
 static const uint32_t worlds[] = {1, 2, 7, 40};

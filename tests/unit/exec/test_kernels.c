@@ -1,7 +1,7 @@
 /* The arithmetic that the executor and its reference share, and so cannot check for each other. */
 #include <float.h>
 
-#include "common/exec/kernel.h"
+#include "common/payload/kernel.h"
 #include "tests/unit/harness.h"
 
 static const struct {

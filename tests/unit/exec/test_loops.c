@@ -1,6 +1,6 @@
 /* `repeat` is planned as a loop, which must be the same job as its actions written out. */
 #include "tests/unit/exec/small_job.h"
-#include "tests/unit/plan/random_job.h"
+#include "tests/unit/planner/random_job.h"
 
 enum { BATCHES = 4, JOBS_IN_BATCH = 20, ROUNDS = 7 };
 

@@ -1,4 +1,4 @@
-#include "common/job/profile.h"
+#include "common/machine/profile.h"
 #include "tests/unit/harness.h"
 
 static ss_status read_text(ss_arena *arena, const char *text, ss_profile *profile, ss_error *err)

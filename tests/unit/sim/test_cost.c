@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "sim/cost.h"
+#include "common/machine/cost.h"
 #include "tests/unit/harness.h"
 
 #define GB 1e9

@@ -1,0 +1,26 @@
+/* The page, traces and memory snapshot that `check` and `run` may write beside their result. */
+#ifndef SS_CLI_REPORT_FILES_H
+#define SS_CLI_REPORT_FILES_H
+
+#include "cli/command.h"
+#include "common/report/report_data.h"
+
+typedef struct ss_pictures {
+    bool are_wanted;
+    ss_ranks asked;
+    ss_span_sink spans; /* for a run on GPUs, whose pictures are of what it measures */
+    ss_indices ranks;
+    ss_exhibit exhibit;
+} ss_pictures;
+
+/* Not collective. Failures are SS_EINPUT. */
+ss_status ss_pictures_open(const ss_cli *cli, const ss_job *job, const ss_backend_ops *backend,
+                           ss_pictures *pictures, ss_error *err);
+
+/* Collective. Choose the ranks to draw, and fetch what their GPUs measured. */
+void ss_pictures_collect(const ss_cli *cli, ss_pictures *pictures, const ss_result *result);
+
+/* On the first process: show the report so far, and write the files. */
+ss_status ss_pictures_save(ss_cli *cli, ss_pictures *pictures, ss_error *err);
+
+#endif

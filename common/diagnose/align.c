@@ -1,0 +1,107 @@
+#include "common/diagnose/align.h"
+
+void ss_align_say(const ss_aligner *a, const char *format, ...)
+{
+    ss_text text = {.arena = a->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    ss_text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    ss_strings_add_once(a->arena, &a->diagnosis->alignment, ss_text_string(&text));
+}
+
+void ss_align_blame(const ss_aligner *a, ss_ranks culprits)
+{
+    ss_diagnosis *diagnosis = a->diagnosis;
+    ss_ranks_merge(a->arena, &diagnosis->bystanders, &diagnosis->findings.at[0].ranks);
+    diagnosis->bystanders = ss_ranks_without(a->arena, &diagnosis->bystanders, &culprits);
+    diagnosis->culprits = culprits;
+}
+
+static bool world_fits(const ss_aligner *a)
+{
+    const ss_diagnosis *diagnosis = a->diagnosis;
+    uint32_t expected = a->result->job->world_size;
+    uint32_t seen = diagnosis->world_size;
+    if (seen > expected || (diagnosis->is_world_size_exact && seen != expected)) {
+        ss_align_say(a, "The run had %s%u ranks, but the job has %u.",
+                     diagnosis->is_world_size_exact ? "" : "at least ", seen, expected);
+        return false;
+    }
+    return true;
+}
+
+/* Kinds that evidence does not tell apart: a watchdog words all stalls alike, and FSDP2 words a
+ * sharded weight as a mixed tensor. */
+static ss_finding_kind family_of(ss_finding_kind kind)
+{
+    if (kind == SS_CROSSED_COLLECTIVE || kind == SS_HANG || kind == SS_TIMEOUT)
+        return SS_COLLECTIVE_MISMATCH;
+    return kind == SS_SHARDED_ACCESS ? SS_MIXED_TENSOR : kind;
+}
+
+/* The rehearsal's finding of the same failure; NULL if another ends the job before it. */
+static const ss_finding *counterpart(const ss_result *result, const ss_finding *seen)
+{
+    SS_EACH (predicted, result->findings) {
+        if (family_of(predicted->kind) == family_of(seen->kind))
+            return predicted;
+    }
+    return NULL;
+}
+
+/* What was seen stays as it is: the kind, number and calls are the evidence's. */
+static void adopt(const ss_aligner *a, const ss_finding *predicted)
+{
+    ss_finding *seen = &a->diagnosis->findings.at[0];
+    seen->cause = predicted->cause;
+    seen->action = predicted->action;
+    seen->fixes = predicted->fixes;
+    seen->no_fix = predicted->no_fix;
+    if (predicted->module)
+        seen->module = predicted->module;
+    if (seen->kind == SS_MIXED_TENSOR && predicted->kind == SS_SHARDED_ACCESS)
+        seen->kind = SS_SHARDED_ACCESS;
+    if (family_of(seen->kind) != SS_COLLECTIVE_MISMATCH) {
+        /* The launcher stops the others before they can print the same. */
+        ss_ranks culprits = {0};
+        ss_ranks_merge(a->arena, &culprits, &a->diagnosis->culprits);
+        ss_ranks_merge(a->arena, &culprits, &predicted->ranks);
+        ss_align_blame(a, culprits);
+    }
+    ss_align_say(a, "The job fails in the same way when rehearsed: %s.", predicted->summary);
+    SS_EACH (assumption, a->result->assumptions)
+        ss_strings_add_once(a->arena, &a->diagnosis->assumptions, *assumption);
+}
+
+ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
+                             ss_diagnosis *diagnosis, ss_error *err)
+{
+    ss_result *result = NULL;
+    SS_TRY(ss_examine(arena, job, simulator, &result, err));
+    const ss_aligner a = {arena, result, diagnosis};
+    diagnosis->fit = SS_FIT_CONSISTENT;
+    bool is_same_group = !diagnosis->stall || ss_align_group_size(&a);
+    if (!world_fits(&a) || !is_same_group)
+        diagnosis->fit = SS_FIT_DIFFERS;
+    else if (diagnosis->findings.count)
+        diagnosis->fit = diagnosis->stall ? ss_align_stall(&a) : ss_align_failure(&a);
+
+    if (diagnosis->fit == SS_FIT_PREDICTED && counterpart(result, &diagnosis->findings.at[0])) {
+        ss_prove_fixes(arena, result, simulator);
+        adopt(&a, counterpart(result, &diagnosis->findings.at[0]));
+        return SS_OK;
+    }
+    if (diagnosis->fit == SS_FIT_DIFFERS)
+        ss_align_say(
+            &a, "The evidence does not fit the job, so nothing is concluded from its rehearsal.");
+    else
+        diagnosis->fit = SS_FIT_CONSISTENT;
+    if (ss_has_error(&result->findings))
+        ss_align_say(&a, "The job has a failure that this evidence does not show; `shardsim check` "
+                         "explains it.");
+    else if (diagnosis->fit == SS_FIT_CONSISTENT && diagnosis->findings.count)
+        ss_align_say(&a, "The job does not fail when rehearsed, so the cause lies in something "
+                         "that it does not describe.");
+    return SS_OK;
+}

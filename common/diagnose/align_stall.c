@@ -1,0 +1,363 @@
+/* A collective that failed, against the plan. A real script has collectives of its own, so numbers
+ * are offset: calls are placed by their sizes and by the calls before them, and only then by
+ * number. */
+#include "common/base/size.h"
+#include "common/findings/cause.h"
+#include "common/diagnose/align.h"
+#include "common/findings/words.h"
+#include "common/plan/cursor.h"
+
+enum { MOST_OPERATIONS = 1 << 24, MOST_CALLS = 1 << 16, PARTIES_PLACED = 8, SMALL_NUMEL = 64 };
+
+typedef SS_VEC(const ss_op *) schedule; /* a rank's calls in one group; number N is at[N - 1] */
+
+/* Where a call stands in a schedule. */
+typedef struct place {
+    const ss_op *op; /* NULL if nowhere */
+    uint64_t seq;
+    size_t run;     /* of the calls before it that match too */
+    bool is_unique; /* no other call's sizes and history fit as well */
+} place;
+
+static bool size_fits(uint64_t seen, uint64_t planned)
+{
+    return seen == SS_UNKNOWN || seen == planned;
+}
+
+static bool is_planned(const ss_stall *stall, const ss_seen_call *call, const ss_op *op)
+{
+    const char *name = call->op->name;
+    bool is_all_reduce = ss_equal(name, "all_reduce");
+    if (op->call.type == SS_BARRIER)
+        return ss_equal(name, "barrier") || (is_all_reduce && size_fits(call->numel_in, 1));
+    ss_dtype dtype = ss_dtype_of_scalar(call->scalar);
+    if (op->call.type == SS_OBJECT)
+        return (ss_equal(name, "all_gather") || ss_equal(name, "broadcast")) &&
+               (dtype == SS_INT64 || dtype == SS_UINT8 || (!call->scalar && call->numel_in == 1));
+    if (!size_fits(call->numel_in, op->call.numel_in) || (dtype && op->dtype && dtype != op->dtype))
+        return false;
+    if (stall->on_gloo && is_all_reduce && op->call.type == SS_REDUCE_SCATTER)
+        return true;
+    /* The watchdog has one word for a DTensor's calls of any kind. */
+    return (ss_equal(name, ss_collective_name(op->call.type)) || ss_equal(name, "coalesced")) &&
+           (size_fits(call->numel_out, op->call.numel_out) ||
+            (stall->on_gloo && call->numel_out == call->numel_in));
+}
+
+static schedule schedule_of(const ss_aligner *a, uint32_t rank, ss_group_kind group)
+{
+    ss_cursor cursor = {.program = ss_plan_program(a->result->plan, rank)};
+    schedule calls = {0};
+    const ss_op *op = NULL;
+    for (size_t i = 0;
+         i < MOST_OPERATIONS && calls.count < MOST_CALLS && (op = ss_cursor_next(&cursor)); i++) {
+        if (op->kind != SS_OP_COLLECTIVE || op->call.group != group)
+            continue;
+        SS_PUSH(a->arena, calls, op);
+        if (op->call.type == SS_OBJECT)
+            SS_PUSH(a->arena, calls, op);
+    }
+    return calls;
+}
+
+/* Scripts add such calls anywhere: barriers, or the sum of the loss. */
+static bool is_small(const ss_seen_call *call)
+{
+    return call->numel_in <= SMALL_NUMEL || call->numel_in == SS_UNKNOWN;
+}
+
+static size_t run_before(const ss_stall *stall, const schedule *calls, size_t index)
+{
+    size_t run = 0;
+    for (size_t i = stall->history.count; i > 0 && run < index; i--) {
+        const ss_seen_call *call = &stall->history.at[i - 1];
+        if (is_planned(stall, call, calls->at[index - 1 - run]))
+            run++;
+        else if (!is_small(call))
+            break;
+    }
+    return run;
+}
+
+/* All of the plan before it matches, so a longer run elsewhere says nothing against it. */
+static bool runs_from_start(const place *p)
+{
+    return p->run && p->run + 1 == p->seq;
+}
+
+/* The checker counts from 0. */
+static bool is_same_number(const ss_stall *stall, uint64_t planned)
+{
+    return stall->seq == planned - stall->from_checker;
+}
+
+static size_t score_of(const ss_stall *stall, const place *p)
+{
+    return p->op ? 1 + 2 * p->run + (is_same_number(stall, p->seq) || runs_from_start(p)) : 0;
+}
+
+static place better_place(const ss_stall *stall, place best, place here)
+{
+    if (best.op && here.run == best.run)
+        here.is_unique = best.is_unique = best.is_unique && here.op->module == best.op->module &&
+                                          here.op->phase == best.op->phase;
+    return score_of(stall, &here) > score_of(stall, &best) ? here : best;
+}
+
+static place place_of(const ss_aligner *a, const ss_party *party)
+{
+    const ss_stall *stall = a->diagnosis->stall;
+    place best = {0};
+    for (ss_group_kind group = 0; group < SS_GROUP_KINDS; group++) {
+        schedule calls = schedule_of(a, party->ranks.at[0].first, group);
+        for (size_t i = 0; i < calls.count; i++) {
+            if (is_planned(stall, &party->call, calls.at[i]))
+                best = better_place(
+                    stall, best, (place){calls.at[i], i + 1, run_before(stall, &calls, i), true});
+        }
+    }
+    return best;
+}
+
+static const char *purpose_of(const ss_aligner *a, const ss_ranks *ranks, const ss_op *op)
+{
+    const ss_plan *plan = a->result->plan;
+    return ss_call_purpose(a->arena, plan, ss_plan_program(plan, ranks->at[0].first), op);
+}
+
+/* A unit of the call's whole size, however many ranks share it. */
+static const ss_unit *unit_of_size(const ss_aligner *a, const ss_seen_call *call,
+                                   uint32_t group_size)
+{
+    uint64_t whole = ss_max(call->numel_in, call->numel_out);
+    const ss_units *units = a->result->plan->programs.at[0].units;
+    if (!units || !group_size)
+        return NULL;
+    SS_EACH (unit, units->list) {
+        if (whole >= unit->numel && whole - unit->numel < group_size)
+            return unit;
+    }
+    return NULL;
+}
+
+static bool group_size_fits(const ss_aligner *a, const ss_party *party)
+{
+    const ss_plan *plan = a->result->plan;
+    uint32_t size = ss_implied_group_size(&party->call);
+    for (ss_group_kind group = 0; group < SS_GROUP_KINDS; group++) {
+        if (!size || plan->groups[group].size == size)
+            return true;
+    }
+    ss_align_say(a, "The sizes of %s show a group of %u ranks, but the job shards over %u.",
+                 ss_describe_seen_call(a->arena, &party->call), size,
+                 plan->groups[SS_GROUP_SHARD].size);
+    const ss_unit *unit = unit_of_size(a, &party->call, size);
+    if (unit)
+        ss_align_say(a, "The whole of it is the size of %s.",
+                     ss_unit_label(a->arena, a->result->model, unit->module));
+    return false;
+}
+
+bool ss_align_group_size(const ss_aligner *a)
+{
+    SS_EACH (party, a->diagnosis->stall->parties) {
+        if (!group_size_fits(a, party))
+            return false;
+    }
+    return true;
+}
+
+static const ss_op *predicted_call(const ss_meeting *meeting, uint32_t rank)
+{
+    SS_EACH (caller, meeting->callers) {
+        if (ss_ranks_contain(&caller->ranks, rank))
+            return caller->op;
+    }
+    return NULL;
+}
+
+/* Every rank that the evidence shows in a call must stand in that very call in the rehearsal. */
+static bool is_predicted(const ss_stall *stall, const ss_meeting *meeting)
+{
+    SS_EACH (party, stall->parties) {
+        SS_EACH (range, party->ranks) {
+            for (uint32_t rank = range->first; rank <= range->last; rank++) {
+                const ss_op *op = predicted_call(meeting, rank);
+                if (!op || !is_planned(stall, &party->call, op))
+                    return false;
+            }
+        }
+    }
+    SS_EACH (absent, meeting->absent) {
+        if (ss_ranks_overlap(&absent->ranks, &stall->waiting))
+            return false;
+    }
+    /* A set-up that timed out names no call, but comes before a group's first. */
+    return meeting->trouble && (stall->parties.count || (stall->absent.count && meeting->seq == 1));
+}
+
+/* The smaller side of an action that only some take. Of equal sides, it is those that leave out a
+ * batch, or that add anything else. */
+static ss_ranks odd_side(const ss_aligner *a, const ss_action *action)
+{
+    ss_ranks others = {0};
+    ss_ranks_add(a->arena, &others, 0, a->result->job->world_size - 1);
+    others = ss_ranks_without(a->arena, &others, &action->ranks);
+    bool is_batch = action->kind == SS_ACTION_STEP || action->kind == SS_ACTION_EVAL;
+    return ss_ranks_size(&others) < ss_ranks_size(&action->ranks) + is_batch ? others
+                                                                             : action->ranks;
+}
+
+static ss_ranks last_to_arrive(const ss_meeting *meeting)
+{
+    const ss_caller *last = meeting->callers.at;
+    SS_EACH (caller, meeting->callers)
+        last = caller->arrival > last->arrival ? caller : last;
+    return last->ranks;
+}
+
+/* The ranks that the job itself sets apart; none if no side is wrong. */
+static ss_ranks predicted_culprits(const ss_aligner *a, const ss_meeting *meeting)
+{
+    const ss_plan *plan = a->result->plan;
+    ss_ranks ranks = {0};
+    if (meeting->trouble == SS_TROUBLE_UNEVEN)
+        return ranks;
+    if (meeting->trouble == SS_TROUBLE_TIMEOUT)
+        return last_to_arrive(meeting);
+    ss_divergence found = ss_find_divergence(a->arena, plan, meeting);
+    if (found.cut_tie != SS_NONE) {
+        SS_EACH (program, plan->programs) {
+            if (ss_is_untied(plan->model, program->units, found.cut_tie))
+                ss_ranks_merge(a->arena, &ranks, &program->ranks);
+        }
+        return ranks;
+    }
+    if (found.skips.count && (!found.actions.count || found.skips.at[0] <= found.actions.at[0]))
+        return plan->job->program.at[found.skips.at[0] - 1].skip.ranks;
+    /* Where each side has an action of its own, neither left the other's schedule. */
+    SS_EACH (number, found.actions) {
+        ss_ranks side = odd_side(a, &plan->job->program.at[*number - 1]);
+        ss_ranks_merge(a->arena, &ranks, &side);
+    }
+    return ss_ranks_size(&ranks) < plan->job->world_size ? ranks : (ss_ranks){0};
+}
+
+static void take_prediction(const ss_aligner *a, const ss_stall *stall, const ss_meeting *meeting)
+{
+    SS_EACH (party, stall->parties) {
+        const ss_op *op = predicted_call(meeting, party->ranks.at[0].first);
+        party->purpose = purpose_of(a, &party->ranks, op);
+        if (party->call.numel_in != SS_UNKNOWN && op->call.type < SS_BARRIER)
+            party->call.numel_out = ss_min(party->call.numel_out, op->call.numel_out);
+    }
+    if (stall->seq != SS_UNKNOWN && !is_same_number(stall, meeting->seq))
+        ss_align_say(a,
+                     "Number %ju of the run is number %ju of the plan; a script's own collectives "
+                     "shift the count.",
+                     (uintmax_t)stall->seq, (uintmax_t)meeting->seq);
+    SS_EACH (caller, meeting->callers) {
+        ss_ranks unseen = caller->ranks;
+        SS_EACH (party, stall->parties)
+            unseen = ss_ranks_without(a->arena, &unseen, &party->ranks);
+        if (unseen.count && meeting->trouble == SS_TROUBLE_MISMATCH)
+            ss_align_say(a, "In the plan, the call of %s there is %s of %s elements, for %s.",
+                         ss_ranks_describe(a->arena, &unseen),
+                         ss_collective_name(caller->op->call.type),
+                         ss_format_count(a->arena, caller->op->call.numel_in),
+                         purpose_of(a, &caller->ranks, caller->op));
+    }
+    ss_ranks culprits = predicted_culprits(a, meeting);
+    if (culprits.count)
+        ss_align_blame(a, culprits);
+}
+
+/* Where the plan places one call better than another, the makers of the other left the schedule. A
+ * majority is overruled only by the calls before it: numbers may be offset, and a call that is
+ * small or not in the plan may be the script's own. */
+static void blame_strays(const ss_aligner *a, const place *places, size_t count)
+{
+    ss_diagnosis *diagnosis = a->diagnosis;
+    const ss_stall *stall = diagnosis->stall;
+    const place *best = places;
+    for (size_t i = 1; i < count; i++)
+        best = score_of(stall, &places[i]) > score_of(stall, best) ? &places[i] : best;
+    ss_ranks strays = {0};
+    for (size_t i = 0; i < count; i++) {
+        const ss_party *party = &stall->parties.at[i];
+        if (score_of(stall, &places[i]) == score_of(stall, best) || runs_from_start(&places[i]))
+            continue;
+        bool is_majority =
+            diagnosis->culprits.count && !ss_ranks_overlap(&party->ranks, &diagnosis->culprits);
+        if (is_majority && (!places[i].op || is_small(&party->call) || places[i].run == best->run))
+            return;
+        ss_ranks_merge(a->arena, &strays, &party->ranks);
+    }
+    if (!strays.count)
+        return;
+    ss_finding *finding = &diagnosis->findings.at[0];
+    const ss_party *kept = &stall->parties.at[best - places];
+    ss_align_blame(a, strays);
+    finding->cause = ss_format(
+        a->arena,
+        "%sThe call of %s, for %s, is the one that the plan has here, so %s left the schedule.",
+        ss_describe_parties(a->arena, stall), ss_ranks_describe(a->arena, &kept->ranks),
+        kept->purpose, ss_ranks_describe(a->arena, &strays));
+}
+
+static const char *doubt_about(const ss_stall *stall, const place *p)
+{
+    if (p->is_unique)
+        return "";
+    return is_same_number(stall, p->seq) ? " (going by its number)" : " (or another like it)";
+}
+
+static ss_fit place_parties(const ss_aligner *a)
+{
+    ss_stall *stall = a->diagnosis->stall;
+    place places[PARTIES_PLACED];
+    size_t count = ss_min(stall->parties.count, PARTIES_PLACED);
+    bool is_any_planned = count == 0;
+    for (size_t i = 0; i < count; i++) {
+        ss_party *party = &stall->parties.at[i];
+        const char *call = ss_describe_seen_call(a->arena, &party->call);
+        const char *who = ss_ranks_describe(a->arena, &party->ranks);
+        places[i] = place_of(a, party);
+        if (!places[i].op) {
+            ss_align_say(a, "The plan of %s has no %s.", who, call);
+            continue;
+        }
+        is_any_planned = true;
+        party->purpose = ss_format(a->arena, "%s%s", purpose_of(a, &party->ranks, places[i].op),
+                                   doubt_about(stall, &places[i]));
+        ss_align_say(a, "In the plan of %s, %s is for %s.", who, call, party->purpose);
+    }
+    if (stall->is_mismatch && count > 1)
+        blame_strays(a, places, count);
+    return is_any_planned ? SS_FIT_CONSISTENT : SS_FIT_DIFFERS;
+}
+
+/* Where ranks wait in several groups, the rehearsal may name another than the evidence's root. */
+static bool take_any_prediction(const ss_aligner *a, const ss_meeting *meeting)
+{
+    const ss_stall *root = a->diagnosis->stall;
+    if (is_predicted(root, meeting)) {
+        take_prediction(a, root, meeting);
+        return true;
+    }
+    SS_EACH (stall, a->diagnosis->stalls) {
+        if (!root->is_mismatch && is_predicted(stall, meeting)) {
+            take_prediction(a, stall, meeting);
+            return true;
+        }
+    }
+    return false;
+}
+
+ss_fit ss_align_stall(const ss_aligner *a)
+{
+    bool is_taken = take_any_prediction(a, &a->result->predicted->stall);
+    ss_fit fit = is_taken ? SS_FIT_PREDICTED : place_parties(a);
+    a->diagnosis->findings.at[0].calls = ss_stall_calls(a->arena, a->diagnosis->stall);
+    return fit;
+}

@@ -1,0 +1,353 @@
+/* Who is to blame for a stall, and in what words. */
+#include <signal.h>
+#include <string.h>
+
+#include "common/base/size.h"
+#include "common/base/text.h"
+#include "common/diagnose/diagnosis.h"
+#include "common/findings/words.h"
+
+enum { PARTIES_SHOWN = 4 };
+
+typedef struct inquiry {
+    ss_arena *arena;
+    const ss_evidence *evidence;
+    const ss_stall *stall;
+    ss_ranks held; /* that wait in other groups */
+    ss_ranks loners;
+    ss_text cause;
+    ss_ranks culprits, missing;
+} inquiry;
+
+static ss_ranks waiting_elsewhere(ss_arena *arena, const ss_stalls *stalls, const ss_stall *stall)
+{
+    ss_ranks ranks = {0};
+    SS_EACH (other, *stalls) {
+        if (other != stall)
+            ss_ranks_merge(arena, &ranks, &other->waiting);
+    }
+    return ranks;
+}
+
+static uint32_t suspect_count(const ss_stall *stall)
+{
+    return ss_ranks_size(&stall->absent) + ss_ranks_size(&stall->silent);
+}
+
+static uint32_t suspects_among(const ss_stall *stall, const ss_ranks *ranks)
+{
+    return ss_ranks_overlap(&stall->absent, ranks) + ss_ranks_overlap(&stall->silent, ranks);
+}
+
+static bool is_within(const ss_ranks *ranks, const ss_ranks *others)
+{
+    return ss_ranks_overlap(ranks, others) == ss_ranks_size(ranks);
+}
+
+/* Ranks that made a call while most of its group waited in others. Where the waits form a circle,
+ * these closed it. */
+static ss_ranks find_loners(ss_arena *arena, const ss_stalls *stalls)
+{
+    ss_ranks all_waiting = waiting_elsewhere(arena, stalls, NULL);
+    ss_ranks loners = {0};
+    SS_EACH (stall, *stalls) {
+        if (suspects_among(stall, &all_waiting) > ss_ranks_size(&stall->waiting))
+            ss_ranks_merge(arena, &loners, &stall->waiting);
+    }
+    return loners;
+}
+
+/* From a stall that others explain to one that nothing else does. */
+typedef enum weight {
+    LACKS_NOBODY,
+    LACKS_HELD_RANKS,
+    LACKS_LONERS,
+    LACKS_SILENT_RANKS,
+    LACKS_ABSENT_RANKS,
+    HAS_DIFFERENT_CALLS
+} weight;
+
+static weight weight_of(const ss_stall *stall, const ss_ranks *all_waiting, const ss_ranks *loners)
+{
+    if (stall->is_mismatch)
+        return HAS_DIFFERENT_CALLS;
+    if (!is_within(&stall->absent, all_waiting))
+        return LACKS_ABSENT_RANKS;
+    if (!is_within(&stall->silent, all_waiting))
+        return LACKS_SILENT_RANKS;
+    if (!suspect_count(stall))
+        return LACKS_NOBODY;
+    return suspects_among(stall, loners) < suspect_count(stall) ? LACKS_HELD_RANKS : LACKS_LONERS;
+}
+
+ss_stall *ss_root_stall(ss_arena *arena, const ss_stalls *stalls)
+{
+    ss_ranks all_waiting = waiting_elsewhere(arena, stalls, NULL);
+    ss_ranks loners = find_loners(arena, stalls);
+    ss_stall *root = NULL;
+    weight best = LACKS_NOBODY;
+    SS_EACH (stall, *stalls) {
+        /* Of equals, the one with the fewest suspects says most. */
+        weight own = weight_of(stall, &all_waiting, &loners);
+        if (!root || own > best || (own == best && suspect_count(stall) < suspect_count(root))) {
+            root = stall;
+            best = own;
+        }
+    }
+    return root;
+}
+
+ss_calls ss_stall_calls(ss_arena *arena, const ss_stall *stall)
+{
+    ss_calls calls = {0};
+    SS_EACH (party, stall->parties) {
+        const ss_seen_call *call = &party->call;
+        bool has_sizes = call->numel_in != SS_UNKNOWN;
+        SS_PUSH(arena, calls,
+                (ss_call){.ranks = party->ranks,
+                          .op = call->op->name,
+                          .dtype = ss_dtype_of_scalar(call->scalar),
+                          .has_sizes = has_sizes,
+                          .numel_in = has_sizes ? call->numel_in : 0,
+                          .numel_out = call->numel_out == SS_UNKNOWN ? 0 : call->numel_out,
+                          .lacks_numel_out = call->numel_out == SS_UNKNOWN,
+                          .purpose = party->purpose});
+    }
+    return calls;
+}
+
+static const char *who(ss_arena *arena, const ss_ranks *ranks)
+{
+    return ranks->count ? ss_ranks_describe(arena, ranks) : "a rank";
+}
+
+static const char *capitalised(ss_arena *arena, const ss_ranks *ranks)
+{
+    return ss_capitalised(arena, who(arena, ranks));
+}
+
+const char *ss_describe_parties(ss_arena *arena, const ss_stall *stall)
+{
+    ss_text text = {.arena = arena};
+    for (size_t i = 0; i < ss_min(stall->parties.count, PARTIES_SHOWN); i++) {
+        const ss_party *party = &stall->parties.at[i];
+        ss_text_printf(&text, "%s called %s", capitalised(arena, &party->ranks),
+                       ss_describe_seen_call(arena, &party->call));
+        if (party->where)
+            ss_text_printf(&text, " at %s", party->where);
+        ss_text_put(&text, ". ");
+    }
+    return ss_text_string(&text);
+}
+
+/* Those outside the largest party, if one party is the largest. */
+static ss_ranks minority(const inquiry *q)
+{
+    const ss_party *largest = NULL;
+    uint32_t most = 0;
+    ss_ranks rest = {0};
+    SS_EACH (party, q->stall->parties) {
+        uint32_t size = ss_ranks_size(&party->ranks);
+        if (size >= most)
+            largest = size > most ? party : NULL;
+        most = (uint32_t)ss_max(most, size);
+    }
+    SS_EACH (party, q->stall->parties) {
+        if (largest && party != largest)
+            ss_ranks_merge(q->arena, &rest, &party->ranks);
+    }
+    return rest;
+}
+
+static bool is_uneven_gather(const ss_stall *stall)
+{
+    SS_EACH (party, stall->parties) {
+        if (party->call.op != ss_seen_op_named("all_gather") ||
+            !ss_calls_agree(&party->call, &stall->parties.at[0].call))
+            return false;
+    }
+    return stall->from_checker && stall->parties.count > 1;
+}
+
+static void blame_mismatch(inquiry *q)
+{
+    const ss_stall *stall = q->stall;
+    if (is_uneven_gather(stall)) {
+        ss_text_put(
+            &q->cause,
+            "NCCL allows an all_gather whose inputs differ in size, but before torch 2.2 the "
+            "checker of TORCH_DISTRIBUTED_DEBUG=DETAIL does not. If the sizes are meant, as in "
+            "FSDP's optimizer save with use_orig_params, this is a false alarm.");
+        return;
+    }
+    q->culprits = minority(q);
+    if (q->culprits.count)
+        ss_text_printf(&q->cause, "%s left the order that the others keep.",
+                       capitalised(q->arena, &q->culprits));
+    else if (stall->parties.count == 1)
+        ss_text_put(&q->cause, "Another rank's call differs: in its number, or in something that "
+                               "the log does not show.");
+    else
+        ss_text_put(&q->cause,
+                    "No side is the majority, so the calls alone do not show which is wrong.");
+}
+
+static const char *end_of_rank(const inquiry *q, uint32_t rank)
+{
+    const ss_log *log = q->evidence->log;
+    const ss_log_rank *record = rank < log->ranks.count ? log->ranks.at[rank] : NULL;
+    if (record && *record->exception)
+        return ss_format(q->arena, "raised `%s`%s%s", record->exception,
+                         *record->where ? " at " : "", record->where);
+    SS_EACH (seen, log->exits) {
+        /* The watchdog aborts, and launchers terminate, those that only waited. */
+        if (seen->rank != rank || !seen->is_first || seen->code == -SIGABRT ||
+            seen->code == -SIGTERM)
+            continue;
+        if (seen->code < 0)
+            return ss_format(q->arena, "died of signal %d (%s)", -seen->code,
+                             strsignal(-seen->code));
+        if (*log->unnamed.exception)
+            return ss_format(q->arena, "exited after `%s`", log->unnamed.exception);
+        return ss_format(q->arena, "exited with code %d", seen->code);
+    }
+    return NULL;
+}
+
+/* A rank that died explains every wait for it. */
+static bool blame_the_dead(inquiry *q)
+{
+    const ss_log *log = q->evidence->log;
+    ss_ranks alive = {0};
+    ss_ranks_merge(q->arena, &alive, &q->stall->waiting);
+    ss_ranks_merge(q->arena, &alive, &q->held);
+    for (uint32_t rank = 0; rank < log->ranks.count; rank++) {
+        const char *end =
+            log->ranks.at[rank] && !ss_ranks_contain(&alive, rank) ? end_of_rank(q, rank) : NULL;
+        if (end && !q->culprits.count)
+            ss_text_printf(&q->cause, "Rank %u %s, and the others waited for it. ", rank, end);
+        if (end)
+            ss_ranks_add(q->arena, &q->culprits, rank, rank);
+    }
+    if (q->culprits.count)
+        ss_text_put(&q->cause, "The timeouts only follow from that.");
+    q->missing = ss_ranks_without(q->arena, &q->culprits, &q->stall->past);
+    return q->culprits.count > 0;
+}
+
+static void blame_the_missing(inquiry *q)
+{
+    const ss_stall *stall = q->stall;
+    q->missing = stall->absent.count ? stall->absent : stall->silent;
+    q->culprits = ss_ranks_without(q->arena, &q->missing, &q->held);
+    if (!q->culprits.count && is_within(&q->missing, &q->loners)) {
+        q->culprits = q->missing;
+        ss_text_printf(
+            &q->cause,
+            "%s went on to a call in another group, which most of that group never "
+            "made: look there for a skipped step, fewer batches or a branch on the rank.",
+            capitalised(q->arena, &q->culprits));
+    } else if (!q->culprits.count) {
+        ss_text_printf(&q->cause,
+                       "%s never made the call, waiting in another group instead: the ranks "
+                       "entered their groups in different orders.",
+                       capitalised(q->arena, &q->missing));
+    } else if (stall->absent.count) {
+        ss_text_printf(&q->cause,
+                       "%s never made the call: look there for a skipped step, fewer batches, a "
+                       "branch on the rank, or long work on the host.",
+                       capitalised(q->arena, &q->culprits));
+    } else {
+        ss_text_printf(
+            &q->cause,
+            "Nothing is recorded of %s, and a rank that is silent most likely never made the call.",
+            who(q->arena, &q->culprits));
+        if (ss_ranks_size(&q->culprits) > ss_ranks_size(&stall->waiting)) {
+            ss_text_put(&q->cause, " But they are the majority: either the evidence is only a "
+                                   "part, or the callers alone took a branch.");
+            q->culprits = (ss_ranks){0};
+        }
+    }
+}
+
+static void blame_hang(inquiry *q)
+{
+    const ss_stall *stall = q->stall;
+    ss_ranks unstarted = ss_ranks_without(q->arena, &stall->waiting, &stall->started);
+    if (blame_the_dead(q))
+        return;
+    if (stall->absent.count || (stall->silent.count && !stall->past.count)) {
+        blame_the_missing(q);
+    } else if (stall->past.count) {
+        ss_text_printf(
+            &q->cause,
+            "%s finished this number and went on, so the call there was probably another or a "
+            "smaller one, which NCCL does not check. TORCH_DISTRIBUTED_DEBUG=DETAIL would show it.",
+            capitalised(q->arena, &stall->past));
+        uint32_t waiting = ss_ranks_size(&stall->waiting);
+        uint32_t past = ss_ranks_size(&stall->past);
+        if (waiting != past)
+            q->culprits = waiting < past ? stall->waiting : stall->past;
+    } else if (stall->started.count && unstarted.count) {
+        q->culprits = unstarted;
+        ss_text_printf(&q->cause,
+                       "All issued the call, but on %s the GPU never began it: earlier work there "
+                       "did not end.",
+                       who(q->arena, &unstarted));
+    } else if (ss_ranks_size(&stall->waiting) > 1 && !q->evidence->log->is_folded) {
+        ss_text_put(&q->cause,
+                    "Every rank in the evidence waits in the same call. If that is the whole "
+                    "group, suspect the interconnect, not the program, and test NCCL alone.");
+    } else {
+        ss_text_put(&q->cause, "The evidence does not show what the other ranks did. Their logs or "
+                               "Flight Recorder dumps would.");
+    }
+}
+
+static const char *summary_of(const inquiry *q)
+{
+    const ss_stall *stall = q->stall;
+    const char *place = stall->seq == SS_UNKNOWN
+                            ? "a collective"
+                            : ss_format(q->arena, "collective %ju", (uintmax_t)stall->seq);
+    if (stall->group)
+        place = ss_format(q->arena, "%s of group %s", place, stall->group);
+    if (stall->is_mismatch)
+        return ss_format(q->arena, "Ranks made different calls in %s", place);
+    if (!q->missing.count)
+        return ss_format(q->arena, "%s waited in vain in %s",
+                         capitalised(q->arena, &stall->waiting), place);
+    return ss_format(q->arena, "%s waited for %s in %s", capitalised(q->arena, &stall->waiting),
+                     who(q->arena, &q->missing), place);
+}
+
+ss_finding ss_stall_finding(ss_arena *arena, const ss_evidence *evidence, ss_diagnosis *diagnosis)
+{
+    const ss_stall *stall = diagnosis->stall;
+    inquiry q = {.arena = arena,
+                 .evidence = evidence,
+                 .stall = stall,
+                 .held = waiting_elsewhere(arena, &diagnosis->stalls, stall),
+                 .loners = find_loners(arena, &diagnosis->stalls),
+                 .cause.arena = arena};
+    ss_text_put(&q.cause, ss_describe_parties(arena, stall));
+    if (stall->is_mismatch)
+        blame_mismatch(&q);
+    else
+        blame_hang(&q);
+    diagnosis->culprits = q.culprits;
+
+    ss_finding finding = {.kind = stall->is_mismatch ? SS_COLLECTIVE_MISMATCH : SS_HANG,
+                          .action = SS_NONE,
+                          .summary = summary_of(&q),
+                          .cause = ss_text_string(&q.cause),
+                          .symptom = stall->symptom,
+                          .seq = stall->seq == SS_UNKNOWN ? 0 : stall->seq,
+                          .counts_from_zero = stall->from_checker && stall->seq != SS_UNKNOWN,
+                          .calls = ss_stall_calls(arena, stall),
+                          .missing = q.missing};
+    ss_ranks_merge(arena, &finding.ranks, &stall->waiting);
+    SS_EACH (party, stall->parties)
+        ss_ranks_merge(arena, &finding.ranks, &party->ranks);
+    return finding;
+}

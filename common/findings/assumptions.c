@@ -1,0 +1,130 @@
+/* The guesses behind a result that neither the job's reader nor the model's builder knows of. */
+#include <math.h>
+
+#include "common/exec/execute.h"
+#include "common/findings/cause.h"
+#include "common/findings/words.h"
+
+/* The span of the published runs that the clock was fitted to. */
+#define FEWEST_MEASURED_GPUS 8
+#define MOST_MEASURED_GPUS 512
+#define MEASURED_GPUS_PER_NODE 8
+#define LEAST_MEASURED_NETWORK UINT64_C(50000000000) /* 400 Gbit/s */
+#define SHORTEST_MEASURED_LENGTH 2048
+#define LONGEST_MEASURED_LENGTH 32768
+
+static bool is_measured_gpu(const ss_gpu *gpu)
+{
+    return gpu->has_nvlink &&
+           (ss_starts_with(gpu->name, "A100") || ss_starts_with(gpu->name, "H100"));
+}
+
+static void list_unmeasured_hardware(ss_arena *arena, const ss_job *job, ss_strings *list)
+{
+    const ss_cluster *cluster = &job->cluster;
+    if (!is_measured_gpu(cluster->gpu))
+        SS_PUSH(arena, *list, ss_format(arena, "the %s", cluster->gpu->name));
+    if (job->world_size < FEWEST_MEASURED_GPUS)
+        SS_PUSH(arena, *list, ss_format(arena, "fewer than %d GPUs", FEWEST_MEASURED_GPUS));
+    else if (cluster->gpus_per_node != MEASURED_GPUS_PER_NODE)
+        SS_PUSH(arena, *list, ss_format(arena, "nodes of %u", cluster->gpus_per_node));
+    if (job->world_size > MOST_MEASURED_GPUS)
+        SS_PUSH(arena, *list, ss_format(arena, "over %d GPUs", MOST_MEASURED_GPUS));
+    if (cluster->gpus_per_node > 1 && cluster->intra_node != cluster->gpu->link_bytes_per_s)
+        SS_PUSH(arena, *list, "this cluster.intra_node");
+    if (cluster->nodes > 1 && cluster->inter_node < LEAST_MEASURED_NETWORK)
+        SS_PUSH(arena, *list, "so slow a network");
+}
+
+static bool has_measured_shape(const ss_job *job)
+{
+    const ss_node *type = ss_node_get(job->model.config, "model_type");
+    return type && (ss_equal(type->text, "llama") || ss_equal(type->text, "gpt2"));
+}
+
+static bool has_frozen_weights(const ss_model *model)
+{
+    SS_EACH (parameter, model->parameters)
+        if (!parameter->trainable)
+            return true;
+    return false;
+}
+
+static ss_dtype product_dtype(const ss_job *job)
+{
+    if (job->train.autocast)
+        return job->train.autocast;
+    return job->parallel.param_dtype ? job->parallel.param_dtype : job->model.dtype;
+}
+
+static void list_unmeasured_settings(ss_arena *arena, const ss_result *result, ss_strings *list)
+{
+    const ss_job *job = result->job;
+    const ss_train *train = &job->train;
+    const ss_parallel *parallel = &job->parallel;
+    bool has_wrap_policy =
+        parallel->wrap.classes.count || parallel->wrap.names.count || parallel->wrap.min_params;
+    const struct {
+        bool applies;
+        const char *name;
+    } settings[] = {
+        {!has_measured_shape(job), "this model's family"},
+        {!train->tuned_kernels, "train.kernels: hf"},
+        {train->eager_attention, "train.attention: eager"},
+        {train->fused_loss, "train.loss: fused"},
+        {product_dtype(job) != SS_BF16, "products not in bf16"},
+        {result->model->length < SHORTEST_MEASURED_LENGTH, "so short a sequence"},
+        {result->model->length > LONGEST_MEASURED_LENGTH, "so long a sequence"},
+        {has_frozen_weights(result->model), "frozen weights"},
+        {parallel->strategy == SS_NO_SHARD, "unsharded weights"},
+        {parallel->strategy != SS_NO_SHARD && !has_wrap_policy, "the whole model as one unit"},
+        {parallel->cpu_offload, "parallel.cpu_offload"},
+        {parallel->tensor.size > 1, "parallel.tensor"},
+    };
+    for (size_t i = 0; i < SS_COUNT(settings); i++)
+        if (settings[i].applies)
+            SS_PUSH(arena, *list, settings[i].name);
+}
+
+static void assume_step_time(ss_arena *arena, ss_result *result)
+{
+    if (isnan(result->predicted->step.seconds))
+        return;
+    ss_strings unmeasured = {0};
+    list_unmeasured_hardware(arena, result->job, &unmeasured);
+    list_unmeasured_settings(arena, result, &unmeasured);
+    ss_text text = {.arena = arena};
+    ss_text_put(&text, "The step time leaves out data loading, and is fitted to published runs.");
+    if (unmeasured.count)
+        ss_text_printf(&text, " No such measurement covers: %s.",
+                       ss_join(arena, &unmeasured, "; "));
+    SS_PUSH(arena, result->assumptions, ss_text_string(&text));
+    const ss_gpu *gpu = result->job->cluster.gpu;
+    if (product_dtype(result->job) == SS_BF16 && !gpu->has_bf16)
+        SS_PUSH(arena, result->assumptions,
+                ss_format(arena, "The %s has no bf16 arithmetic, so products run at its fp32 rate.",
+                          gpu->name));
+}
+
+void ss_list_assumptions(ss_arena *arena, ss_result *result)
+{
+    const ss_job *job = result->job;
+    ss_strings *list = &result->assumptions;
+    SS_EACH (assumption, job->assumptions)
+        SS_PUSH(arena, *list, *assumption);
+    SS_EACH (assumption, result->model->assumptions)
+        ss_strings_add_once(arena, list, *assumption);
+    SS_PUSH(arena, *list,
+            ss_format(arena,
+                      "The CUDA context, cuBLAS%s are taken to hold %s of each GPU outside "
+                      "PyTorch's allocator.",
+                      job->world_size > 1 ? " and NCCL" : "",
+                      ss_format_bytes(arena, ss_outside_allocator_bytes(job))));
+    if (job->cluster.host_memory)
+        SS_PUSH(arena, *list,
+                "Host memory counts tensors alone, not Python, data loaders or the page cache, and "
+                "a node's ranks are taken to reach their peaks together.");
+    if (job->env.expandable_segments && !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
+        SS_PUSH(arena, *list, "expandable_segments is applied, although it came with torch 2.1.");
+    assume_step_time(arena, result);
+}

@@ -1,0 +1,88 @@
+/* What shardsim tells the user: a failure or a warning, its cause, and the fixes that it proved. */
+#ifndef SS_FINDINGS_FINDING_H
+#define SS_FINDINGS_FINDING_H
+
+#include "common/job/override.h"
+
+typedef enum ss_finding_kind {
+    SS_COLLECTIVE_MISMATCH,
+    SS_CROSSED_COLLECTIVE,
+    SS_DIVERGED_REPLICAS,
+    SS_HANG,
+    SS_TIMEOUT,
+    SS_OUT_OF_MEMORY,
+    SS_HOST_OUT_OF_MEMORY,
+    SS_SHARDED_ACCESS,
+    SS_MIXED_TENSOR,
+    SS_INVALID_CONFIG,
+    SS_FIRST_WARNING,
+    SS_UNTIED_WEIGHTS = SS_FIRST_WARNING,
+    SS_STALE_OPTIMIZER,
+    SS_EMPTY_PROFILE,
+    SS_TIGHT_MEMORY,
+    SS_IGNORED_SETTING, /* the user's file has a setting that its library silently ignores */
+    SS_FINDING_KINDS
+} ss_finding_kind;
+
+/* What some ranks hand to one collective. */
+typedef struct ss_call {
+    ss_ranks ranks;
+    const char *op; /* "all_gather" */
+    ss_dtype dtype; /* SS_NO_DTYPE if it has none, or it is unknown */
+    bool has_sizes;
+    bool lacks_numel_out; /* a log gave the input alone */
+    uint64_t numel_in, numel_out;
+    const char *purpose; /* "the forward of model.layers.3"; or NULL */
+} ss_call;
+typedef SS_VEC(ss_call) ss_calls;
+
+typedef struct ss_refused {
+    const char *name;
+    uint64_t bytes;
+} ss_refused;
+
+typedef struct ss_fix {
+    const char *title; /* what to change in the script or its settings */
+    ss_overrides set;
+} ss_fix;
+typedef SS_VEC(ss_fix) ss_fixes;
+
+typedef struct ss_finding {
+    ss_finding_kind kind;
+    int32_t action; /* SS_NONE if unknown */
+    ss_ranks ranks;
+    const char *summary; /* what happens, in a line */
+    const char *cause;
+    const char *symptom; /* the line that PyTorch would print; NULL if it prints none */
+    ss_fixes fixes;
+    const char *no_fix; /* why there is none, if that is so */
+
+    /* By kind; absent ones are 0, empty or NULL. */
+    uint64_t seq;
+    bool counts_from_zero; /* as the DETAIL checker does, so that a seq of 0 is one */
+    ss_calls calls;
+    ss_ranks missing;
+    bool has_device;
+    uint32_t device; /* the GPU's number in its node */
+    uint64_t bytes;
+    SS_VEC(ss_refused) refused;
+    const char *module;
+} ss_finding;
+typedef SS_VEC(ss_finding) ss_findings; /* errors first, the root cause leading */
+
+const char *ss_finding_kind_name(ss_finding_kind kind);
+
+static inline bool ss_is_error(const ss_finding *finding)
+{
+    return finding->kind < SS_FIRST_WARNING;
+}
+
+static inline bool ss_has_error(const ss_findings *findings)
+{
+    return findings->count && ss_is_error(&findings->at[0]);
+}
+
+/* The first finding of a kind, or NULL. */
+const ss_finding *ss_findings_find(const ss_findings *findings, ss_finding_kind kind);
+
+#endif

@@ -1,0 +1,113 @@
+#include "common/findings/result.h"
+
+#include "common/exec/execute.h"
+#include "common/findings/cause.h"
+
+typedef struct incident {
+    ss_finding finding;
+    bool ends_job;
+} incident;
+typedef SS_VEC(incident) incidents;
+
+/* Keep them in the order in which they happen; within an action, in the order of the calls. */
+static void note(ss_arena *arena, incidents *list, ss_finding finding, bool ends_job)
+{
+    SS_PUSH(arena, *list, (incident){0});
+    size_t i = list->count - 1;
+    for (; i && list->at[i - 1].finding.action > finding.action; i--)
+        list->at[i] = list->at[i - 1];
+    list->at[i] = (incident){finding, ends_job};
+}
+
+static ss_finding rejected_files(ss_arena *arena, const ss_job *job)
+{
+    ss_finding finding = {.kind = SS_INVALID_CONFIG,
+                          .summary = "the launcher refuses these settings",
+                          .cause = job->imported.cause};
+    ss_ranks_add(arena, &finding.ranks, 0, job->world_size - 1);
+    return finding;
+}
+
+static incidents list_incidents(ss_arena *arena, const ss_result *result)
+{
+    const ss_plan *plan = result->plan;
+    const ss_outcome *predicted = result->predicted;
+    const ss_outcome *seen = result->evidence;
+    incidents list = {0};
+    if (result->job->imported.cause)
+        note(arena, &list, rejected_files(arena, result->job), true);
+    if (predicted->host_short_at != SS_NONE)
+        note(arena, &list, ss_host_shortage_finding(arena, result), true);
+    if (predicted->crossing.trouble && !seen->shortage.fatal)
+        note(arena, &list, ss_meeting_finding(arena, plan, &predicted->crossing), false);
+    if (seen->shortage.refused.count)
+        note(arena, &list, ss_shortage_finding(arena, plan, &seen->shortage), seen->shortage.fatal);
+    if (predicted->raised.count)
+        note(arena, &list, ss_exception_finding(arena, plan, &predicted->raised), true);
+    if (seen->stuck.count)
+        note(arena, &list, ss_stuck_finding(arena, result), true);
+    else if (predicted->stall.trouble)
+        note(arena, &list, ss_meeting_finding(arena, plan, &predicted->stall), true);
+    ss_finding diverged;
+    if (ss_find_diverged_replicas(arena, plan, &diverged))
+        note(arena, &list, diverged, false);
+    return list;
+}
+
+static void word_findings(ss_arena *arena, ss_result *result)
+{
+    ss_findings *findings = &result->findings;
+    incidents list = list_incidents(arena, result);
+    *findings = (ss_findings){0};
+    SS_EACH (event, list) {
+        SS_PUSH(arena, *findings, event->finding);
+        if (event->ends_job)
+            break;
+    }
+    /* Crossed calls go unnoticed; the stall that follows is what the user sees. */
+    if (findings->count > 1 && findings->at[0].kind == SS_CROSSED_COLLECTIVE &&
+        findings->at[findings->count - 1].seq) {
+        ss_finding crossing = findings->at[0];
+        findings->at[0] = findings->at[findings->count - 1];
+        findings->at[findings->count - 1] = crossing;
+    }
+    ss_add_warnings(arena, result);
+}
+
+ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
+                     ss_result **result_out, ss_error *err)
+{
+    ss_model *model = NULL;
+    ss_plan *plan = NULL;
+    ss_outcome *predicted = NULL;
+    SS_TRY(ss_model_build(arena, job, &model, err));
+    SS_TRY(ss_plan_build(arena, job, model, &plan, err));
+    SS_TRY(ss_predict(arena, plan, simulator, (ss_span_sink){0}, &predicted, err));
+    ss_result *result = SS_NEW(arena, ss_result, 1);
+    *result = (ss_result){.job = job,
+                          .model = model,
+                          .plan = plan,
+                          .predicted = predicted,
+                          .evidence = predicted,
+                          .backend = simulator->name};
+    word_findings(arena, result);
+    ss_list_assumptions(arena, result);
+    if (simulator->assume)
+        SS_TRY(simulator->assume(arena, job, &result->assumptions, err));
+    *result_out = result;
+    return SS_OK;
+}
+
+void ss_result_add_run(ss_arena *arena, ss_result *result, const ss_backend_ops *backend,
+                       const ss_outcome *ran)
+{
+    result->ran = ran;
+    result->backend = backend->name;
+    if (ran->payload->has_unchecked_gradients)
+        SS_PUSH(arena, result->assumptions,
+                "Gradients were not checked where ranks ran different modules or micro-batches.");
+    if (!backend->is_hardware)
+        return;
+    result->evidence = ran;
+    word_findings(arena, result);
+}

@@ -1,0 +1,35 @@
+/* From a job to its verdict. */
+#ifndef SS_FINDINGS_RESULT_H
+#define SS_FINDINGS_RESULT_H
+
+#include "common/exec/outcome.h"
+#include "common/findings/finding.h"
+
+typedef struct ss_result {
+    const ss_job *job;
+    const ss_model *model;
+    const ss_plan *plan;
+    const ss_outcome *predicted;
+    const ss_outcome *ran;      /* with the payload; NULL after a check */
+    const ss_outcome *evidence; /* that the findings speak of: a GPU's own, or the prediction */
+    const char *backend;
+    ss_findings findings;
+    ss_strings assumptions;
+} ss_result;
+
+/* Build, plan and predict a job on the simulator, and word its findings, without fixes. */
+ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
+                     ss_result **result_out, ss_error *err);
+
+/* Add a run to the result. If it was on hardware, its refusals and stalls replace the predicted
+ * ones. */
+void ss_result_add_run(ss_arena *arena, ss_result *result, const ss_backend_ops *backend,
+                       const ss_outcome *ran);
+
+/* The first action in which a GPU reaches the predicted peak. */
+uint32_t ss_peak_action(const ss_result *result);
+
+/* Give each finding the fixes that hold up when simulated. */
+void ss_prove_fixes(ss_arena *arena, ss_result *result, const ss_backend_ops *simulator);
+
+#endif

@@ -1,0 +1,276 @@
+#include "common/findings/symptom.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "common/exec/execute.h"
+#include "common/findings/words.h"
+
+static bool holds(const ss_plan *plan, ss_rule rule)
+{
+    return ss_rule_holds(&plan->job->releases, rule);
+}
+
+static const char *op_type(const ss_op *op)
+{
+    static const char *const names[SS_COLLECTIVE_COUNT] = {
+        [SS_ALL_GATHER] = "_ALLGATHER_BASE", [SS_REDUCE_SCATTER] = "_REDUCE_SCATTER_BASE",
+        [SS_ALL_REDUCE] = "ALLREDUCE",       [SS_BROADCAST] = "BROADCAST",
+        [SS_BARRIER] = "ALLREDUCE",          [SS_OBJECT] = "ALLGATHER"};
+    return op->call.uneven ? "ALLGATHER" : names[op->call.type];
+}
+
+static uint32_t first_rank(const ss_caller *caller)
+{
+    return caller->ranks.at[0].first;
+}
+
+/* The first to wait times out first; of equals, the one that expects the most data is left
+ * waiting. */
+static const ss_caller *longest_waiter(const ss_meeting *meeting)
+{
+    const ss_caller *waiter = &meeting->callers.at[0];
+    SS_EACH (caller, meeting->callers) {
+        bool waits_longer = meeting->trouble == SS_TROUBLE_TIMEOUT
+                                ? caller->arrival < waiter->arrival
+                                : caller->op->call.numel_out > waiter->op->call.numel_out;
+        waiter = waits_longer ? caller : waiter;
+    }
+    return waiter;
+}
+
+static const char *watchdog_line(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+{
+    const ss_caller *waiter = longest_waiter(meeting);
+    const ss_op *op = waiter->op;
+    uint64_t members = op->call.type == SS_OBJECT ? plan->groups[meeting->group].size : 1;
+    const char *sizes = holds(plan, SS_TORCH_2_0_MESSAGES)
+                            ? ""
+                            : ss_format(arena, "NumelIn=%" PRIu64 ", NumelOut=%" PRIu64 ", ",
+                                        ss_carries_tensor(op) ? op->call.numel_in : 1,
+                                        ss_carries_tensor(op) ? op->call.numel_out : members);
+    double timeout = plan->job->cluster.timeout_seconds * 1e3;
+    return ss_format(arena,
+                     "[Rank %u] Watchdog caught collective operation timeout: WorkNCCL(SeqNum="
+                     "%" PRIu64 ", OpType=%s, %sTimeout(ms)=%.0f) ran for %.0f milliseconds before "
+                     "timing out.",
+                     first_rank(waiter), meeting->seq, op_type(op), sizes, timeout, timeout);
+}
+
+/* The checker counts from 0. */
+static const char *fingerprint(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting,
+                               const ss_caller *caller)
+{
+    const ss_op *op = caller->op;
+    ss_text text = {.arena = arena};
+    ss_text_printf(&text, "Rank %u is running collective: CollectiveFingerPrint(",
+                   first_rank(caller));
+    if (!holds(plan, SS_TORCH_2_0_MESSAGES))
+        ss_text_printf(&text, "SequenceNumber=%" PRIu64 ", ", meeting->seq - 1);
+    ss_text_printf(&text, "OpType=%s", op->call.type == SS_BARRIER ? "BARRIER" : op_type(op));
+    if (ss_carries_tensor(op))
+        ss_text_printf(&text, ", TensorShape=[%" PRIu64 "], TensorDtypes=%s", op->call.numel_in,
+                       ss_dtype_scalar_name(op->dtype));
+    ss_text_put(&text, ")");
+    return ss_text_string(&text);
+}
+
+static const char *checker_line(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+{
+    const ss_caller *first = &meeting->callers.at[0];
+    SS_EACH (other, meeting->callers) {
+        const ss_op *a = first->op;
+        const ss_op *b = other->op;
+        if (a->call.type != b->call.type || a->dtype != b->dtype ||
+            a->call.numel_in != b->call.numel_in)
+            return ss_format(
+                arena, "RuntimeError: Detected mismatch between collectives on ranks. %s, but %s.",
+                fingerprint(arena, plan, meeting, first), fingerprint(arena, plan, meeting, other));
+    }
+    return watchdog_line(arena, plan, meeting);
+}
+
+const char *ss_meeting_symptom(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+{
+    if (meeting->trouble == SS_TROUBLE_CROSSED)
+        return meeting->callers.at[0].op->call.checks_order
+                   ? "RuntimeError: Forward order differs across ranks"
+                   : NULL;
+    bool differs = meeting->trouble == SS_TROUBLE_MISMATCH || meeting->trouble == SS_TROUBLE_UNEVEN;
+    if (differs && plan->job->env.debug_detail)
+        return checker_line(arena, plan, meeting);
+    /* The first call makes the communicator, and waits in the store for the first member. */
+    const ss_caller *waiter = longest_waiter(meeting);
+    bool first_is_late =
+        meeting->callers.at[0].arrival - waiter->arrival > plan->job->cluster.timeout_seconds;
+    if (meeting->trouble == SS_TROUBLE_TIMEOUT && meeting->seq == 1 && first_is_late)
+        return ss_format(arena,
+                         "[%u] is setting up NCCL communicator and retrieving ncclUniqueId from "
+                         "[0] via c10d key-value store by key '0', but store->get('0') got error: "
+                         "wait timeout after %.0fms",
+                         first_rank(waiter), plan->job->cluster.timeout_seconds * 1e3);
+    return watchdog_line(arena, plan, meeting);
+}
+
+static const char *refusal_line(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage,
+                                uint32_t gpu)
+{
+    uint64_t capacity = plan->job->cluster.gpu_memory;
+    const ss_gpu_memory *memory = &shortage->memory;
+    uint64_t used = ss_min(capacity, memory->reserved + ss_outside_allocator_bytes(plan->job));
+    const char *asked = ss_format_bytes(arena, shortage->refused.at[0].bytes);
+    const char *total = ss_format_bytes(arena, capacity);
+    const char *unused = ss_format_bytes(arena, capacity - used);
+    const char *allocated = ss_format_bytes(arena, memory->allocated);
+    if (holds(plan, SS_TORCH_2_0_MESSAGES))
+        return ss_format(arena,
+                         "CUDA out of memory. Tried to allocate %s (GPU %u; %s total capacity; %s "
+                         "already allocated; %s free; %s reserved in total by PyTorch)",
+                         asked, gpu, total, allocated, unused,
+                         ss_format_bytes(arena, memory->reserved));
+    return ss_format(arena,
+                     "CUDA out of memory. Tried to allocate %s. GPU %u has a total %s of %s of "
+                     "which %s is free. Of the allocated memory %s is allocated by PyTorch, and %s "
+                     "is reserved by PyTorch but unallocated.",
+                     asked, gpu, holds(plan, SS_TORCH_MISSPELLS_CAPACITY) ? "capacty" : "capacity",
+                     total, unused, allocated,
+                     ss_format_bytes(arena, memory->reserved - memory->allocated));
+}
+
+const char *ss_shortage_symptom(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage,
+                                uint32_t gpu)
+{
+    const ss_op *op = shortage->refused.at[0].op;
+    const char *line = refusal_line(arena, plan, shortage, gpu);
+    if (!op->alloc.only_warns)
+        return ss_format(arena, "OutOfMemoryError: %s", line);
+    return ss_format(arena,
+                     "UserWarning: Failed to clone() tensor with name %s on rank %u. Error: %s",
+                     ss_allocation_label(arena, plan->model, op), shortage->rank, line);
+}
+
+static const char *mixed_tensor_line(ss_arena *arena, const ss_plan *plan, const char *op)
+{
+    if (holds(plan, SS_TORCH_2_0_MESSAGES))
+        return ss_format(
+            arena, "RuntimeError: %s: got mixed distributed and non-distributed tensors.", op);
+    return ss_format(arena,
+                     "RuntimeError: %s: got mixed torch.Tensor and DTensor, need to convert all "
+                     "torch.Tensor to DTensor before calling distributed operators!",
+                     op);
+}
+
+static const char *flat_shard_line(const ss_fault *fault)
+{
+    if (ss_starts_with(fault->text, "aten.embedding"))
+        return "RuntimeError: 'weight' must be 2-D";
+    if (ss_starts_with(fault->text, "aten.addmm"))
+        return "RuntimeError: mat2 must be a matrix, got 1-D tensor";
+    if (ss_starts_with(fault->text, "aten.mm"))
+        return "RuntimeError: size mismatch, got input (..), mat (..), vec (..)";
+    return "RuntimeError: The size of tensor a (..) must match the size of tensor b (..)";
+}
+
+static const char *mixed_dtypes_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
+{
+    const ss_tensor *tensors = plan->model->parameters.at;
+    const char *first = ss_dtype_torch_name(tensors[ss_min(fault->parameter, fault->other)].dtype);
+    const char *second = ss_dtype_torch_name(tensors[ss_max(fault->parameter, fault->other)].dtype);
+    if (plan->job->parallel.api == SS_FSDP2)
+        return ss_format(
+            arena, "AssertionError: FSDP expects uniform original parameter dtype but got {%s, %s}",
+            first, second);
+    return ss_format(arena, "ValueError: Must flatten tensors with uniform dtype but got %s and %s",
+                     first, second);
+}
+
+static const char *split_tie_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
+{
+    const ss_parallel *parallel = &plan->job->parallel;
+    if (parallel->api == SS_FSDP1 && parallel->param_dtype &&
+        parallel->param_dtype != plan->model->parameters.at[fault->parameter].dtype)
+        return "RuntimeError: expected m1 and m2 to have the same dtype";
+    if (parallel->api == SS_FSDP1)
+        return "RuntimeError: Cannot writeback when the gradient shape changes";
+    return ss_format(arena,
+                     "ValueError: Parameter '%s' is shared with a parameter already managed by "
+                     "another FSDP group.",
+                     plan->model->parameters.at[fault->parameter].name);
+}
+
+static const char *nothing_trains_line(const ss_program *program)
+{
+    if (program->ops.at[program->ops.count - 1].phase == SS_PHASE_INIT)
+        return "RuntimeError: DistributedDataParallel is not needed when a module doesn't have any "
+               "parameter that requires a gradient.";
+    return "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn";
+}
+
+static const char *stranded_views_line(const ss_plan *plan, const ss_program *program)
+{
+    if (program->ops.at[program->ops.count - 1].phase == SS_PHASE_SAVE)
+        return "AssertionError: FSDP assumes (..) is in the state_dict but the state_dict only has";
+    if (holds(plan, SS_TORCH_WRITES_BACK_VECTORS_ONLY))
+        return "RuntimeError: Cannot writeback when the parameter shape changes";
+    return "AssertionError: as_params=True type(prim_param)=<class 'torch.Tensor'>";
+}
+
+/* Lines that are the same for every job. */
+static const char *const fixed_lines[SS_FAULT_KINDS] = {
+    [SS_FAULT_FREED_STORAGE] =
+        "RuntimeError: setStorage: sizes (..) are out of bounds for storage of size 0",
+    [SS_FAULT_LOCAL_SLICE] =
+        "RuntimeError: The size of tensor a (..) must match the size of tensor b (..)",
+    [SS_FAULT_MIXED_TRAINABLE] = "ValueError: Must flatten tensors with uniform `requires_grad` "
+                                 "when `use_orig_params=False`",
+    [SS_FAULT_FALSE_ROOT] = "AssertionError: Non-root FSDP instance's `_is_root` should not have "
+                            "been set yet or should have been set to `False`",
+    [SS_FAULT_UNUSED_PARAMETER] = "RuntimeError: Expected to have finished reduction in the prior "
+                                  "iteration before starting a new one.",
+    [SS_FAULT_STATE_ON_HOST] = "RuntimeError: Tensors of the same index must be on the same device "
+                               "and the same dtype",
+    [SS_FAULT_STILL_GATHERED] = "KeyError: 0",
+    [SS_FAULT_NO_FSDP2] =
+        "ImportError: cannot import name 'fully_shard' from 'torch.distributed.fsdp'",
+    [SS_FAULT_NO_BF16] = "RuntimeError: Current CUDA Device does not support bfloat16. Please "
+                         "switch dtype to float16.",
+};
+
+const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_program *program)
+{
+    const ss_fault *fault = &program->fault;
+    bool is_fsdp2 = plan->job->parallel.api == SS_FSDP2;
+    switch (fault->kind) {
+    case SS_FAULT_STALE_VIEW:
+        return ss_format(arena,
+                         "RuntimeError: Output 0 of %s is a view and its base or another view of "
+                         "its base has been modified inplace.",
+                         holds(plan, SS_TORCH_NAMES_VIEW_BRIEFLY) ? "View" : "ViewBackward0");
+    case SS_FAULT_FLAT_SHARD:
+        return flat_shard_line(fault);
+    case SS_FAULT_DTENSOR:
+    case SS_FAULT_MIXED_TENSOR:
+        return mixed_tensor_line(arena, plan, fault->text);
+    case SS_FAULT_MISSING_CLASS:
+        return ss_format(arena,
+                         "ValueError: Could not find the transformer layer class %s in the model.",
+                         fault->text);
+    case SS_FAULT_MIXED_DTYPES:
+        return mixed_dtypes_line(arena, plan, fault);
+    case SS_FAULT_TIE_ACROSS_UNITS:
+        return split_tie_line(arena, plan, fault);
+    case SS_FAULT_WRAPPED_CONTAINER:
+        return is_fsdp2 ? "ValueError: fully_shard does not support containers that do not "
+                          "implement forward"
+                        : "TypeError: 'FullyShardedDataParallel' object is not iterable";
+    case SS_FAULT_FALSE_ROOT:
+        return is_fsdp2 ? "RuntimeError: FSDP state has already been lazily initialized"
+                        : fixed_lines[fault->kind];
+    case SS_FAULT_STRANDED_VIEWS:
+        return stranded_views_line(plan, program);
+    case SS_FAULT_NOTHING_TRAINS:
+        return nothing_trains_line(program);
+    default:
+        return fixed_lines[fault->kind];
+    }
+}

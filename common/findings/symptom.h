@@ -1,0 +1,15 @@
+/* The lines that PyTorch prints, as the job's release words them. Users search for these. */
+#ifndef SS_FINDINGS_SYMPTOM_H
+#define SS_FINDINGS_SYMPTOM_H
+
+#include "common/exec/outcome.h"
+
+/* NULL for calls that cross unnoticed. */
+const char *ss_meeting_symptom(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting);
+
+const char *ss_shortage_symptom(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage,
+                                uint32_t gpu);
+
+const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_program *program);
+
+#endif

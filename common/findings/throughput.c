@@ -1,0 +1,75 @@
+#include "common/findings/throughput.h"
+
+#include <math.h>
+
+#include "common/planner/autograd/compute.h"
+
+#define ATTENTION_PASSES 3 /* its backward is twice the forward, less what it recomputes */
+
+static bool has_ended(const ss_result *result, size_t action)
+{
+    return action < result->job->program.count ? result->predicted->actions[action + 1].reached
+                                               : !ss_has_error(&result->findings);
+}
+
+/* An action that the job dies in counts only if no step came before it. */
+static const ss_action *timed_step(const ss_result *result)
+{
+    const ss_action *timed = NULL;
+    for (size_t i = 0; i < result->job->program.count; i++) {
+        const ss_action *action = &result->job->program.at[i];
+        if (action->kind == SS_ACTION_STEP && (!timed || has_ended(result, i + 1)))
+            timed = action;
+    }
+    return timed;
+}
+
+/* Forward and backward, in forwards. A product is repeated for each factor that needs a gradient,
+ * so a frozen layer costs less. `learns` is by value. */
+static int count_passes(const ss_model *model, const ss_step *step, bool *learns)
+{
+    bool matrix_learns = step->weight_count ? model->parameters.at[step->weights[0]].trainable
+                                            : step->input_count > 1 && learns[step->inputs[1]];
+    for (int i = 0; i < step->input_count; i++)
+        learns[step->output] |= learns[step->inputs[i]];
+    for (int i = 0; i < step->weight_count; i++)
+        learns[step->output] |= model->parameters.at[step->weights[i]].trainable;
+    if (step->work == SS_WORK_ATTENTION)
+        return learns[step->output] ? ATTENTION_PASSES : 1;
+    return 1 + (step->input_count && learns[step->inputs[0]]) + matrix_learns;
+}
+
+/* One micro-batch's products and attention, at the GPU's peak for their dtypes. */
+static double ideal_seconds(const ss_model *model, const ss_gpu *gpu)
+{
+    ss_arena *scratch = ss_arena_create();
+    bool *learns = SS_NEW(scratch, bool, model->graph.values.count);
+    double seconds = 0;
+    SS_EACH (step, model->graph.steps) {
+        if (step->kind != SS_STEP_OP)
+            continue;
+        bool is_half = ss_uses_tensor_cores(gpu, model->graph.values.at[step->output].dtype);
+        seconds += count_passes(model, step, learns) * step->flops /
+                   (is_half ? gpu->half_flops : gpu->fp32_flops);
+    }
+    ss_arena_free(scratch);
+    return seconds;
+}
+
+ss_throughput ss_throughput_of(const ss_result *result)
+{
+    const ss_job *job = result->job;
+    const ss_action *step = timed_step(result);
+    ss_step_time time = result->predicted->step;
+    if (!step || !isfinite(time.seconds) || time.seconds <= 0)
+        return (ss_throughput){NAN, NAN, NAN, NAN};
+    double micro_batches_per_second = step->accumulate / time.seconds / job->cluster.gpus_per_rank;
+    double tokens = (double)(job->train.batch * result->model->length) / job->parallel.tensor.size;
+    bool communicates = job->world_size > 1 || job->parallel.cpu_offload;
+    return (ss_throughput){.step_seconds = time.seconds,
+                           .tokens_per_second_per_gpu = tokens * micro_batches_per_second,
+                           .flops_utilisation = ideal_seconds(result->model, job->cluster.gpu) *
+                                                micro_batches_per_second,
+                           .exposed_seconds =
+                               communicates ? fmax(0, time.seconds - time.busy_seconds) : 0};
+}

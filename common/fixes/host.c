@@ -1,0 +1,64 @@
+/* Remedies for a node that runs out of host memory. */
+#include "common/fixes/remedy.h"
+
+#define HOST_MEMORY_STEP (64 * SS_GIB)
+
+static void offer_one_reader(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    ss_offer(advice, "init",
+             "read the weights on one rank a node and broadcast them (cpu_ram_efficient_loading%s)",
+             job->parallel.api == SS_FSDP1 ? " with sync_module_states" : "");
+    ss_set(advice, "model.init", "local_rank0");
+    if (job->parallel.api == SS_FSDP1)
+        ss_set(advice, "parallel.sync_module_states", "true");
+}
+
+static void offer_meta_elsewhere(ss_advice *advice)
+{
+    ss_offer(advice, "init",
+             "build the model on meta on all ranks but 0, and broadcast the weights");
+    ss_set(advice, "model.init", "rank0");
+    if (advice->job->parallel.api == SS_FSDP1)
+        ss_set(advice, "parallel.sync_module_states", "true");
+}
+
+static void advise_on_loading(ss_advice *advice)
+{
+    const ss_model_spec *model = &advice->job->model;
+    if (model->init == SS_INIT_ALL_RANKS)
+        offer_one_reader(advice);
+    if (model->init == SS_INIT_LOCAL_RANK0 && model->zeroed_placeholders) {
+        ss_offer(advice, "placeholders",
+                 "leave the placeholders untouched (torch.empty), as transformers 4 does");
+        ss_set(advice, "model.placeholders", "untouched");
+    }
+    if (model->init == SS_INIT_ALL_RANKS || model->init == SS_INIT_LOCAL_RANK0)
+        offer_meta_elsewhere(advice);
+    if (model->init != SS_INIT_META) {
+        ss_offer(advice, "init",
+                 "build the model on meta everywhere, and have each rank read only its shards "
+                 "(that read is not simulated)");
+        ss_set(advice, "model.init", "meta");
+    }
+}
+
+void ss_advise_on_host_memory(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    const ss_action *action = ss_action_at(job, (uint32_t)advice->finding->action);
+    bool is_set_up = !action || action->kind == SS_ACTION_BUILD_MODEL ||
+                     action->kind == SS_ACTION_WRAP || ss_is_load(action);
+    ss_advise_on_checkpoint(advice, true);
+    if (is_set_up && job->parallel.api != SS_DDP)
+        advise_on_loading(advice);
+    if (job->parallel.cpu_offload) {
+        ss_offer(advice, "offload", "keep the shards on the GPUs, without cpu_offload");
+        ss_set(advice, "parallel.cpu_offload", "false");
+    }
+    uint64_t needed = ss_round_up(advice->result->predicted->host_peak + 1, HOST_MEMORY_STEP);
+    ss_offer(advice, "host", "ask for %s of host memory a node",
+             ss_format_bytes(advice->arena, needed));
+    ss_set(advice, "cluster.host_memory", "%lluGiB", (unsigned long long)(needed / SS_GIB));
+    ss_mark_last_resort(advice);
+}

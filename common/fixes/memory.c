@@ -1,0 +1,241 @@
+/* Remedies for a GPU that runs out of memory, from the cheapest to the dearest. */
+#include "common/fixes/remedy.h"
+#include "common/planner/sharding.h"
+
+#define FRAGMENTED_DIVISOR 8 /* of reserved memory lies in pieces too small */
+
+void ss_offer_fsdp(ss_advice *advice, const char *remark)
+{
+    bool is_new = ss_rule_holds(&advice->job->releases, SS_TORCH_HAS_FSDP2);
+    ss_offer(advice, "api", "replace DDP with %s%s", is_new ? "FSDP2" : "FSDP1", remark);
+    ss_set(advice, "parallel.api", "%s", is_new ? "fsdp2" : "fsdp1");
+    /* DDP passes over these, and FSDP would not. */
+    static const char *const dormant[] = {"strategy", "mixed_precision", "cpu_offload",
+                                          "reshard_after_forward"};
+    for (size_t i = 0; i < SS_COUNT(dormant); i++)
+        if (ss_node_get(ss_node_get(advice->job->source, "parallel"), dormant[i]))
+            ss_set(advice, ss_format(advice->arena, "parallel.%s", dormant[i]), "null");
+}
+
+static void offer_sharding(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    const ss_parallel *parallel = &job->parallel;
+    uint32_t data_ranks = ss_data_ranks(job);
+    if (data_ranks == 1)
+        return;
+    if (parallel->api == SS_DDP) {
+        ss_offer_fsdp(advice, ", with a unit for each layer");
+        ss_set_block_wrapping(advice);
+    } else if (parallel->strategy != SS_FULL_SHARD || parallel->reshard_after_forward == SS_NO) {
+        ss_offer(advice, "strategy", "use full_shard, over all %u ranks", data_ranks);
+        ss_set(advice, "parallel.strategy", "full_shard");
+        if (parallel->strategy >= SS_HYBRID_SHARD)
+            ss_set(advice, "parallel.shard_size", "null");
+        if (parallel->reshard_after_forward == SS_NO)
+            ss_set(advice, "parallel.reshard_after_forward", "null");
+    }
+}
+
+static void offer_smaller_units(ss_advice *advice)
+{
+    const ss_units *units = advice->result->plan->programs.at[0].units;
+    const ss_model *model = advice->model;
+    for (int32_t i = 0; i < (int32_t)model->modules.count; i++)
+        if (model->modules.at[i].is_block && units->of_module[i] == SS_NONE) {
+            ss_offer_block_wrapping(advice, "");
+            return;
+        }
+}
+
+/* For a Trainer that always accumulates under no_sync. */
+static void offer_one_micro_batch(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    ss_batching batching;
+    if (job->train.accumulate == 1 ||
+        !ss_find_batching(job, ss_data_ranks(job), SS_MAX_BATCH, &batching))
+        return;
+    ss_offer(advice, "whole batch", "take %s, without accumulation",
+             ss_describe_batching(advice->arena, batching));
+    ss_set_batching(advice, batching);
+}
+
+static void offer_prompt_release(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    bool accumulates = false;
+    SS_EACH (action, job->program)
+        accumulates |= action->kind == SS_ACTION_STEP && action->accumulate > 1;
+    if (job->train.no_sync && accumulates && job->parallel.api != SS_DDP) {
+        ss_offer(advice, "no_sync", "reduce the gradients in every micro-batch, without no_sync");
+        ss_set(advice, "train.no_sync", "false");
+        offer_one_micro_batch(advice);
+    }
+    if (job->parallel.api == SS_FSDP1 && !job->parallel.limit_all_gathers) {
+        ss_offer(advice, "limit", "pass limit_all_gathers=True");
+        ss_set(advice, "parallel.limit_all_gathers", "true");
+    }
+}
+
+static bool is_tied(const ss_model *model, const ss_tensor *tensor)
+{
+    SS_EACH (other, model->parameters)
+        if (other != tensor && other->same_as == tensor->same_as)
+            return true;
+    return false;
+}
+
+/* The tables that make up most of the root unit: embeddings and the head. */
+void ss_offer_table_units(ss_advice *advice)
+{
+    const ss_model *model = advice->model;
+    const ss_unit *root = &advice->result->plan->programs.at[0].units->list.at[0];
+    ss_strings tables = {0};
+    SS_EACH (weight, root->weights) {
+        const ss_tensor *tensor = &model->parameters.at[*weight];
+        if (tensor->numel > root->numel / 4 && tensor->module && !is_tied(model, tensor))
+            SS_PUSH(advice->arena, tables, model->modules.at[tensor->module].name);
+    }
+    const char *names = ss_enumerate(advice->arena, &tables, tables.count);
+    ss_offer_own_units(advice, &tables,
+                       tables.count > 1 ? ss_format(advice->arena, "each of %s", names) : names);
+}
+
+static void offer_fused_loss(ss_advice *advice)
+{
+    if (advice->job->train.fused_loss || !advice->job->model.config)
+        return;
+    ss_offer(advice, "loss", "use a fused or chunked loss, which never holds all the logits");
+    ss_set(advice, "train.loss", "fused");
+}
+
+static void offer_fewer_activations(ss_advice *advice)
+{
+    const ss_train *train = &advice->job->train;
+    /* sdpa cannot cap Gemma 2's scores, so it would train another model. */
+    bool caps_scores =
+        ss_node_spells(ss_node_get(advice->job->model.config, "model_type"), "gemma2");
+    if (train->eager_attention && !caps_scores) {
+        ss_offer(advice, "attention", "use attn_implementation=\"sdpa\"");
+        ss_set(advice, "train.attention", "sdpa");
+    }
+    if (train->checkpointing != SS_RECOMPUTE_FULL) {
+        ss_offer(advice, "checkpointing", "turn on activation checkpointing for every layer");
+        ss_set(advice, "train.activation_checkpointing", "true");
+    }
+}
+
+static void offer_smaller_batches(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    uint64_t ranks = ss_data_ranks(job);
+    ss_batching batching = {job->train.batch, 1};
+    while (ss_find_batching(job, ranks, batching.batch / 2, &batching)) {
+        ss_offer(advice, "batch", "take %s", ss_describe_batching(advice->arena, batching));
+        ss_set_batching(advice, batching);
+    }
+}
+
+static void offer_fused_optimizer(ss_advice *advice)
+{
+    if (advice->job->train.optimizer != SS_ADAMW)
+        return;
+    ss_offer(advice, "optimizer", "pass fused=True to AdamW, which then needs no temporaries");
+    ss_set(advice, "train.optimizer", "adamw_fused");
+}
+
+static void offer_expandable_segments(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    if (job->env.expandable_segments || !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
+        return;
+    ss_offer(advice, "allocator", "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
+    ss_set(advice, "env.alloc_conf", "\"expandable_segments:True\"");
+}
+
+static void offer_more_gpus(ss_advice *advice)
+{
+    const ss_job *job = advice->job;
+    const ss_cluster *cluster = &job->cluster;
+    bool fills_node = cluster->nodes == 1 && 2 * cluster->gpus_per_node <= SS_USUAL_NODE_GPUS;
+    uint32_t nodes = cluster->nodes * (fills_node ? 1 : 2);
+    uint32_t gpus = cluster->gpus_per_node * (fills_node ? 2 : 1);
+    ss_batching batching;
+    if (!ss_find_batching(job, 2ULL * ss_data_ranks(job), job->train.batch, &batching))
+        return;
+    ss_offer(advice, "batch", "shard over %u GPUs, at %s", nodes * gpus,
+             ss_describe_batching(advice->arena, batching));
+    ss_set(advice, "cluster.nodes", "%u", nodes);
+    ss_set(advice, "cluster.gpus_per_node", "%u", gpus);
+    ss_set_batching(advice, batching);
+    ss_mark_last_resort(advice);
+}
+
+static void offer_cpu_offload(ss_advice *advice)
+{
+    if (advice->job->parallel.cpu_offload || advice->job->parallel.api == SS_DDP)
+        return;
+    ss_offer(advice, "offload", "offload the shards and the optimizer to the CPU, which is slow");
+    ss_set(advice, "parallel.cpu_offload", "true");
+    ss_mark_last_resort(advice);
+}
+
+static void offer_larger_gpu(ss_advice *advice)
+{
+    const ss_cluster *cluster = &advice->job->cluster;
+    const ss_gpu *next = NULL;
+    for (size_t i = 0; ss_gpu_at(i); i++) {
+        const ss_gpu *gpu = ss_gpu_at(i);
+        bool is_step_up = gpu->has_nvlink && gpu->has_bf16 &&
+                          gpu->capacity > cluster->gpu_memory + cluster->gpu_memory / 4;
+        if (is_step_up && (!next || gpu->capacity < next->capacity))
+            next = gpu;
+    }
+    if (!next)
+        return;
+    ss_offer(advice, "gpu", "use GPUs with %s, such as the %s",
+             ss_format_bytes(advice->arena, next->capacity), next->name);
+    ss_set(advice, "cluster.gpu", "%s", next->name);
+    if (cluster->gpu_memory != cluster->gpu->capacity)
+        ss_set(advice, "cluster.gpu_memory", "null");
+    ss_mark_last_resort(advice);
+}
+
+void ss_advise_on_gpu_memory(ss_advice *advice)
+{
+    const ss_shortage *shortage = &advice->result->evidence->shortage;
+    const ss_op *op = shortage->refused.at[0].op;
+    uint32_t stale = ss_plan_program(advice->result->plan, shortage->rank)->stale_step;
+    bool is_logits = ss_is_logits(advice->result->plan, op);
+    bool is_root = op->module == 0 && !is_logits;
+    bool is_fragmented = shortage->memory.reserved - shortage->memory.allocated >
+                         shortage->memory.reserved / FRAGMENTED_DIVISOR;
+    if (stale && stale <= op->action) {
+        ss_offer_late_optimizer(advice);
+        return;
+    }
+    if (ss_advise_on_checkpoint(advice, false))
+        return;
+    offer_sharding(advice);
+    offer_smaller_units(advice);
+    offer_prompt_release(advice);
+    if (is_root)
+        ss_offer_table_units(advice);
+    if (is_logits)
+        offer_fused_loss(advice);
+    if (is_fragmented)
+        offer_expandable_segments(advice);
+    offer_fewer_activations(advice);
+    offer_smaller_batches(advice);
+    if (!is_logits)
+        offer_fused_loss(advice);
+    if (!is_root)
+        ss_offer_table_units(advice);
+    offer_fused_optimizer(advice);
+    if (!is_fragmented)
+        offer_expandable_segments(advice);
+    offer_more_gpus(advice);
+    offer_cpu_offload(advice);
+    offer_larger_gpu(advice);
+}

@@ -1,0 +1,169 @@
+/* Remedies for what PyTorch or its libraries raise. */
+#include <string.h>
+
+#include "common/fixes/remedy.h"
+
+/* The modules that hold what `sample` stands for: trainable parameters, or those of its dtype. */
+static void offer_units_of_their_own(ss_advice *advice, const ss_tensor *sample, bool by_dtype)
+{
+    ss_arena *arena = advice->arena;
+    const ss_model *model = advice->model;
+    const ss_units *units = advice->result->plan->programs.at[0].units;
+    ss_strings patterns = {0};
+    SS_EACH (tensor, model->parameters) {
+        const ss_unit *unit = &units->list.at[ss_units_around(units, model, tensor->module)];
+        bool is_odd = by_dtype ? unit->mixes_dtypes && tensor->dtype == sample->dtype
+                               : unit->has_frozen && tensor->trainable;
+        if (is_odd && tensor->module)
+            ss_strings_add_once(arena, &patterns,
+                                ss_name_pattern(arena, model->modules.at[tensor->module].name));
+    }
+    ss_offer_own_units(advice, &patterns,
+                       by_dtype
+                           ? ss_format(arena, "each module in %s", ss_dtype_name(sample->dtype))
+                           : "each module that trains");
+}
+
+static void offer_fsdp2(ss_advice *advice)
+{
+    if (advice->job->parallel.api != SS_FSDP1)
+        return;
+    ss_offer(advice, "api", "shard with FSDP2, which keeps each parameter apart");
+    ss_set(advice, "parallel.api", "fsdp2");
+}
+
+static void advise_on_mixed_trainable(ss_advice *advice, const ss_fault *fault)
+{
+    if (!advice->job->parallel.use_orig_params) {
+        ss_offer(advice, "orig", "pass use_orig_params=True");
+        ss_set(advice, "parallel.use_orig_params", "true");
+    }
+    offer_units_of_their_own(advice, &advice->model->parameters.at[fault->parameter], false);
+    offer_fsdp2(advice);
+    ss_offer_release(advice, SS_TORCH_ALIGNS_ORIG_PARAMS, true, "lets a unit mix them");
+}
+
+static void advise_on_mixed_dtypes(ss_advice *advice, const ss_fault *fault)
+{
+    const ss_model_spec *spec = &advice->job->model;
+    const ss_tensor *odd = &advice->model->parameters.at[fault->parameter];
+    if (odd->dtype == spec->dtype)
+        odd = &advice->model->parameters.at[fault->other];
+    ss_offer(advice, "dtype", "cast every parameter to %s before wrapping",
+             ss_dtype_name(spec->dtype));
+    if (spec->dtypes.count)
+        ss_set(advice, "model.dtypes", "null");
+    if (spec->lora.r)
+        ss_set(advice, "model.lora.dtype", "%s", ss_dtype_name(spec->dtype));
+    offer_units_of_their_own(advice, odd, true);
+    if (advice->job->parallel.api == SS_FSDP2)
+        ss_offer_release(advice, SS_TORCH_MIXES_FROZEN_DTYPES, true,
+                         "lets frozen parameters differ in dtype");
+    offer_fsdp2(advice);
+}
+
+static void offer_fp16(ss_advice *advice)
+{
+    const ss_parallel *parallel = &advice->job->parallel;
+    ss_offer(advice, "autocast", "compute in fp16, with a gradient scaler");
+    ss_set(advice, "train.autocast", "fp16");
+    if (parallel->param_dtype == SS_BF16)
+        ss_set(advice, "parallel.mixed_precision.param", "fp16");
+    if (parallel->reduce_dtype == SS_BF16)
+        ss_set(advice, "parallel.mixed_precision.reduce", "fp16");
+}
+
+/* The last direct call of a submodule up to the action that raises; or 0. */
+static size_t last_direct_call(const ss_advice *advice, bool only_that_action)
+{
+    for (size_t number = (size_t)advice->finding->action; number; number--) {
+        const ss_action *action = &advice->job->program.at[number - 1];
+        if (action->kind == SS_ACTION_CALL && action->via != SS_VIA_ROOT)
+            return number;
+        if (only_that_action)
+            break;
+    }
+    return 0;
+}
+
+static void advise_on_access(ss_advice *advice, const ss_fault *fault)
+{
+    size_t call = last_direct_call(advice, fault->kind != SS_FAULT_FALSE_ROOT);
+    if (call)
+        ss_advise_on_call(advice, call);
+    else
+        ss_offer_block_wrapping(advice, ", and nothing else, so that each weight is gathered "
+                                        "wherever it is used");
+}
+
+static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
+{
+    switch (fault->kind) {
+    case SS_FAULT_STALE_VIEW:
+    case SS_FAULT_FREED_STORAGE:
+    case SS_FAULT_FLAT_SHARD:
+    case SS_FAULT_DTENSOR:
+    case SS_FAULT_FALSE_ROOT:
+        advise_on_access(advice, fault);
+        break;
+    case SS_FAULT_MIXED_TENSOR:
+    case SS_FAULT_LOCAL_SLICE:
+        ss_advise_on_splits(advice, fault);
+        break;
+    case SS_FAULT_MISSING_CLASS:
+        ss_offer_present_classes(advice);
+        ss_offer_block_wrapping(advice, "");
+        break;
+    case SS_FAULT_WRAPPED_CONTAINER:
+        ss_offer_block_wrapping(advice, ", not the list that holds them");
+        break;
+    case SS_FAULT_MIXED_TRAINABLE:
+        advise_on_mixed_trainable(advice, fault);
+        break;
+    case SS_FAULT_MIXED_DTYPES:
+        advise_on_mixed_dtypes(advice, fault);
+        break;
+    case SS_FAULT_TIE_ACROSS_UNITS:
+        ss_advise_on_ties(advice);
+        break;
+    case SS_FAULT_UNUSED_PARAMETER:
+        ss_offer_unused_search(advice);
+        break;
+    case SS_FAULT_STATE_ON_HOST:
+        ss_offer_late_optimizer(advice);
+        break;
+    case SS_FAULT_STILL_GATHERED:
+        ss_offer_state_before_forwards(advice);
+        ss_offer(advice, "reshard", "pass reshard_after_forward=True to every fully_shard call");
+        ss_set(advice, "parallel.reshard_after_forward", "true");
+        break;
+    case SS_FAULT_STRANDED_VIEWS:
+        ss_offer(advice, "api", "use DDP, as nothing is sharded anyway");
+        ss_set(advice, "parallel.api", "ddp");
+        offer_fsdp2(advice);
+        break;
+    case SS_FAULT_NO_FSDP2:
+        ss_offer_release(advice, SS_TORCH_HAS_FSDP2, true, "has FSDP2");
+        ss_offer(advice, "api", "shard with FSDP1");
+        ss_set(advice, "parallel.api", "fsdp1");
+        break;
+    case SS_FAULT_NO_BF16:
+        offer_fp16(advice);
+        break;
+    default:
+        break;
+    }
+}
+
+void ss_advise_on_exception(ss_advice *advice)
+{
+    const ss_callers *raised = &advice->result->predicted->raised;
+    if (advice->job->imported.cause) {
+        const char *remedy = advice->job->imported.remedy;
+        size_t length = strlen(remedy);
+        ss_offer(advice, "files", "%.*s", (int)(length - ss_ends_with(remedy, ".")), remedy);
+        ss_set(advice, "imported.rejected", "null");
+    } else if (raised->count) {
+        advise_on_fault(advice, &raised->at[0].program->fault);
+    }
+}

@@ -1,0 +1,135 @@
+#include "common/machine/gpu.h"
+
+#include <ctype.h>
+
+#include "common/base/size.h"
+#include "common/base/text.h"
+
+#define NAME_BYTES 48
+#define MAX_ALIASES 7
+
+typedef struct gpu_row {
+    ss_gpu gpu;
+    const char *aliases[MAX_ALIASES];
+} gpu_row;
+
+/* Capacities are the low end of those in public out-of-memory messages; the context's and NCCL's
+ * shares are such messages' memory in use, less what PyTorch had reserved. */
+#define GPU(label, gib, context_mib, half_tflops, fp32_tflops, memory_tb_per_s, network_gbit)      \
+    .name = (label), .capacity = (uint64_t)((gib) * (double)SS_GIB),                               \
+    .context_bytes = (context_mib)*SS_MIB, .half_flops = (half_tflops)*1e12,                       \
+    .fp32_flops = (fp32_tflops)*1e12, .memory_bytes_per_s = (memory_tb_per_s)*1e12,                \
+    .network_bytes_per_s = (network_gbit)*GB / 8
+#define GB UINT64_C(1000000000)
+#define NVLINK(gb_per_s, host_gb_per_s)                                                            \
+    .has_nvlink = true, .link_bytes_per_s = (gb_per_s)*GB, .host_bytes_per_s = (host_gb_per_s)*GB, \
+    .nccl_bytes = 1434 * SS_MIB
+#define PCIE(gb_per_s, nccl_mib)                                                                   \
+    .link_bytes_per_s = (gb_per_s)*GB, .host_bytes_per_s = (gb_per_s)*GB,                          \
+    .nccl_bytes = (nccl_mib)*SS_MIB
+#define BEFORE_AMPERE .cublas_bytes = 8 * SS_MIB, .has_bf16 = false
+#define AMPERE_OR_ADA .cublas_bytes = 8 * SS_MIB, .has_bf16 = true
+#define FROM_HOPPER .cublas_bytes = 32 * SS_MIB, .has_bf16 = true
+
+/* A bare V100 or A100 is the smaller part, so that a guess never makes a job fit. */
+static const gpu_row rows[] = {
+    {{GPU("T4", 14.56, 136, 65, 8.1, 0.32, 100), PCIE(16, 256), BEFORE_AMPERE}, {"T4-16GB"}},
+    {{GPU("V100-16GB", 15.77, 320, 125, 15.7, 0.90, 100), NVLINK(150, 16), BEFORE_AMPERE},
+     {"V100", "V100-SXM", "V100-SXM2", "V100-SXM2-16GB", "V100-16GB-SXM"}},
+    {{GPU("V100-32GB", 31.73, 320, 125, 15.7, 0.90, 100), NVLINK(150, 16), BEFORE_AMPERE},
+     {"V100-SXM2-32GB", "V100-32GB-SXM"}},
+    {{GPU("A10G", 21.99, 384, 70, 31.2, 0.60, 100), PCIE(31, 824), AMPERE_OR_ADA}, {"A10G-24GB"}},
+    {{GPU("L4", 22.03, 384, 121, 30.3, 0.30, 100), PCIE(31, 824), AMPERE_OR_ADA}, {"L4-24GB"}},
+    {{GPU("RTX-3080", 9.77, 256, 59.5, 29.8, 0.76, 100), PCIE(31, 112), AMPERE_OR_ADA},
+     {"3080", "RTX-3080-10GB"}},
+    {{GPU("RTX-3090", 23.70, 384, 71, 35.6, 0.94, 100), PCIE(31, 256), AMPERE_OR_ADA},
+     {"3090", "RTX-3090-24GB"}},
+    {{GPU("RTX-4090", 23.61, 512, 165, 82.6, 1.01, 100), PCIE(31, 256), AMPERE_OR_ADA},
+     {"4090", "RTX-4090-24GB"}},
+    {{GPU("A6000-48GB", 47.53, 272, 155, 38.7, 0.77, 100), PCIE(31, 824), AMPERE_OR_ADA},
+     {"A6000", "RTX-A6000", "RTX-A6000-48GB"}},
+    {{GPU("L40S", 44.39, 512, 362, 91.6, 0.86, 100), PCIE(31, 824), AMPERE_OR_ADA}, {"L40S-48GB"}},
+    {{GPU("A100-40GB", 39.41, 512, 312, 19.5, 1.56, 1600), NVLINK(300, 31), AMPERE_OR_ADA},
+     {"A100", "A100-40GB-SXM", "A100-SXM4-40GB", "A100-40G"}},
+    {{GPU("A100-80GB", 79.14, 512, 312, 19.5, 2.0, 1600), NVLINK(300, 31), AMPERE_OR_ADA},
+     {"A100-80GB-SXM", "A100-SXM4-80GB", "A100-80G"}},
+    {{GPU("H100-80GB", 79.19, 512, 989, 67, 3.35, 3200), NVLINK(450, 63), FROM_HOPPER},
+     {"H100", "H100-SXM", "H100-SXM5", "H100-80GB-SXM", "H100-SXM5-80GB", "H100-80GB-HBM3",
+      "H100-80G"}},
+    /* Its peak under the 500 W cap is not published: the two rates are estimates. */
+    {{GPU("H100-96GB", 95.04, 512, 835, 60, 2.4, 3200), NVLINK(450, 63), FROM_HOPPER},
+     {"H100-96GB-HBM2e"}},
+    {{GPU("H100-PCIe", 79.19, 512, 756, 51, 2.0, 3200), PCIE(63, 824), FROM_HOPPER},
+     {"H100-80GB-PCIe", "H100-PCIe-80GB"}},
+    {{GPU("H200", 139.80, 512, 989, 67, 4.8, 3200), NVLINK(450, 63), FROM_HOPPER},
+     {"H200-SXM", "H200-141GB"}},
+    {{GPU("B200", 178.35, 512, 2250, 75, 8.0, 3200), NVLINK(900, 63), FROM_HOPPER},
+     {"B200-SXM", "B200-180GB"}},
+};
+
+typedef struct plain_name {
+    char text[NAME_BYTES];
+} plain_name;
+
+/* Lower-case letters and digits, without the brands in front. */
+static plain_name plain(const char *name)
+{
+    static const char *const brands[] = {"nvidia", "tesla", "geforce"};
+    plain_name result = {{0}};
+    size_t length = 0;
+
+    for (; *name && length + 1 < NAME_BYTES; name++) {
+        unsigned char letter = (unsigned char)*name;
+        if (!isspace(letter) && !ispunct(letter))
+            result.text[length++] = (char)tolower(letter);
+        for (size_t i = 0; i < SS_COUNT(brands); i++)
+            if (ss_equal(result.text, brands[i])) {
+                result = (plain_name){{0}};
+                length = 0;
+            }
+    }
+    return result;
+}
+
+static bool spells(const plain_name *wanted, const char *name)
+{
+    plain_name candidate = plain(name);
+    return ss_equal(wanted->text, candidate.text);
+}
+
+const ss_gpu *ss_gpu_find(const char *name)
+{
+    plain_name wanted = plain(name);
+
+    for (const gpu_row *row = rows; row < rows + SS_COUNT(rows); row++) {
+        if (spells(&wanted, row->gpu.name))
+            return &row->gpu;
+        for (size_t i = 0; i < MAX_ALIASES && row->aliases[i]; i++)
+            if (spells(&wanted, row->aliases[i]))
+                return &row->gpu;
+    }
+    return NULL;
+}
+
+const ss_gpu *ss_gpu_at(size_t index)
+{
+    return index < SS_COUNT(rows) ? &rows[index].gpu : NULL;
+}
+
+const ss_gpu *ss_gpu_nearest(const char *name)
+{
+    plain_name wanted = plain(name);
+    plain_name names[SS_COUNT(rows) * (MAX_ALIASES + 1)];
+    const char *choices[SS_COUNT(names)];
+    size_t count = 0;
+
+    for (const gpu_row *row = rows; row < rows + SS_COUNT(rows); row++) {
+        names[count++] = plain(row->gpu.name);
+        for (size_t i = 0; i < MAX_ALIASES && row->aliases[i]; i++)
+            names[count++] = plain(row->aliases[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        choices[i] = names[i].text;
+    const char *nearest = ss_nearest(wanted.text, choices, count);
+    return nearest ? ss_gpu_find(nearest) : NULL;
+}

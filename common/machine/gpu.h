@@ -1,0 +1,33 @@
+/* The GPUs that shardsim knows. */
+#ifndef SS_MACHINE_GPU_H
+#define SS_MACHINE_GPU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct ss_gpu {
+    const char *name;
+    uint64_t capacity;            /* bytes: "total capacity" in PyTorch's messages */
+    uint64_t context_bytes;       /* held by the CUDA context, outside the allocator */
+    uint64_t nccl_bytes;          /* likewise by NCCL, once there are several ranks */
+    uint64_t cublas_bytes;        /* cuBLAS's workspace, per thread */
+    double half_flops;            /* dense 16-bit peak, per second */
+    double fp32_flops;            /* without tensor cores, as PyTorch multiplies fp32 by default */
+    double memory_bytes_per_s;    /* peak */
+    uint64_t link_bytes_per_s;    /* to the other GPUs of the node, each way */
+    uint64_t host_bytes_per_s;    /* to the host, each way */
+    uint64_t network_bytes_per_s; /* usual for a node of these */
+    bool has_bf16, has_nvlink;
+} ss_gpu;
+
+/* Case, spacing and punctuation are free, and the driver's own names ("NVIDIA H100 80GB HBM3") are
+ * understood. NULL if unknown. */
+const ss_gpu *ss_gpu_find(const char *name);
+
+const ss_gpu *ss_gpu_at(size_t index); /* the table's rows; NULL past the last */
+
+/* The GPU that an unknown name most likely misspells, or NULL if none is close. */
+const ss_gpu *ss_gpu_nearest(const char *name);
+
+#endif

@@ -1,0 +1,58 @@
+/* One pass over a run of one weight's elements: all that a backend must know of the payload.
+ * Element i of a run has the index `first + i * stride` in its weight. Pointers are aligned for
+ * their dtype and no further. */
+#ifndef SS_PAYLOAD_KERNEL_H
+#define SS_PAYLOAD_KERNEL_H
+
+#include <stdbool.h>
+
+#include "common/payload/element.h"
+
+typedef enum ss_kernel_kind {
+    SS_KERNEL_ZERO,     /* target = 0; its dtype is SS_UINT8, so `count` is in bytes */
+    SS_KERNEL_FILL,     /* target = ss_random_value(key) */
+    SS_KERNEL_COPY,     /* target (+)= source * scale, that product rounded to the target's dtype */
+    SS_KERNEL_GRADIENT, /* target = ss_gradient_value(source, key) */
+    SS_KERNEL_CHECKSUM, /* *cell += ss_checksum_term(source, key) */
+    SS_KERNEL_SQUARES,  /* *cell += ss_square_term(source) */
+    SS_KERNEL_CLIP,     /* target *= ss_clip_factor(*cell) */
+    SS_KERNEL_SGD,      /* target is the weights, source the gradient */
+    SS_KERNEL_ADAM,     /* likewise, with the moments */
+    SS_KERNEL_COMPARE,  /* *cell += ss_gradient_is_off(source, target rounded to `other_dtype`) */
+    SS_KERNEL_KINDS
+} ss_kernel_kind;
+
+typedef struct ss_kernel {
+    ss_kernel_kind kind;
+    ss_dtype target_dtype, source_dtype;
+    ss_dtype other_dtype; /* the moments', or the one in which weights are gathered */
+    void *target;
+    const void *source;
+    void *moment1, *moment2;
+    uint64_t *cell; /* several streams may add to one cell at once */
+    uint64_t count, first, stride, key;
+    float scale;
+    bool accumulate;
+    ss_adam adam;
+    uint32_t ranks, micro_batches; /* compare */
+    float tolerance;
+} ss_kernel;
+
+/* Run it on host memory. */
+void ss_kernel_run(const ss_kernel *kernel);
+
+/* target[i] = the fp32 sum of the sources' element i, in the order given, rounded once. The target
+ * may be one of the sources. SS_INT64 is summed modulo 2^64. */
+void ss_sum_in_order(ss_dtype dtype, void *target, const void *const *sources,
+                     uint32_t source_count, uint64_t count);
+
+/* The factors of update number `update`, from 1. */
+ss_adam ss_adam_factors(uint64_t update, bool decays);
+
+static inline bool ss_is_plain_copy(const ss_kernel *kernel)
+{
+    return kernel->kind == SS_KERNEL_COPY && kernel->target_dtype == kernel->source_dtype &&
+           kernel->scale == 1.0F && !kernel->accumulate;
+}
+
+#endif

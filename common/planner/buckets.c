@@ -1,0 +1,100 @@
+#include "common/planner/buckets.h"
+
+#include "common/base/size.h"
+#include "common/planner/emit.h"
+
+#define BROADCAST_BUCKET_BYTES (250 * SS_MIB)
+
+typedef struct open_bucket {
+    ss_dtype dtype;
+    uint8_t device;
+    bool is_first;
+    uint64_t bytes;
+    size_t place; /* in the result, if buckets go by their first tensors */
+    ss_items items;
+} open_bucket;
+
+typedef SS_VEC(open_bucket) open_buckets;
+
+static open_bucket *bucket_for(ss_planner *p, open_buckets *open, const ss_live_buffer *tensor)
+{
+    SS_EACH (bucket, *open)
+        if (bucket->dtype == tensor->dtype && bucket->device == tensor->device)
+            return bucket;
+    SS_PUSH(p->scratch, *open,
+            (open_bucket){.dtype = tensor->dtype, .device = tensor->device, .is_first = true});
+    return &open->at[open->count - 1];
+}
+
+static void close_bucket(ss_planner *p, ss_item_buckets *closed, open_bucket *bucket, bool appends)
+{
+    if (appends)
+        SS_PUSH(p->scratch, *closed, bucket->items);
+    else if (bucket->place < closed->count)
+        closed->at[bucket->place] = bucket->items;
+    *bucket = (open_bucket){.dtype = bucket->dtype, .device = bucket->device};
+}
+
+ss_item_buckets ss_fill_buckets(ss_planner *p, const ss_items *items, ss_bucket_limits limits)
+{
+    ss_item_buckets closed = {0};
+    open_buckets open = {0};
+    SS_EACH (item, *items) {
+        const ss_live_buffer *tensor = ss_buffer(p, item->buffer);
+        open_bucket *bucket = bucket_for(p, &open, tensor);
+        if (!bucket->items.count && !limits.in_closing_order) {
+            bucket->place = closed.count;
+            SS_PUSH(p->scratch, closed, (ss_items){0});
+        }
+        SS_PUSH(p->scratch, bucket->items, *item);
+        bucket->bytes += tensor->bytes;
+        if (bucket->bytes >= (bucket->is_first ? limits.first_bytes : limits.later_bytes))
+            close_bucket(p, &closed, bucket, limits.in_closing_order);
+    }
+    /* PyTorch leaves the rest in a hash table, which yields the newest key first. */
+    for (size_t i = open.count; i-- > 0;)
+        if (open.at[i].items.count)
+            close_bucket(p, &closed, &open.at[i], limits.in_closing_order);
+    return closed;
+}
+
+int32_t ss_alloc_bucket(ss_planner *p, const ss_items *bucket, ss_use use)
+{
+    ss_layout layout = {.parts = 1};
+    SS_EACH (item, *bucket) {
+        uint64_t numel = ss_buffer(p, item->buffer)->numel;
+        if (item->weight != SS_NONE)
+            SS_PUSH(p->scratch, layout.entries,
+                    (ss_entry){item->weight, numel, .chunk = numel, .base = layout.part_numel});
+        layout.part_numel += numel;
+    }
+    ss_live_buffer first = *ss_buffer(p, bucket->at[0].buffer);
+    p->device = first.device;
+    if (!layout.entries.count)
+        return ss_alloc_plain(p, use, first.dtype, layout.part_numel);
+    return ss_alloc_whole(p, use, first.dtype, ss_add_layout(p, &layout));
+}
+
+static void broadcast_bucket(ss_planner *p, ss_group_kind group, const ss_items *bucket)
+{
+    if (bucket->count == 1) {
+        p->device = ss_buffer(p, bucket->at[0].buffer)->device;
+        ss_call_group(p, SS_BROADCAST, group, bucket->at[0].buffer, bucket->at[0].buffer);
+        return;
+    }
+    int32_t flat = ss_alloc_bucket(p, bucket, SS_USE_COMMUNICATION);
+    SS_EACH (item, *bucket)
+        ss_copy(p, flat, item->buffer);
+    ss_call_group(p, SS_BROADCAST, group, flat, flat);
+    SS_EACH (item, *bucket)
+        ss_copy(p, item->buffer, flat);
+    ss_drop(p, &flat);
+}
+
+void ss_broadcast_items(ss_planner *p, ss_group_kind group, const ss_items *items)
+{
+    ss_bucket_limits limits = {BROADCAST_BUCKET_BYTES, BROADCAST_BUCKET_BYTES, false};
+    ss_item_buckets buckets = ss_fill_buckets(p, items, limits);
+    SS_EACH (bucket, buckets)
+        broadcast_bucket(p, group, bucket);
+}

@@ -1,0 +1,47 @@
+/* The exceptions that PyTorch or its libraries raise, as facts. explain/ puts them into words. */
+#ifndef SS_PLANNER_FAULT_H
+#define SS_PLANNER_FAULT_H
+
+#include <stdint.h>
+
+typedef enum ss_fault_kind {
+    SS_FAULT_NONE,
+
+    /* A weight is used while its unit is not gathered. */
+    SS_FAULT_STALE_VIEW,    /* FSDP1, with gradients: a view of a flat parameter since changed */
+    SS_FAULT_FREED_STORAGE, /* FSDP1, without: a view of the freed gather buffer */
+    SS_FAULT_FLAT_SHARD,    /* FSDP1 with use_orig_params: the rank's 1-D slice */
+    SS_FAULT_DTENSOR,       /* FSDP2: the sharded DTensor */
+
+    /* Tensor parallelism. */
+    SS_FAULT_MIXED_TENSOR, /* an operator gets a distributed and a plain tensor */
+    SS_FAULT_LOCAL_SLICE,  /* or one rank's slice and a whole tensor */
+
+    /* The settings. */
+    SS_FAULT_MISSING_CLASS,    /* `text` is a class of the wrap policy */
+    SS_FAULT_MIXED_TRAINABLE,  /* `parameter` trains and `other` does not */
+    SS_FAULT_MIXED_DTYPES,     /* `parameter` and `other` differ */
+    SS_FAULT_TIE_ACROSS_UNITS, /* `parameter` and `other` are one tensor */
+    SS_FAULT_WRAPPED_CONTAINER,
+    SS_FAULT_FALSE_ROOT, /* `module` ran before the root and took itself for one */
+    SS_FAULT_NOTHING_TRAINS,
+    SS_FAULT_UNUSED_PARAMETER, /* DDP: `parameter` got no gradient in the last backward */
+    SS_FAULT_STATE_ON_HOST,    /* the optimizer's state is not where its parameters are */
+    SS_FAULT_NO_FSDP2,
+    SS_FAULT_NO_BF16,
+
+    /* PyTorch trips over its own state, which is that of `unit_module`. */
+    SS_FAULT_STRANDED_VIEWS, /* FSDP1: backward left plain tensors in place of its parameters */
+    SS_FAULT_STILL_GATHERED, /* FSDP2: the optimizer's shards are not the model's parameters now */
+    SS_FAULT_KINDS
+} ss_fault_kind;
+
+typedef struct ss_fault {
+    ss_fault_kind kind;
+    int32_t module;           /* where it is raised, or SS_NONE */
+    int32_t unit_module;      /* the unit concerned, or SS_NONE */
+    int32_t parameter, other; /* or SS_NONE */
+    const char *text;         /* an operator's name or a class's */
+} ss_fault;
+
+#endif

@@ -1,0 +1,385 @@
+/* FSDP2's forward and backward (_fsdp_param_group.py, _fsdp_state.py and _fsdp_collectives.py).
+ *
+ * A unit's out mark, on its results, gathers it and its predecessor. Its in mark, on its inputs,
+ * releases it and reduces. FSDP2 never calls record_stream(): a buffer that another stream uses is
+ * kept until its own stream has waited for that use. */
+#include "common/planner/fsdp2/fsdp2.h"
+
+#include "common/base/size.h"
+#include "common/base/text.h"
+#include "common/planner/emit.h"
+#include "common/planner/optim_params.h"
+#include "common/planner/autograd/tape.h"
+
+static ss_sharded_unit *state_of(const ss_planner *p, int32_t unit)
+{
+    return &ss_fsdp2_of(p)->units[unit];
+}
+
+static const ss_indices *weights_of(const ss_planner *p, int32_t unit)
+{
+    return &p->units->list.at[unit].weights;
+}
+
+/* The bytes of one rank's input to a unit's gather, each weight in the dtype that it computes in.
+ */
+static uint64_t gather_input_bytes(const ss_planner *p, int32_t unit)
+{
+    uint64_t bytes = 0;
+    SS_EACH (entry, p->program->layouts.at[state_of(p, unit)->layout].entries)
+        bytes += entry->chunk * ss_dtype_bytes(ss_precision_of(p, entry->weight).compute);
+    return bytes;
+}
+
+static void start_gather(ss_planner *p, int32_t unit)
+{
+    ss_sharded_unit *state = state_of(p, unit);
+    if (state->layout == SS_NONE || state->arriving != SS_NONE || state->unsharded ||
+        !ss_fsdp2_of(p)->communicates)
+        return;
+    uint64_t input_bytes = gather_input_bytes(p, unit);
+    uint64_t output_bytes = ss_mul(input_bytes, p->job->parallel.shard_size);
+    ss_move_to_unit(p, unit);
+    p->stream = SS_STREAM_COPY_IN;
+    state->arriving =
+        ss_alloc_whole(p, SS_USE_COMMUNICATION,
+                       ss_precision_of(p, weights_of(p, unit)->at[0]).gathered, state->layout);
+    ss_enlarge(p, state->arriving, output_bytes);
+    SS_EACH (weight, *weights_of(p, unit))
+        ss_copy(p, state->arriving, ss_master_of(p, *weight)->weights);
+    p->stream = SS_STREAM_GATHER;
+    ss_wait_stream(p, SS_STREAM_GATHER, SS_STREAM_COPY_IN);
+    ss_op *op = ss_call_group(p, SS_ALL_GATHER, p->shard_group, state->arriving, state->arriving);
+    if (p->units->list.at[unit].mixes_dtypes && !p->job->parallel.param_dtype) {
+        op->dtype = SS_UINT8;
+        op->call.numel_in = input_bytes;
+        op->call.numel_out = output_bytes;
+    }
+    ss_record(p, SS_STREAM_GATHER, ss_fsdp2_of(p)->first_event + (uint32_t)unit);
+    p->stream = SS_STREAM_COMPUTE;
+}
+
+static void await_last_gather(ss_planner *p)
+{
+    const ss_lingering *last = &ss_fsdp2_of(p)->last_gather;
+    if (last->buffer == SS_NONE)
+        return;
+    ss_wait(p, SS_STREAM_COPY_IN, last->event);
+    ss_wait(p, SS_STREAM_GATHER, last->event);
+}
+
+static void free_last_gather(ss_planner *p)
+{
+    await_last_gather(p);
+    ss_drop(p, &ss_fsdp2_of(p)->last_gather.buffer);
+}
+
+/* From the gather, or straight from the shards of a group of one that makes none. */
+static void copy_weights_out(ss_planner *p, int32_t unit)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    ss_sharded_unit *state = state_of(p, unit);
+    ss_layout layout = p->program->layouts.at[state->layout];
+    SS_EACH (entry, layout.entries) {
+        ss_dtype dtype = ss_precision_of(p, entry->weight).compute;
+        p->parameter = entry->weight;
+        int32_t whole =
+            ss_alloc_whole(p, SS_USE_PARAMETERS, dtype, ss_layout_of_weight(p, entry->weight));
+        ss_enlarge(p, whole, entry->chunk * layout.parts * ss_dtype_bytes(dtype));
+        ss_copy(p, whole,
+                fsdp->communicates ? state->arriving : ss_master_of(p, entry->weight)->weights);
+        fsdp->unsharded[entry->weight] = whole;
+    }
+    p->parameter = SS_NONE;
+    state->unsharded = true;
+}
+
+/* In forward a gather's output lingers until the next one is copied,
+ * which lets that one overlap with this unit's copies. */
+static void finish_gather(ss_planner *p, int32_t unit)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    ss_sharded_unit *state = state_of(p, unit);
+    if (state->arriving == SS_NONE)
+        return;
+    ss_move_to_unit(p, unit);
+    await_last_gather(p);
+    ss_wait(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
+    copy_weights_out(p, unit);
+    ss_record(p, SS_STREAM_COMPUTE, fsdp->last_gather.event);
+    ss_drop(p, &fsdp->last_gather.buffer);
+    fsdp->last_gather.buffer = state->arriving;
+    state->arriving = SS_NONE;
+    if (state->stage != SS_STAGE_FORWARD)
+        free_last_gather(p);
+}
+
+static void unshard(ss_planner *p, int32_t unit)
+{
+    start_gather(p, unit);
+    finish_gather(p, unit);
+    if (state_of(p, unit)->layout == SS_NONE || state_of(p, unit)->unsharded)
+        return;
+    ss_move_to_unit(p, unit);
+    copy_weights_out(p, unit);
+}
+
+void ss_fsdp2_reshard(ss_planner *p, int32_t unit)
+{
+    ss_move_to_unit(p, unit);
+    SS_EACH (weight, *weights_of(p, unit))
+        ss_drop(p, &ss_fsdp2_of(p)->unsharded[*weight]);
+    state_of(p, unit)->unsharded = false;
+}
+
+static void free_last_reduction(ss_planner *p)
+{
+    ss_lingering *last = &ss_fsdp2_of(p)->last_reduction;
+    if (last->buffer != SS_NONE)
+        ss_wait(p, SS_STREAM_COMPUTE, last->event);
+    ss_drop(p, &last->buffer);
+}
+
+/* Copy the gradients of `weights` into one reduce-scatter input, which is returned. */
+static int32_t pack_gradients(ss_planner *p, const ss_indices *weights)
+{
+    int32_t *gradients = ss_fsdp2_of(p)->accumulated;
+    ss_layout layout = ss_rows_layout(p->scratch, p->model, weights->at, weights->count,
+                                      p->job->parallel.shard_size);
+    free_last_reduction(p);
+    int32_t input =
+        ss_alloc_whole(p, SS_USE_COMMUNICATION, ss_precision_of(p, weights->at[0]).reduced,
+                       ss_add_layout(p, &layout));
+    SS_EACH (weight, *weights)
+        ss_copy(p, input, gradients[*weight]);
+    SS_EACH (weight, *weights)
+        ss_drop(p, &gradients[*weight]);
+    return input;
+}
+
+static void reduce_gradients(ss_planner *p, ss_indices *weights)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    /* A loop variable in foreach_reduce() keeps the last gradient alive. */
+    int32_t last = ss_share(p, fsdp->accumulated[weights->at[weights->count - 1]]);
+    int32_t input = pack_gradients(p, weights);
+    p->stream = SS_STREAM_REDUCE;
+    ss_wait_stream(p, SS_STREAM_REDUCE, SS_STREAM_COMPUTE);
+    int32_t shard =
+        ss_alloc_part(p, SS_USE_GRADIENTS, ss_buffer(p, input)->dtype, ss_buffer(p, input)->layout);
+    if (fsdp->communicates)
+        ss_call_group(p, SS_REDUCE_SCATTER, p->shard_group, shard, input);
+    else
+        ss_copy(p, shard, input);
+    ss_record(p, SS_STREAM_REDUCE, fsdp->last_reduction.event);
+    fsdp->last_reduction.buffer = input;
+    if (fsdp->replicates) {
+        p->stream = SS_STREAM_REPLICA;
+        ss_wait_stream(p, SS_STREAM_REPLICA, SS_STREAM_REDUCE);
+        ss_call_group(p, SS_ALL_REDUCE, p->replica_group, shard, shard);
+        SS_PUSH(p->scratch, fsdp->replica_inputs, ss_share(p, shard));
+    }
+    SS_EACH (weight, *weights)
+        *weight = p->master_of[*weight];
+    ss_deliver_gradient(p, weights->at, weights->count, shard);
+    p->stream = SS_STREAM_COMPUTE;
+    ss_drop(p, &last);
+}
+
+/* Gradients that are not reduced now wait in the reduce dtype. */
+static void widen_waiting_gradient(ss_planner *p, int32_t weight)
+{
+    int32_t *waiting = &ss_fsdp2_of(p)->accumulated[weight];
+    ss_dtype dtype = ss_precision_of(p, weight).accumulated;
+    if (ss_buffer(p, *waiting)->dtype == dtype)
+        return;
+    p->parameter = weight;
+    int32_t wide = ss_alloc_whole(p, SS_USE_GRADIENTS, dtype, ss_layout_of_weight(p, weight));
+    ss_copy(p, wide, *waiting);
+    ss_drop(p, waiting);
+    *waiting = wide;
+}
+
+static void in_mark(ss_planner *p, int32_t unit)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    ss_indices with_gradient = {0};
+    state_of(p, unit)->stage = SS_STAGE_DONE;
+    ss_move_to_unit(p, unit);
+    SS_EACH (weight, *weights_of(p, unit)) {
+        if (fsdp->gradients[*weight] != SS_NONE)
+            ss_accumulate(p, &fsdp->accumulated[*weight], fsdp->gradients[*weight]);
+        fsdp->gradients[*weight] = SS_NONE;
+        if (fsdp->accumulated[*weight] != SS_NONE)
+            SS_PUSH(p->scratch, with_gradient, *weight);
+    }
+    ss_fsdp2_reshard(p, unit);
+    if (p->sync_gradients && with_gradient.count)
+        reduce_gradients(p, &with_gradient);
+    else
+        SS_EACH (weight, with_gradient)
+            widen_waiting_gradient(p, *weight);
+    p->parameter = SS_NONE;
+}
+
+static void out_mark(ss_planner *p, int32_t unit)
+{
+    ss_sharded_unit *state = state_of(p, unit);
+    if (state->stage == SS_STAGE_BACKWARD)
+        return;
+    state->stage = SS_STAGE_BACKWARD;
+    unshard(p, unit);
+    int32_t place = state->exits.count ? state->exits.at[--state->exits.count] : 0;
+    if (place > 0)
+        start_gather(p, ss_fsdp2_of(p)->exit_order.at[place - 1]);
+}
+
+/* The root looks its units over when it first runs, not when they are made. */
+static void check_units(ss_planner *p)
+{
+    bool rejects_ties = ss_holds(p, SS_TORCH_REJECTS_SPLIT_TIES);
+    for (int32_t i = 0; i < (int32_t)p->model->parameters.count && rejects_ties; i++)
+        if (p->units->owner_of[i] != p->units->owner_of[ss_parameter(p, i)->same_as])
+            ss_raise_split_tie(p, ss_parameter(p, i)->same_as, i);
+    SS_EACH (unit, p->units->list)
+        ss_require_uniform(p, unit, SS_FAULT_MIXED_DTYPES,
+                           ss_holds(p, SS_TORCH_MIXES_FROZEN_DTYPES));
+}
+
+static bool runs_hooks(const ss_planner *p, int32_t unit)
+{
+    const ss_module *module = &p->model->modules.at[p->units->list.at[unit].module];
+    bool bypassed = p->job->train.checkpointing && p->training &&
+                    ss_holds(p, SS_HF_T5_CHECKPOINTS_PAST_HOOKS) &&
+                    ss_equal(module->class_name, "T5Block");
+    return !bypassed && state_of(p, unit)->layout != SS_NONE &&
+           state_of(p, unit)->stage != SS_STAGE_BACKWARD;
+}
+
+static void enter(ss_planner *p, int32_t unit, const ss_step *entry)
+{
+    ss_sharded_unit *state = state_of(p, unit);
+    if (unit == 0 && !ss_fsdp2_of(p)->roles[0])
+        check_units(p);
+    ss_settle_roles(p, ss_fsdp2_of(p)->roles, unit);
+    if (!runs_hooks(p, unit))
+        return;
+    state->stage = SS_STAGE_FORWARD;
+    unshard(p, unit);
+    for (int i = 0; i < entry->input_count; i++) {
+        if (ss_needs_gradient(p, entry->inputs[i])) {
+            ss_hook_here(p, in_mark, unit);
+            break;
+        }
+    }
+}
+
+static bool reshards_after_forward(const ss_planner *p, int32_t unit)
+{
+    if (ss_keeps_units_gathered(p->job))
+        return false;
+    return ss_fsdp2_of(p)->roles[unit] != SS_ROLE_ROOT ||
+           (p->job->parallel.reshard_after_forward == SS_YES &&
+            ss_holds(p, SS_TORCH_RESHARDS_ROOT));
+}
+
+static void leave(ss_planner *p, int32_t unit, const ss_step *entry, const ss_step *exit)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    ss_sharded_unit *state = state_of(p, unit);
+    if (!runs_hooks(p, unit))
+        return;
+    state->stage = SS_STAGE_IDLE;
+    if (p->tape->recomputing && ss_holds(p, SS_TORCH_RECOMPUTES_IN_PLACE))
+        return;
+    if (reshards_after_forward(p, unit))
+        ss_fsdp2_reshard(p, unit);
+    SS_PUSH(p->scratch, state->exits, (int32_t)fsdp->exit_order.count);
+    SS_PUSH(p->scratch, fsdp->exit_order, unit);
+    /* An input that is handed back went through the in mark, so its hook would come too late to
+     * act. */
+    for (int i = 0; i < exit->input_count; i++)
+        if (ss_needs_gradient(p, exit->inputs[i]) &&
+            !ss_step_names(entry, entry->input_count, exit->inputs[i]))
+            ss_hook_value(p, exit->inputs[i], out_mark, unit);
+}
+
+static void begin_forward(ss_planner *p, bool whole)
+{
+    (void)whole;
+    ss_wait_stream(p, SS_STREAM_COPY_IN, SS_STREAM_COMPUTE);
+    ss_wait_stream(p, SS_STREAM_GATHER, SS_STREAM_COMPUTE);
+}
+
+static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
+{
+    int32_t buffer = ss_fsdp2_of(p)->unsharded[p->units->weight_of[parameter]];
+    if (buffer == SS_NONE)
+        *fault_out = p->phase == SS_PHASE_BACKWARD ? SS_FAULT_FREED_STORAGE : SS_FAULT_DTENSOR;
+    return buffer;
+}
+
+static void take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    int32_t waiting = fsdp->accumulated[weight];
+    bool adds_at_once =
+        waiting != SS_NONE && ss_buffer(p, waiting)->dtype == ss_buffer(p, gradient)->dtype;
+    ss_accumulate(p, adds_at_once ? &fsdp->accumulated[weight] : &fsdp->gradients[weight],
+                  gradient);
+}
+
+static void end_backward(ss_planner *p)
+{
+    ss_fsdp2 *fsdp = ss_fsdp2_of(p);
+    for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++) {
+        ss_sharded_unit *state = state_of(p, unit);
+        if (state->stage != SS_STAGE_DONE)
+            in_mark(p, unit);
+        state->stage = SS_STAGE_IDLE;
+        state->exits.count = 0;
+        if (state->arriving != SS_NONE) /* a prefetch that went unused */
+            ss_wait(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
+        ss_drop(p, &state->arriving);
+    }
+    fsdp->exit_order.count = 0;
+    ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REDUCE);
+    ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REPLICA);
+    free_last_gather(p);
+    free_last_reduction(p);
+    SS_EACH (input, fsdp->replica_inputs)
+        ss_drop(p, input);
+    fsdp->replica_inputs.count = 0;
+    if (p->sync_gradients && p->job->parallel.cpu_offload)
+        ss_host_wait_stream(p, SS_STREAM_COMPUTE);
+}
+
+static void reduce_norm(ss_planner *p, int32_t total, uint64_t count, ss_dtype dtype)
+{
+    if (!ss_fsdp2_of(p)->communicates)
+        return;
+    ss_op *op = ss_call_group(p, SS_ALL_REDUCE, p->shard_group, total, total);
+    op->dtype = (uint8_t)dtype;
+    op->call.numel_in = op->call.numel_out = ss_holds(p, SS_TORCH_REDUCES_EACH_NORM) ? count : 1;
+}
+
+static void summon(ss_planner *p, int32_t unit)
+{
+    begin_forward(p, false);
+    unshard(p, unit);
+}
+
+const ss_api_ops ss_fsdp2_ops = {.wrap = ss_fsdp2_wrap,
+                                 .begin_forward = begin_forward,
+                                 .end_forward = free_last_gather,
+                                 .enter = enter,
+                                 .leave = leave,
+                                 .find_weight = find_weight,
+                                 .take_gradient = take_gradient,
+                                 .end_backward = end_backward,
+                                 .reduce_norm = reduce_norm,
+                                 .summon = summon,
+                                 .dismiss = ss_fsdp2_reshard,
+                                 .save_model = ss_fsdp2_save_model,
+                                 .save_optimizer = ss_fsdp2_save_optimizer,
+                                 .load_model = ss_fsdp2_load_model};

@@ -1,0 +1,81 @@
+/* FSDP2's state dicts (torch/distributed/checkpoint/state_dict.py). A sharded one is the shards
+ * themselves; a full one gathers tensor by tensor. */
+#include "common/planner/emit.h"
+#include "common/planner/fsdp2/fsdp2.h"
+#include "common/planner/optimizer.h"
+#include "common/planner/state_dict.h"
+
+static void reshard_all(ss_planner *p)
+{
+    for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++)
+        ss_fsdp2_reshard(p, unit);
+}
+
+/* Put one shard's tensor into the state dict. With cpu_offload only rank 0 keeps a full one. */
+static void save_tensor(ss_planner *p, const ss_action *action, int32_t name, ss_content content,
+                        int32_t part)
+{
+    ss_live_buffer shard = *ss_buffer(p, part);
+    p->module = ss_master_of(p, p->units->weight_of[name])->module;
+    p->parameter = name;
+    int32_t saved = action->sharded || !ss_fsdp2_of(p)->communicates
+                        ? ss_share(p, part)
+                        : ss_gather_state(p, content, part);
+    if (p->units->weight_of[name] == name)
+        ss_emit_file(p, SS_OP_WRITE, content, saved);
+    if (!action->offload_to_cpu) {
+        ss_keep(p, saved);
+        return;
+    }
+    if (action->sharded ? shard.device != SS_HOST : p->rank == 0)
+        ss_keep_entry(p, name, shard.dtype,
+                      action->sharded ? shard.numel : ss_parameter(p, name)->numel, true);
+    ss_drop(p, &saved);
+}
+
+void ss_fsdp2_save_model(ss_planner *p, const ss_action *action)
+{
+    reshard_all(p);
+    for (int32_t name = 0; name < (int32_t)p->model->parameters.count; name++)
+        save_tensor(p, action, name, SS_CONTENT_WEIGHTS,
+                    ss_master_of(p, p->units->weight_of[name])->weights);
+}
+
+/* An optimizer that has no state yet is first given some, by a step at a learning rate of zero. */
+static void ensure_state(ss_planner *p)
+{
+    SS_EACH (master, *p->masters)
+        if (ss_has_moments(master) || master->gradient != SS_NONE)
+            return;
+    SS_EACH (master, *p->masters)
+        if (master->trains && p->optimized == p->masters)
+            ss_allocate_moments(p, master);
+    p->device = 0;
+}
+
+/* The optimizer's state is named after the model's parameters, which must be the shards for that.
+ */
+static void require_shards(ss_planner *p)
+{
+    for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++)
+        if (p->units->list.at[unit].trains && ss_fsdp2_of(p)->units[unit].unsharded)
+            ss_raise_in_unit(p, SS_FAULT_STILL_GATHERED, unit);
+}
+
+void ss_fsdp2_save_optimizer(ss_planner *p, const ss_action *action)
+{
+    require_shards(p);
+    ensure_state(p);
+    for (int32_t name = 0; name < (int32_t)p->model->parameters.count; name++) {
+        if (p->units->weight_of[name] != name || !ss_has_moments(ss_master_of(p, name)))
+            continue;
+        for (int i = 0; i < 2; i++)
+            save_tensor(p, action, name, SS_CONTENT_MOMENT1 + i, ss_master_of(p, name)->moments[i]);
+    }
+}
+
+void ss_fsdp2_load_model(ss_planner *p, const ss_action *action)
+{
+    (void)action;
+    reshard_all(p);
+}

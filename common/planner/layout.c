@@ -1,0 +1,47 @@
+#include "common/planner/layout.h"
+
+#include "common/base/hash.h"
+#include "common/base/size.h"
+
+ss_slice ss_entry_slice(const ss_entry *entry, uint32_t part)
+{
+    uint64_t part_start = part * entry->chunk;
+    uint64_t from = ss_max(part_start, entry->start);
+    uint64_t to = ss_min(part_start + entry->chunk, entry->start + entry->numel);
+    if (from >= to)
+        return (ss_slice){.weight = entry->weight};
+    return (ss_slice){.weight = entry->weight,
+                      .first = from - entry->start,
+                      .count = to - from,
+                      .offset = entry->base + from - part_start};
+}
+
+uint64_t ss_layout_part_numel(const ss_layout *layout, uint32_t part)
+{
+    if (!layout->packed)
+        return layout->part_numel;
+    uint64_t numel = 0;
+    SS_EACH (entry, layout->entries)
+        numel += ss_entry_slice(entry, part).count;
+    return numel;
+}
+
+uint64_t ss_layout_numel(const ss_layout *layout)
+{
+    if (!layout->packed)
+        return layout->part_numel * layout->parts;
+    uint64_t numel = 0;
+    SS_EACH (entry, layout->entries)
+        numel += entry->numel;
+    return numel;
+}
+
+uint64_t ss_layout_signature(const ss_layout *layout)
+{
+    uint64_t hash = ss_key_with(layout->parts * 2ULL + layout->packed, layout->part_numel);
+    SS_EACH (entry, layout->entries) {
+        hash = ss_key_with(ss_key_with(hash, (uint64_t)entry->weight), entry->start);
+        hash = ss_key_with(ss_key_with(hash, entry->chunk), entry->base);
+    }
+    return hash;
+}

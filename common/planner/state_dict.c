@@ -1,0 +1,193 @@
+#include "common/planner/state_dict.h"
+
+#include "common/planner/emit.h"
+#include "common/planner/optimizer.h"
+
+void ss_emit_file(ss_planner *p, ss_op_kind kind, ss_content content, int32_t buffer)
+{
+    ss_op *op = ss_emit_op(p, kind);
+    op->buffers[kind == SS_OP_WRITE ? 1 : 0] = buffer;
+    op->file.action = p->action;
+    op->file.content = (uint8_t)content;
+}
+
+static void emit_moments(ss_planner *p, ss_op_kind kind, const ss_master *master)
+{
+    for (int i = 0; i < 2 && ss_has_moments(master); i++)
+        ss_emit_file(p, kind, SS_CONTENT_MOMENT1 + i, master->moments[i]);
+}
+
+static void emit_weights(ss_planner *p, ss_op_kind kind)
+{
+    SS_EACH (master, *p->masters)
+        ss_emit_file(p, kind, SS_CONTENT_WEIGHTS, master->weights);
+}
+
+void ss_write_weights(ss_planner *p)
+{
+    emit_weights(p, SS_OP_WRITE);
+}
+
+void ss_write_moments(ss_planner *p)
+{
+    SS_EACH (master, *p->optimized)
+        emit_moments(p, SS_OP_WRITE, master);
+}
+
+void ss_keep_entry(ss_planner *p, int32_t parameter, ss_dtype dtype, uint64_t numel, bool on_host)
+{
+    p->parameter = parameter;
+    p->device = on_host ? SS_HOST : 0;
+    ss_keep(p, ss_alloc_plain(p, SS_USE_CHECKPOINT, dtype, numel));
+    p->parameter = SS_NONE;
+    p->device = 0;
+}
+
+uint64_t ss_sharded_numel(const ss_planner *p, int32_t parameter)
+{
+    return ss_rows_layout(p->scratch, p->model, &parameter, 1, p->job->parallel.shard_size)
+        .part_numel;
+}
+
+/* A hold on a shard as a gather's input: a copy on the GPU, if it lives on the host. */
+static int32_t fetch_part(ss_planner *p, int32_t part)
+{
+    ss_live_buffer source = *ss_buffer(p, part);
+    if (source.device != SS_HOST)
+        return ss_share(p, part);
+    int32_t copy = ss_alloc_part(p, SS_USE_CHECKPOINT, source.dtype, source.layout);
+    ss_copy(p, copy, part);
+    return copy;
+}
+
+int32_t ss_gather_state(ss_planner *p, ss_content content, int32_t part)
+{
+    ss_live_buffer source = *ss_buffer(p, part);
+    int32_t input = fetch_part(p, part);
+    int32_t whole = ss_alloc_whole(p, SS_USE_CHECKPOINT, source.dtype, source.layout);
+    ss_op *call = ss_call_group(p, SS_ALL_GATHER, p->shard_group, whole, input);
+    call->call.signature += content;
+    call->call.uneven = p->program->layouts.at[source.layout].packed;
+    ss_drop(p, &input);
+    return whole;
+}
+
+/* How many copies of a checkpoint that is read to `to` land on this rank's GPU or host. */
+static uint32_t copies_read(const ss_planner *p, const ss_action *action)
+{
+    if (action->to != SS_TO_GPU0)
+        return 1;
+    uint32_t copies = 0;
+    for (uint32_t i = 0; i < p->job->ranks_per_node && p->rank % p->job->ranks_per_node == 0; i++)
+        copies += ss_ranks_contain(&action->ranks, p->rank + i);
+    return copies;
+}
+
+static void hold_incoming_tensor(ss_planner *p, const ss_action *action, int32_t weight)
+{
+    const ss_tensor *tensor = ss_parameter(p, weight);
+    uint64_t numel = action->sharded ? ss_sharded_numel(p, weight) : tensor->numel;
+    bool of_model = action->kind == SS_ACTION_LOAD_MODEL;
+    ss_precision precision = ss_precision_of(p, weight);
+    ss_dtype dtype = of_model ? precision.stored : precision.moments;
+    int count = of_model ? 1 : 2 * (tensor->trainable && dtype);
+    for (int i = 0; i < count; i++) {
+        p->parameter = weight;
+        p->device = action->to == SS_TO_GPU ? p->model->modules.at[tensor->module].device : 0;
+        p->device = action->to == SS_TO_CPU ? SS_HOST : p->device;
+        ss_keep(p, ss_alloc_plain(p, SS_USE_CHECKPOINT, dtype, numel));
+    }
+}
+
+/* The state that was read stays beside the live state until the load ends. */
+static void hold_incoming(ss_planner *p, const ss_action *action)
+{
+    uint32_t copies = copies_read(p, action);
+    for (uint32_t copy = 0; copy < copies && !p->stopped; copy++) {
+        p->device = 0;
+        p->parameter = SS_NONE;
+        if (copy) /* another process opens a CUDA context on this GPU */
+            ss_keep(p, ss_alloc_plain(p, SS_USE_CHECKPOINT, SS_UINT8,
+                                      p->job->cluster.gpu->context_bytes));
+        for (int32_t i = 0; i < (int32_t)p->model->parameters.count; i++)
+            if (p->units->weight_of[i] == i)
+                hold_incoming_tensor(p, action, i);
+    }
+    p->parameter = SS_NONE;
+    p->device = 0;
+}
+
+static void load_optimizer(ss_planner *p, const ss_action *action)
+{
+    if (p->api->load_optimizer)
+        p->api->load_optimizer(p, action);
+    SS_EACH (master, *p->optimized) {
+        if (!master->trains)
+            continue;
+        ss_keep(p, master->moments[0]);
+        ss_keep(p, master->moments[1]);
+        ss_allocate_moments(p, master);
+        emit_moments(p, SS_OP_READ, master);
+    }
+}
+
+static void load_model(ss_planner *p, const ss_action *action)
+{
+    emit_weights(p, SS_OP_READ);
+    if (p->api->load_model)
+        p->api->load_model(p, action);
+}
+
+void ss_transfer_state(ss_planner *p, const ss_action *action)
+{
+    bool loads = action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER;
+    p->phase = loads ? SS_PHASE_LOAD : SS_PHASE_SAVE;
+    ss_emit_op(p, SS_OP_SYNCHRONIZE);
+    if (loads)
+        hold_incoming(p, action);
+    if (action->kind == SS_ACTION_LOAD_MODEL && !p->wrapped)
+        return; /* see ss_finish_early_load() */
+    ss_emit_file(p, SS_OP_OPEN, SS_CONTENT_WEIGHTS, SS_NONE);
+    if (action->kind == SS_ACTION_LOAD_MODEL)
+        load_model(p, action);
+    else if (action->kind == SS_ACTION_LOAD_OPTIMIZER)
+        load_optimizer(p, action);
+    else if (action->kind == SS_ACTION_SAVE_OPTIMIZER)
+        p->api->save_optimizer(p, action);
+    else
+        p->api->save_model(p, action);
+    p->module = p->parameter = SS_NONE;
+    ss_emit_file(p, SS_OP_CLOSE, SS_CONTENT_WEIGHTS, SS_NONE);
+}
+
+/* The last load_model before wrapping whose values every rank ends up with, or 0. */
+static uint32_t early_load(const ss_planner *p)
+{
+    bool syncs = p->job->parallel.api == SS_DDP || p->job->parallel.sync_module_states;
+    uint32_t found = 0;
+    for (uint32_t number = 1; number < p->action; number++) {
+        const ss_action *action = &p->job->program.at[number - 1];
+        bool reaches_all = ss_ranks_size(&action->ranks) == p->job->world_size ||
+                           (syncs && ss_ranks_contain(&action->ranks, 0));
+        if (action->kind == SS_ACTION_BUILD_MODEL)
+            found = 0;
+        else if (action->kind == SS_ACTION_LOAD_MODEL && reaches_all)
+            found = number;
+    }
+    return found;
+}
+
+void ss_finish_early_load(ss_planner *p)
+{
+    uint32_t load = early_load(p);
+    if (!load)
+        return;
+    size_t first = p->program->ops.count;
+    ss_emit_file(p, SS_OP_OPEN, SS_CONTENT_WEIGHTS, SS_NONE);
+    emit_weights(p, SS_OP_READ);
+    ss_emit_file(p, SS_OP_CLOSE, SS_CONTENT_WEIGHTS, SS_NONE);
+    for (size_t i = first; i < p->program->ops.count; i++) {
+        p->program->ops.at[i].file.action = load;
+        p->program->ops.at[i].file.on_all_ranks = true;
+    }
+}

@@ -1,0 +1,71 @@
+#include "common/report/report_data.h"
+
+#include <math.h>
+
+typedef struct choice {
+    ss_arena *arena;
+    const ss_plan *plan;
+    const ss_ranks *asked;
+    size_t most;
+    ss_indices ranks;
+} choice;
+
+static void consider(choice *c, uint32_t rank)
+{
+    if (c->ranks.count == c->most || (c->asked->count && !ss_ranks_contain(c->asked, rank)))
+        return;
+    SS_EACH (chosen, c->ranks)
+        if (c->asked->count ? (uint32_t)*chosen == rank
+                            : c->plan->class_of[*chosen] == c->plan->class_of[rank])
+            return;
+    SS_PUSH(c->arena, c->ranks, (int32_t)rank);
+}
+
+/* One from each side, before a side with many classes can crowd the other out. */
+static void consider_stall(choice *c, const ss_meeting *stall)
+{
+    for (size_t i = 0; i < stall->callers.count || i < stall->absent.count; i++) {
+        if (i < stall->callers.count)
+            consider(c, stall->callers.at[i].program->rank);
+        if (i < stall->absent.count)
+            consider(c, stall->absent.at[i].program->rank);
+    }
+}
+
+ss_indices ss_choose_ranks(ss_arena *arena, const ss_result *result, const ss_ranks *asked,
+                           size_t most)
+{
+    choice c = {arena, result->plan, asked, most};
+    const ss_shortage *shortage = &result->evidence->shortage;
+    consider(&c, shortage->refused.count ? shortage->rank : result->predicted->peak_rank);
+    consider_stall(&c, &result->predicted->stall);
+    SS_EACH (range, *asked)
+        for (uint32_t rank = range->first; rank <= range->last; rank++)
+            consider(&c, rank);
+    SS_EACH (program, result->plan->programs)
+        consider(&c, program->rank);
+    return c.ranks;
+}
+
+const ss_program *ss_recorded_program(const ss_exhibit *exhibit, const ss_recording *recording)
+{
+    return ss_plan_program(exhibit->result->plan, recording->rank);
+}
+
+const char *ss_recorded_ranks(ss_arena *arena, const ss_exhibit *exhibit,
+                              const ss_recording *recording)
+{
+    ss_ranks alone = {0};
+    ss_ranks_add(arena, &alone, recording->rank, recording->rank);
+    return ss_ranks_describe(
+        arena, exhibit->is_measured ? &alone : &ss_recorded_program(exhibit, recording)->ranks);
+}
+
+double ss_exhibit_end(const ss_exhibit *exhibit)
+{
+    double end = 0;
+    SS_EACH (recording, exhibit->recordings)
+        SS_EACH (activity, recording->activities)
+            end = fmax(end, activity->end);
+    return end;
+}

@@ -1,0 +1,112 @@
+/* Settings, failures on demand and the log. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/payload/element.h"
+#include "tests/gpu/mocks/fake.h"
+
+#define MOST_TALLIES 128
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct timespec last_call;
+static struct {
+    const char *name;
+    double total;
+} tallies[MOST_TALLIES];
+
+void fake_lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void fake_unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
+}
+
+uint64_t fake_setting(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+static uint64_t this_rank(void)
+{
+    return fake_setting("OMPI_COMM_WORLD_RANK", 0);
+}
+
+bool fake_is_chosen_rank(void)
+{
+    return fake_setting("FAKE_GPU_RANK", this_rank()) == this_rank();
+}
+
+uint64_t fake_random(uint64_t bound)
+{
+    static uint64_t draws;
+    uint64_t key = ss_key_with(fake_setting("FAKE_GPU_SEED", 0), this_rank() + 1);
+    return ss_key_with(key, ++draws) % bound;
+}
+
+double fake_tally(const char *name, double more)
+{
+    size_t i = 0;
+    while (tallies[i].name && strcmp(tallies[i].name, name) != 0)
+        i++;
+    FAKE_REQUIRE(i + 1 < MOST_TALLIES, "too many tallies");
+    tallies[i].name = name;
+    return tallies[i].total += more;
+}
+
+bool fake_is_chosen_call(const char *setting, const char *function)
+{
+    const char *chosen = getenv(setting);
+    size_t length = strlen(function);
+    return chosen && strncmp(chosen, function, length) == 0 && chosen[length] == ':' &&
+           strtod(chosen + length + 1, NULL) == fake_tally(function, 0) && fake_is_chosen_rank();
+}
+
+bool fake_enter(const char *function)
+{
+    fake_lock();
+    fake_tally(function, 1);
+    return fake_is_chosen_call("FAKE_GPU_FAIL", function);
+}
+
+void fake_leave(const bool *unused)
+{
+    (void)unused;
+    clock_gettime(CLOCK_MONOTONIC, &last_call);
+    fake_unlock();
+}
+
+double fake_seconds_since_call(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)(now.tv_sec - last_call.tv_sec) +
+           1e-9 * (double)(now.tv_nsec - last_call.tv_nsec);
+}
+
+void fake_misuse(const char *where, const char *rule)
+{
+    (void)fprintf(stderr, "misuse of the GPU, in %s: %s\n", where, rule);
+    _exit(FAKE_MISUSE);
+}
+
+__attribute__((destructor)) static void write_log(void)
+{
+    const char *prefix = getenv("FAKE_GPU_LOG");
+    if (!prefix)
+        return;
+    char path[4096];
+    (void)snprintf(path, sizeof path, "%s.%u", prefix, (unsigned)this_rank());
+    FILE *log = fopen(path, "w");
+    FAKE_REQUIRE(log, "cannot write the log");
+    for (size_t i = 0; tallies[i].name; i++)
+        (void)fprintf(log, "%s %.17g\n", tallies[i].name, tallies[i].total);
+    (void)fclose(log);
+}

@@ -1,0 +1,170 @@
+/* Device memory is a range of addresses that faults, followed by the memory that stands for it. New
+ * memory holds NaNs. Freed memory faults for good, as its addresses are never given out again. */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "tests/gpu/mocks/fake.h"
+
+#define MOST_ALLOCATIONS 65536
+#define PAGE 65536
+
+typedef struct allocation {
+    char *pointer, *memory; /* the same if pinned */
+    uint64_t bytes;
+} allocation;
+
+static allocation live[MOST_ALLOCATIONS];
+static size_t live_count;
+static uint64_t device_bytes;
+
+static uint64_t whole_pages(uint64_t bytes)
+{
+    return (bytes + PAGE - 1) / PAGE * PAGE;
+}
+
+static const allocation *find(const void *pointer)
+{
+    for (size_t i = 0; i < live_count; i++)
+        if ((uintptr_t)pointer - (uintptr_t)live[i].pointer < live[i].bytes)
+            return &live[i];
+    return NULL;
+}
+
+void *fake_reach(const void *pointer, uint64_t bytes)
+{
+    const allocation *found = find(pointer);
+    FAKE_REQUIRE(found, "the pointer is in no live device or pinned allocation");
+    uint64_t offset = (uint64_t)((const char *)pointer - found->pointer);
+    FAKE_REQUIRE(bytes <= found->bytes - offset, "the range runs past its allocation");
+    return found->memory + offset;
+}
+
+static void *allocate(uint64_t bytes, bool pinned)
+{
+    fake_device();
+    FAKE_REQUIRE(bytes > 0 && live_count < MOST_ALLOCATIONS, "no bytes, or too many allocations");
+    uint64_t hidden = pinned ? 0 : whole_pages(bytes);
+    char *pointer = mmap(NULL, hidden + whole_pages(bytes), PROT_NONE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    FAKE_REQUIRE(pointer != MAP_FAILED &&
+                     mprotect(pointer + hidden, whole_pages(bytes), PROT_READ | PROT_WRITE) == 0,
+                 "the host is out of memory");
+    memset(pointer + hidden, 0xff, bytes);
+    live[live_count++] = (allocation){pointer, pointer + hidden, bytes};
+    fake_tally("leaked_allocations", 1);
+    return pointer;
+}
+
+static uint64_t release(void *pointer, bool pinned)
+{
+    fake_synchronize();
+    const allocation *found = find(pointer);
+    FAKE_REQUIRE(found && found->pointer == pointer && (found->memory == pointer) == pinned,
+                 "this is not the start of a live allocation of that kind");
+    allocation freed = *found;
+    live[found - live] = live[--live_count];
+    madvise(freed.memory, whole_pages(freed.bytes), MADV_DONTNEED);
+    mprotect(freed.memory, whole_pages(freed.bytes), PROT_NONE);
+    fake_tally("leaked_allocations", -1);
+    return freed.bytes;
+}
+
+cudaError_t cudaMalloc(void **devPtr, size_t size)
+{
+    FAKE_CALL(cudaErrorUnknown);
+    if (size > fake_capacity() - device_bytes)
+        return cudaErrorMemoryAllocation;
+    *devPtr = allocate(size, false);
+    device_bytes += size;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFree(void *devPtr)
+{
+    FAKE_CALL(cudaErrorUnknown);
+    device_bytes -= release(devPtr, false);
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
+{
+    FAKE_CALL(cudaErrorMemoryAllocation);
+    FAKE_REQUIRE(flags & cudaHostAllocMapped, "kernels need mapped memory");
+    *pHost = allocate(size, true);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void *ptr)
+{
+    FAKE_CALL(cudaErrorUnknown);
+    release(ptr, true);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
+{
+    FAKE_CALL(cudaErrorUnknown);
+    fake_device();
+    *total = fake_capacity();
+    *free = *total - device_bytes;
+    return cudaSuccess;
+}
+
+typedef struct transfer {
+    void *target;
+    const void *source;
+    size_t bytes;
+    int value;
+} transfer;
+
+static bool is_on_device(const void *pointer)
+{
+    const allocation *found = find(pointer);
+    return found && found->memory != found->pointer;
+}
+
+/* Pageable memory is taken as it is. */
+static void *reach_any(const void *pointer, uint64_t bytes)
+{
+    return find(pointer) ? fake_reach(pointer, bytes) : (void *)pointer;
+}
+
+static bool run_copy(void *argument, double *clock)
+{
+    const transfer *copy = argument;
+    memcpy(reach_any(copy->target, copy->bytes), reach_any(copy->source, copy->bytes), copy->bytes);
+    bool within_device = is_on_device(copy->target) && is_on_device(copy->source);
+    *clock +=
+        (double)copy->bytes / (within_device ? FAKE_MEMORY_BYTES_PER_S / 2 : FAKE_HOST_BYTES_PER_S);
+    return true;
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
+                            cudaStream_t stream)
+{
+    FAKE_CALL(cudaErrorUnknown);
+    FAKE_REQUIRE(kind == cudaMemcpyDefault, "only inferred directions are modelled");
+    FAKE_REQUIRE(find(dst) || find(src), "neither side is live device or pinned memory");
+    FAKE_REQUIRE((uintptr_t)dst - (uintptr_t)src >= count &&
+                     (uintptr_t)src - (uintptr_t)dst >= count,
+                 "the ranges overlap");
+    transfer copy = {dst, src, count};
+    fake_enqueue(stream, (fake_task){run_copy}, &copy, sizeof copy);
+    return cudaSuccess;
+}
+
+static bool run_set(void *argument, double *clock)
+{
+    const transfer *set = argument;
+    memset(fake_reach(set->target, set->bytes), set->value, set->bytes);
+    *clock += (double)set->bytes / FAKE_MEMORY_BYTES_PER_S;
+    return true;
+}
+
+cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
+{
+    FAKE_CALL(cudaErrorUnknown);
+    transfer set = {devPtr, NULL, count, value};
+    fake_enqueue(stream, (fake_task){run_set}, &set, sizeof set);
+    return cudaSuccess;
+}

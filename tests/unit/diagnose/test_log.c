@@ -1,0 +1,197 @@
+/* Each format of log line, and who is blamed. */
+#include "tests/unit/diagnose/diagnosed.h"
+
+#define HEADER(rank) "[rank" #rank "]:[E304 09:41:12.310482215 ProcessGroupNCCL.cpp:632] "
+#define WORK(member, fields)                                                                       \
+    "[Rank " #member "] Watchdog caught collective operation timeout: WorkNCCL(" fields            \
+    ", Timeout(ms)=600000) ran for 600023 milliseconds before timing out.\n"
+#define TIMEOUT(rank, fields) HEADER(rank) WORK(rank, fields)
+#define COUNTERS(rank, group, seq)                                                                 \
+    HEADER(rank)                                                                                   \
+    "[" group "] failure detected by watchdog at work sequence id: " #seq                          \
+    " PG status: last enqueued work: " #seq ", last completed work: 0\n"
+#define SIGNALLED(rank, enqueued, completed)                                                       \
+    HEADER(rank)                                                                                   \
+    "[PG ID 0 PG GUID 0(default_pg) Rank " #rank "] Received a dump signal due to a "              \
+    "collective timeout from rank 1 and we will try our best to dump the debug info. "             \
+    "Last enqueued NCCL work: " #enqueued ", last completed NCCL work: " #completed ".This\n"
+#define GATHER "SeqNum=9, OpType=_ALLGATHER_BASE, NumelIn=25, NumelOut=100"
+#define PAIR "SeqNum=9, OpType=_ALLGATHER_BASE, NumelIn=5, NumelOut=10"
+#define REDUCE "SeqNum=9, OpType=ALLREDUCE, NumelIn=1, NumelOut=1"
+#define OLD_OOM                                                                                    \
+    "RuntimeError: CUDA out of memory. Tried to allocate 20.00 MiB (GPU 2; 15.90 GiB total "       \
+    "capacity; 14.73 GiB already allocated; 3.75 MiB free; 14.97 GiB reserved in total by "        \
+    "PyTorch)\n"
+#define NEW_OOM(spelling)                                                                          \
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB. GPU 3 has a "         \
+    "total " spelling                                                                              \
+    " of 79.15 GiB of which 0 bytes is free. Process 77 has 1.00 GiB memory in use. "              \
+    "Including non-PyTorch memory, this process has 78.00 GiB memory in use. Of the allocated "    \
+    "memory 60.00 GiB is allocated by PyTorch, and 17.00 GiB is reserved by PyTorch but "          \
+    "unallocated.\n"
+#define FAILED(code, rank)                                                                         \
+    "E0304 api.py:874] failed (exitcode: " #code ") local_rank: " #rank                            \
+    " (pid: 41) of binary: python\n"
+#define SUMMARY(code, rank, local)                                                                 \
+    "Root Cause (first observed failure):\n[0]:\n  time      : 2024-03-04_09:41:17\n  host      "  \
+    ": b\n"                                                                                        \
+    "  rank      : " #rank " (local_rank: " #local ")\n  exitcode  : " #code " (pid: 41)\n"
+#define KILLED_TOO "Failures:\n  rank : 1 (local_rank: 1)\n  exitcode : -9 (pid: 42)\n"
+#define MISMATCH "RuntimeError: Detected mismatch between collectives on ranks. "
+
+static const struct {
+    const char *log, *facts, *words;
+} cases[] = {
+    {"[E ProcessGroupNCCL.cpp:566] " WORK(0, "OpType=BROADCAST"), "hang; on 0; broadcast by 0"},
+    {"[E ProcessGroupNCCL.cpp:828] " WORK(1, "SeqNum=7, OpType=ALLREDUCE"),
+     "hang 7; on 1; all_reduce by 1; missing 0; culprits 0; bystanders 1"},
+    {"[Rank 0] Work WorkNCCL(" REDUCE ", Timeout(ms)=5) timed out in blocking wait.\n",
+     "hang 9; on 0; all_reduce 1>1 by 0"},
+    /* The sizes show a fourth rank. */
+    {TIMEOUT(0, GATHER) TIMEOUT(1, GATHER) TIMEOUT(2, GATHER),
+     "hang 9; on 0-2; all_gather 25>100 by 0-2; missing 3; culprits 3; bystanders 0-2"},
+    /* The launcher shows a third. */
+    {TIMEOUT(0, REDUCE)
+         TIMEOUT(1, REDUCE) "Sending process 40 closing signal SIGTERM\n"
+                            "Sending process 42 closing signal SIGTERM\n" FAILED(-6, 1),
+     "hang 9; on 0-1; all_reduce 1>1 by 0-1; missing 2; culprits 2; bystanders 0-1"},
+    {TIMEOUT(0, GATHER), "hang 9; on 0; all_gather 25>100 by 0; missing 1-3", "only a part"},
+    {TIMEOUT(0, PAIR) TIMEOUT(1, PAIR), "hang 9; on 0-1; all_gather 5>10 by 0-1", "interconnect"},
+    {TIMEOUT(0, REDUCE) TIMEOUT(1, GATHER) TIMEOUT(2, GATHER) TIMEOUT(3, GATHER),
+     "collective_mismatch 9; on 0-3; all_reduce 1>1 by 0; all_gather 25>100 by 1-3; culprits 0; "
+     "bystanders 1-3"},
+    {TIMEOUT(0, REDUCE) TIMEOUT(1, PAIR),
+     "collective_mismatch 9; on 0-1; all_reduce 1>1 by 0; all_gather 5>10 by 1", "No side"},
+    {TIMEOUT(0, "SeqNum=9, OpType=ALLTOALL, NumelIn=3, NumelOut=4")
+         TIMEOUT(1, "SeqNum=9, OpType=ALLTOALL, NumelIn=5, NumelOut=4"),
+     "hang 9; on 0-1; all_to_all 3>4 by 0; all_to_all 5>4 by 1"},
+    {TIMEOUT(0, REDUCE) TIMEOUT(1, "SeqNum=10, OpType=BROADCAST"),
+     "hang 9; on 0; all_reduce 1>1 by 0", "Rank 1 finished"},
+    {TIMEOUT(1, GATHER) SIGNALLED(0, 9, 8) SIGNALLED(2, 8, 8),
+     "hang 9; on 0-1; all_gather 25>100 by 1; missing 2; culprits 2; bystanders 0-1"},
+    {HEADER(1) "[PG 1 Rank 1] Exception (either an error or timeout) detected by watchdog at work: "
+               "31, "
+               "last enqueued NCCL work: 58, last completed NCCL work: 30.\n",
+     "hang 31; on 1; missing 0; culprits 0; bystanders 1"},
+    {TIMEOUT(0, REDUCE) COUNTERS(0, "PG 1 Rank 0", 9) TIMEOUT(1, REDUCE)
+         COUNTERS(1, "PG 1 Rank 1", 9) "[rank2]: step 7\n",
+     "hang 9; on 0-1; all_reduce 1>1 by 0-1; missing 2; culprits 2; bystanders 0-1"},
+    {TIMEOUT(0, "SeqNum=9, OpType=COALESCED, NumelIn=5, NumelOut=10")
+         TIMEOUT(1, "SeqNum=9, OpType=COALESCED, NumelIn=6, NumelOut=12"),
+     "collective_mismatch 9; on 0-1; coalesced 5>10 by 0; coalesced 6>12 by 1"},
+    {TIMEOUT(1, "SeqNum=9, OpType=COALESCED, NumelIn=18446744073709551615, "
+                "NumelOut=18446744073709551615"),
+     "hang 9; on 1; coalesced by 1; missing 0; culprits 0; bystanders 1"},
+    {"[rank1]: OutOfMemoryError: CUDA out of memory. Tried to allocate more than 1EB memory.\n",
+     "collective_mismatch; on 1", "exabyte"},
+    /* One number in two groups is no mismatch, and rank 2 is held up by rank 3. */
+    {TIMEOUT(0, REDUCE) COUNTERS(0, "PG ID 0 PG GUID 0(default_pg) Rank 0", 9) TIMEOUT(1, REDUCE)
+         COUNTERS(1, "PG ID 0 PG GUID 0(default_pg) Rank 1", 9) HEADER(2)
+             WORK(0, "SeqNum=9, OpType=_ALLGATHER_BASE, NumelIn=5, NumelOut=10")
+                 COUNTERS(2, "PG ID 1 PG GUID 2(mesh_shard) Rank 0", 9) "[rank3]: step 7\n",
+     "hang 9; on 0-1; all_reduce 1>1 by 0-1; missing 2-3; culprits 3; bystanders 0-2"},
+    {"(Worker pid=7) " HEADER(
+         0) "[Rank 0] Watchdog caught collective operation timeout: WorkNCCL(" GATHER
+            ", Timeout(ms)=1) [repeated 3x across cluster]\n",
+     "hang 9; on 0; all_gather 25>100 by 0"},
+    {"[rank0]:[rank1]:[E ProcessGroupNCCL.cpp:1] " WORK(0, PAIR) "[E ProcessGroupNCCL.cpp:1] " WORK(
+         1, PAIR),
+     "hang 9; on 0-1; all_gather 5>10 by 0-1"},
+    /* A number that is cut off is no number. */
+    {TIMEOUT(0, PAIR) HEADER(1) "[Rank 1] Watchdog caught collective operation timeout: "
+                                "WorkNCCL(SeqNum=9, OpType=_ALLGATHER_BASE, NumelIn=5, NumelOut=1",
+     "hang 9; on 0-1; all_gather 5>10 by 0-1"},
+    {"DistBackendError: [2] is setting up NCCL communicator and retreiving ncclUniqueId from [0] "
+     "via c10d "
+     "key-value store by key '0', but store->get('0') got error: Socket Timeout\n",
+     "hang; on 2; missing 0; culprits 0; bystanders 2", "raise the timeout"},
+    {"[rank0]: RuntimeError: [Rank 0]: Ranks 1, 3 failed to pass monitoredBarrier in 2000 ms\n",
+     "hang; on 0; missing 1, 3; culprits 1, 3; bystanders 0"},
+
+    {MISMATCH "Rank 0 is running collective: "
+              "CollectiveFingerPrint(SequenceNumber=4OpType=BARRIER), but Rank 1 "
+              "is running collective: CollectiveFingerPrint(SequenceNumber=4, OpType=ALLREDUCE, "
+              "TensorShape=[2, 3], TensorDtypes=Half, T",
+     "collective_mismatch 4; on 0-1; barrier by 0; all_reduce 6>6 by 1", "6 fp16 elements"},
+    {MISMATCH "Rank 1 is running inconsistent collective: CollectiveFingerPrint(OpType=BROADCAST, "
+              "TensorShape=[5], TensorDtypes=Long, T",
+     "collective_mismatch; on 1; broadcast 5>5 by 1"},
+    {MISMATCH "Rank 0 is runn", "collective_mismatch"},
+    {"RuntimeError: Forward order differs across ranks: rank 0 is all-gathering 1 parameters while "
+     "rank 2 is all-gathering 3 parameters\n",
+     "collective_mismatch; on 0, 2"},
+    {"UserWarning: Forward order differs from that of the first iteration on rank 1. Collectives\n",
+     "unknown"},
+
+    {OLD_OOM, "out_of_memory 20971520; on 2; culprits 2", "14.73 GiB"},
+    {OLD_OOM FAILED(1, 2) SUMMARY(1, 10, 2), "out_of_memory 20971520; on 10; culprits 10"},
+    {"18: " OLD_OOM, "out_of_memory 20971520; on 18; culprits 18"},
+    {"[rank11]: " NEW_OOM("capacty"), "out_of_memory 1610612736; on 11; culprits 11",
+     "expandable_segments"},
+    {TIMEOUT(0, GATHER) TIMEOUT(1, GATHER) "[rank3]: " NEW_OOM("capacity") TIMEOUT(2, GATHER)
+         FAILED(-9, 1),
+     "out_of_memory 1610612736; on 3; culprits 3; bystanders 0-2"},
+    {"[rank2]: ValueError: bad sample\n" TIMEOUT(0, REDUCE) TIMEOUT(1, REDUCE),
+     "hang 9; on 0-1; all_reduce 1>1 by 0-1; missing 2; culprits 2; bystanders 0-1",
+     "ValueError: bad sample"},
+    {TIMEOUT(0, REDUCE) FAILED(-11, 1),
+     "hang 9; on 0; all_reduce 1>1 by 0; missing 1; culprits 1; bystanders 0", "signal 11"},
+
+    {FAILED(-9, 3) SUMMARY(-9, 11, 3) "  traceback : Signal 9 (SIGKILL) received by PID 41\n",
+     "host_out_of_memory; on 11; culprits 11", "does not prove"},
+    /* The launcher blames a rank that only lost its peer; but not if that had an error of its own.
+     */
+    {"RuntimeError: Connection closed by peer\n" FAILED(1, 0) KILLED_TOO SUMMARY(1, 0, 0),
+     "host_out_of_memory; on 1; culprits 1; bystanders 0"},
+    {"KeyError: 1\nRuntimeError: Connection closed by peer\n" FAILED(1, 0) KILLED_TOO, "unknown"},
+    {"ProcessExitedException: process 1 terminated with signal SIGKILL\n",
+     "host_out_of_memory; on 1; culprits 1"},
+    {"Loading shards:  50%|#####     | 1/2 [00:10<00:10]\nKilled\n", "host_out_of_memory"},
+    {"run.sh: line 11: 33333 Killed                  python train.py\n", "host_out_of_memory"},
+    {"Out of memory: Killed process 41 (python) total-vm:900kB, anon-rss:800kB, "
+     "file-rss:0kB\n" FAILED(-9, 0),
+     "host_out_of_memory 819200; on 0; culprits 0"},
+    {"slurmstepd: error: Detected 1 oom_kill event in StepId=5.0.\n", "host_out_of_memory"},
+    {TIMEOUT(0, PAIR) TIMEOUT(1, PAIR) FAILED(-9, 1) "Killed\n",
+     "hang 9; on 0-1; all_gather 5>10 by 0-1"},
+    {"slurmstepd: error: *** JOB 5 ON a CANCELLED AT 2025 DUE TO TIME LIMIT ***\nKilled\n",
+     "unknown"},
+
+    {"[rank1]: RuntimeError: 'weight' must be 2-D\n", "sharded_access; on 1; culprits 1"},
+    {"RuntimeError: mat2 must be a matrix, got 1-D tensor\n", "sharded_access"},
+    {"RuntimeError: size mismatch, got input (2), mat (2x4096), vec (65667072)\n",
+     "sharded_access"},
+    {"RuntimeError: setStorage: sizes [4, 4] are out of bounds for storage of size 0\n",
+     "sharded_access"},
+    {"RuntimeError: aten.addmm.default: got mixed torch.Tensor and DTensor, need\n", "mixed_tensor",
+     "aten.addmm.default."},
+    {"ValueError: Must flatten tensors with uniform `requires_grad` when `use_orig_params=False`\n",
+     "invalid_config", "use_orig_params"},
+    {"ValueError: Must flatten tensors with uniform dtype but got torch.float32 and "
+     "torch.bfloat16\n",
+     "invalid_config", "one dtype"},
+    {"ValueError: Could not find the transformer layer class VisionLayer in the model.\n",
+     "invalid_config", "names VisionLayer."},
+    {"ValueError: Parameter 'lm_head.weight' is shared with a parameter already managed by "
+     "another\n",
+     "invalid_config", "names lm_head.weight."},
+
+    {HEADER(0) "ProcessGroupNCCL's watchdog got stuck for 480 seconds\n", "hang; on 0"},
+    {SIGNALLED(0, 9, 8), "hang"},
+    {"[rank0]:\xC2\xA0RuntimeError:\xC2\xA0"
+     "aten.mm:\xC2\xA0got mixed torch.Tensor and DTensor\n",
+     "mixed_tensor; on 0; culprits 0"},
+    {"", "unknown"},
+    {"step 1 loss 2.0, Timeout(ms)=600000\nIf you see CUDA out of memory, lower the batch.\nKilled "
+     "3 idle workers\n",
+     "unknown"},
+    {"[rank0]: KeyError: 'labels'\n" FAILED(1, 0), "unknown"},
+};
+
+SS_TEST_LOOP(logs_give_their_root_cause, SS_COUNT(cases))
+{
+    const ss_diagnosis *diagnosis = diagnose_log(arena, cases[row].log, strlen(cases[row].log));
+    ck_assert_str_eq(facts_of(arena, diagnosis), cases[row].facts);
+    if (cases[row].words)
+        SS_ASSERT_CONTAINS(diagnosis->findings.at[0].cause, cases[row].words);
+}
