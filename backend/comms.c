@@ -5,7 +5,7 @@
 /* After a split, a thread of NCCL's own stores the new handle. */
 static ncclComm_t handle_of(ss_backend *backend, uint32_t comm)
 {
-    return __atomic_load_n(&backend->comms[comm], __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&backend->comms[comm].handle, __ATOMIC_ACQUIRE);
 }
 
 static ss_status poll_comm(ss_backend *backend, uint32_t comm, bool *ready_out, ss_error *err)
@@ -33,7 +33,7 @@ static ss_status await_ready(ss_backend *backend, uint32_t comm, ss_error *err)
 ss_status ss_comms_check(ss_backend *backend, ss_error *err)
 {
     bool ready = false;
-    for (uint32_t comm = 0; comm < SS_COMMS; comm++)
+    for (uint32_t comm = 0; comm < backend->comm_count; comm++)
         SS_TRY(poll_comm(backend, comm, &ready, err));
     return SS_OK;
 }
@@ -56,24 +56,24 @@ ss_status ss_comms_open_world(ss_backend *backend, ss_error *err)
 
     ncclConfig_t config = nonblocking();
     pthread_mutex_lock(&backend->lock);
-    ss_status status = SS_NCCL(ncclCommInitRankConfig, &backend->comms[SS_GROUP_WORLD],
+    ss_status status = SS_NCCL(ncclCommInitRankConfig, &backend->comms[backend->world_comm].handle,
                                (int)peers->count, id, (int)peers->index, &config);
     pthread_mutex_unlock(&backend->lock);
     SS_TRY(status);
-    return await_ready(backend, SS_GROUP_WORLD, err);
+    return await_ready(backend, backend->world_comm, err);
 }
 
-ss_status ss_comms_split(ss_backend *backend, uint32_t comm, uint32_t colour, ss_error *err)
+ss_status ss_comms_split(ss_backend *backend, uint32_t comm, int colour, int key, ss_error *err)
 {
     ncclConfig_t config = nonblocking();
     pthread_mutex_lock(&backend->lock);
-    ss_status status = SS_NCCL(ncclCommSplit, backend->comms[SS_GROUP_WORLD], (int)colour,
-                               (int)ss_here()->rank, &backend->comms[comm], &config);
+    ss_status status = SS_NCCL(ncclCommSplit, backend->comms[backend->world_comm].handle, colour,
+                               key, &backend->comms[comm].handle, &config);
     pthread_mutex_unlock(&backend->lock);
     SS_TRY(status);
     /* The child's handle is sure to be there only once the parent is ready. */
-    SS_TRY(await_ready(backend, SS_GROUP_WORLD, err));
-    return await_ready(backend, comm, err);
+    SS_TRY(await_ready(backend, backend->world_comm, err));
+    return await_ready(backend, colour == NCCL_SPLIT_NOCOLOR ? backend->world_comm : comm, err);
 }
 
 static ncclDataType_t nccl_type(ss_dtype dtype)
@@ -86,7 +86,7 @@ static ncclDataType_t nccl_type(ss_dtype dtype)
     return types[dtype];
 }
 
-static ss_status enqueue_even(const ss_call *call, ncclComm_t handle, cudaStream_t stream,
+static ss_status enqueue_even(const ss_nccl_call *call, ncclComm_t handle, cudaStream_t stream,
                               ss_error *err)
 {
     ncclDataType_t type = nccl_type(call->dtype);
@@ -99,13 +99,14 @@ static ss_status enqueue_even(const ss_call *call, ncclComm_t handle, cudaStream
     case SS_REDUCE_SCATTER:
         return SS_NCCL(ncclReduceScatter, in, out, part, type, ncclSum, handle, stream);
     case SS_BROADCAST:
-        return SS_NCCL(ncclBroadcast, in ? in : out, out, call->count, type, 0, handle, stream);
+        return SS_NCCL(ncclBroadcast, in ? in : out, out, call->count, type, (int)call->root,
+                       handle, stream);
     default:
         return SS_NCCL(ncclAllReduce, in, out, call->count, type, ncclSum, handle, stream);
     }
 }
 
-static ss_status enqueue_part(const ss_call *call, uint32_t owner, ncclComm_t handle,
+static ss_status enqueue_part(const ss_nccl_call *call, uint32_t owner, ncclComm_t handle,
                               cudaStream_t stream, ss_error *err)
 {
     size_t count = call->offsets[owner + 1] - call->offsets[owner];
@@ -117,7 +118,7 @@ static ss_status enqueue_part(const ss_call *call, uint32_t owner, ncclComm_t ha
 }
 
 /* NCCL gathers no unequal parts. As in PyTorch, each is broadcast, all in one group. */
-static ss_status enqueue_uneven(const ss_call *call, ncclComm_t handle, cudaStream_t stream,
+static ss_status enqueue_uneven(const ss_nccl_call *call, ncclComm_t handle, cudaStream_t stream,
                                 ss_error *err)
 {
     SS_INVARIANT(call->type == SS_ALL_GATHER); /* with the whole payload, scatters are padded */
@@ -130,7 +131,7 @@ static ss_status enqueue_uneven(const ss_call *call, ncclComm_t handle, cudaStre
     return ss_nccl_status("ncclGroupEnd", ended, err);
 }
 
-ss_status ss_comms_call(ss_backend *backend, const ss_call *call, ss_error *err)
+ss_status ss_comms_call(ss_backend *backend, const ss_nccl_call *call, ss_error *err)
 {
     cudaStream_t stream = backend->streams[call->stream];
     pthread_mutex_lock(&backend->lock);
@@ -149,13 +150,14 @@ ss_status ss_comms_finish(ss_backend *backend, uint32_t comm, ss_error *err)
     ncclComm_t handle = handle_of(backend, comm);
     ss_status status = handle ? SS_NCCL(ncclCommFinalize, handle) : SS_OK;
     pthread_mutex_unlock(&backend->lock);
-    if (!handle || status != SS_OK)
-        return status;
+    SS_TRY(status);
+    if (!handle)
+        return SS_OK;
     SS_TRY(await_ready(backend, comm, err));
 
     pthread_mutex_lock(&backend->lock);
-    status = SS_NCCL(ncclCommDestroy, backend->comms[comm]);
-    backend->comms[comm] = NULL;
+    status = SS_NCCL(ncclCommDestroy, backend->comms[comm].handle);
+    backend->comms[comm].handle = NULL;
     pthread_mutex_unlock(&backend->lock);
     return status;
 }
@@ -165,8 +167,9 @@ void ss_comms_abort(ss_backend *backend)
 {
     pthread_mutex_lock(&backend->lock);
     ncclGroupStart();
-    for (uint32_t comm = 0; comm < SS_COMMS; comm++) {
-        ncclComm_t handle = __atomic_exchange_n(&backend->comms[comm], NULL, __ATOMIC_ACQ_REL);
+    for (uint32_t comm = 0; comm < backend->comm_count; comm++) {
+        ncclComm_t handle =
+            __atomic_exchange_n(&backend->comms[comm].handle, NULL, __ATOMIC_ACQ_REL);
         if (handle)
             ncclCommAbort(handle);
     }

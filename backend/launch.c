@@ -28,7 +28,7 @@ static ss_status launch(cudaStream_t stream, const void *entry, void *argument,
     return SS_CUDA(cudaLaunchKernel, entry, grid, block, &argument, 0, stream);
 }
 
-ss_status ss_launch_copy(ss_backend *backend, uint8_t stream, void *target, const void *source,
+ss_status ss_launch_copy(ss_backend *backend, uint16_t stream, void *target, const void *source,
                          uint64_t bytes, ss_error *err)
 {
     if (target == source || bytes == 0)
@@ -37,7 +37,7 @@ ss_status ss_launch_copy(ss_backend *backend, uint8_t stream, void *target, cons
                    backend->streams[stream]);
 }
 
-ss_status ss_launch_kernel(ss_backend *backend, uint8_t stream, const ss_kernel *kernel,
+ss_status ss_launch_kernel(ss_backend *backend, uint16_t stream, const ss_kernel *kernel,
                            ss_error *err)
 {
     if (kernel->count == 0)

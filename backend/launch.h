@@ -7,9 +7,9 @@
 /* Load every kernel now: loading one on first use waits for the whole GPU. */
 ss_status ss_launch_preload(ss_error *err);
 
-ss_status ss_launch_kernel(ss_backend *backend, uint8_t stream, const ss_kernel *kernel,
+ss_status ss_launch_kernel(ss_backend *backend, uint16_t stream, const ss_kernel *kernel,
                            ss_error *err);
-ss_status ss_launch_copy(ss_backend *backend, uint8_t stream, void *target, const void *source,
+ss_status ss_launch_copy(ss_backend *backend, uint16_t stream, void *target, const void *source,
                          uint64_t bytes, ss_error *err);
 
 /* An SS_OP_COMPUTE: its matrix products, or else a sweep over its operands. */

@@ -2,12 +2,11 @@
 
 #include "backend/comms.h"
 #include "backend/launch.h"
-#include "backend/work_queue.h"
-#include "backend/storage.h"
 #include "backend/microbench.h"
+#include "backend/storage.h"
 #include "backend/watch.h"
+#include "backend/work_queue.h"
 #include "common/base/size.h"
-#include "common/exec/execute.h"
 
 /* Connecting a large cluster takes minutes, however short the job's own timeout is. */
 #define LEAST_OPENING_SECONDS 300.0
@@ -20,9 +19,9 @@ static ss_status create_streams(ss_backend *backend, ss_error *err)
     int lowest = 0;
     int highest = 0;
     SS_TRY(SS_CUDA(cudaDeviceGetStreamPriorityRange, &lowest, &highest));
-    for (size_t i = 0; i < SS_STREAM_COUNT; i++)
+    for (size_t i = 0; i < backend->setup.plan->streams.count; i++)
         SS_TRY(SS_CUDA(cudaStreamCreateWithPriority, &backend->streams[i], cudaStreamNonBlocking,
-                       i == SS_STREAM_COMPUTE ? lowest : highest));
+                       i == SS_DEFAULT_STREAM ? lowest : highest));
     return SS_OK;
 }
 
@@ -35,30 +34,34 @@ static ss_status start(ss_backend *backend, ss_error *err)
     cublasHandle_t cublas = NULL;
     SS_TRY(SS_CUBLAS(cublasCreate, &cublas));
     backend->cublas = cublas;
-    for (size_t kind = 0; kind < SS_GROUP_KINDS; kind++)
-        SS_TRY(ss_storage_cells(backend, TOKEN_CELLS, &backend->tokens[kind], err));
+    SS_TRY(ss_storage_cells(backend, TOKEN_CELLS, &backend->token, err));
     SS_TRY(ss_storage_cells(backend, 1, &backend->stand_in_cell, err));
     SS_TRY(ss_comms_open_world(backend, err));
-    SS_TRY(ss_trials_run(backend, err));
-    SS_TRY(ss_stamp(backend, &backend->ledger.origin, SS_STREAM_COMPUTE, err));
-    return ss_await_event(backend, backend->ledger.origin, err);
+    SS_TRY(ss_microbench_run(backend, err));
+    SS_TRY(ss_stamp(backend, &backend->queue.origin, SS_DEFAULT_STREAM, err));
+    return ss_await_event(backend, backend->queue.origin, err);
 }
 
 ss_status ss_lifetime_open(const ss_backend_setup *setup, ss_backend **backend_out, ss_error *err)
 {
-    const ss_job *job = setup->plan->job;
+    const ss_machine *machine = &setup->plan->machine;
     const ss_gpu_options *options = setup->options;
-    SS_INVARIANT(setup->peers->count == job->world_size);
+    SS_INVARIANT(setup->peers->count == machine->world_size);
     double timeout =
-        options->timeout_seconds > 0 ? options->timeout_seconds : job->cluster.timeout_seconds;
+        options->timeout_seconds > 0 ? options->timeout_seconds : machine->cluster.timeout_seconds;
 
     ss_backend *backend = SS_NEW(setup->arena, ss_backend, 1);
     backend->setup = *setup;
     backend->wants_profile = options->wants_profile;
-    uint64_t limit = ss_gpu_memory_limit(job);
-    backend->reservable_bytes = limit - ss_min(limit, ss_outside_allocator_bytes(job));
+    uint64_t limit = ss_gpu_memory_limit(machine);
+    backend->reservable_bytes = limit - ss_min(limit, ss_outside_allocator_bytes(machine));
     backend->events = SS_NEW(setup->arena, cudaEvent_t, setup->event_count);
-    backend->cublas_stream = SS_STREAM_COUNT;
+    backend->streams = SS_NEW(setup->arena, cudaStream_t, setup->plan->streams.count);
+    backend->comm_count = (uint32_t)setup->plan->comms.count + 2;
+    backend->comms = SS_NEW(setup->arena, ss_gpu_comm, backend->comm_count);
+    backend->world_comm = backend->comm_count - 2;
+    backend->microbench_comm = backend->comm_count - 1;
+    backend->cublas_stream = SS_NONE;
     backend->health = ss_here()->health;
     pthread_mutex_init(&backend->lock, NULL);
     backend->watch.patience = fmax(timeout, LEAST_OPENING_SECONDS);
@@ -76,7 +79,7 @@ ss_status ss_lifetime_open(const ss_backend_setup *setup, ss_backend **backend_o
 static ss_status finish_comms(ss_backend *backend, ss_error *err)
 {
     SS_TRY(ss_await_streams(backend, err));
-    for (uint32_t comm = SS_COMMS; comm-- > 0;)
+    for (uint32_t comm = backend->comm_count; comm-- > 0;)
         SS_TRY(ss_comms_finish(backend, comm, err));
     return SS_OK;
 }
@@ -90,10 +93,10 @@ static ss_status free_all(ss_backend *backend, ss_error *err)
     if (backend->cublas)
         cublasDestroy(backend->cublas);
     ss_storage_close(backend);
-    ss_ledger_close(backend);
+    ss_work_queue_close(backend);
     for (uint32_t i = 0; i < backend->setup.event_count; i++)
         ss_event_destroy(backend->events[i]);
-    for (size_t i = 0; i < SS_STREAM_COUNT && backend->streams[i]; i++)
+    for (size_t i = 0; i < backend->setup.plan->streams.count && backend->streams[i]; i++)
         cudaStreamDestroy(backend->streams[i]);
     return SS_OK;
 }

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "backend/work_queue.h"
 #include "backend/storage.h"
 #include "backend/watch.h"
+#include "backend/work_queue.h"
 #include "common/base/size.h"
 
 /* A rank is slow below this share of the median. Links vary more, as GPUs share them; one that
@@ -24,10 +24,10 @@ typedef struct rank_report {
 
 static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error *err)
 {
-    const ss_ledger *ledger = &backend->ledger;
-    SS_TRY(ss_ledger_end(backend, err));
+    const ss_work_queue *queue = &backend->queue;
+    SS_TRY(ss_work_queue_end(backend, err));
     SS_TRY(ss_await_streams(backend, err));
-    SS_TRY(ss_ledger_retire(backend, err));
+    SS_TRY(ss_work_queue_retire(backend, err));
     size_t unused = 0;
     size_t total = 0;
     SS_TRY(SS_CUDA(cudaMemGetInfo, &unused, &total));
@@ -38,9 +38,9 @@ static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error 
                             .step_seconds = NAN,
                             .capacity = total,
                             .outside_allocator = used - ss_min(ss_storage_held(backend), used)};
-    if (!ledger->last_step_end)
+    if (!queue->last_step_end)
         return SS_OK;
-    return ss_seconds_between(ledger->last_step_begin, ledger->last_step_end, &report->step_seconds,
+    return ss_seconds_between(queue->last_step_begin, queue->last_step_end, &report->step_seconds,
                               err);
 }
 
@@ -103,17 +103,17 @@ static void find_slow_ranks(ss_arena *arena, ss_measured *measured, ss_trial tri
 
 /* For each of the first `calls` calls: the least time that a member spent in it, in the group where
  * that is longest. */
-static double *time_calls(ss_backend *backend, ss_group_kind kind, uint64_t calls)
+static double *time_calls(ss_backend *backend, uint32_t kind, uint64_t calls)
 {
     ss_arena *arena = backend->setup.arena;
     const ss_peers *peers = backend->setup.peers;
-    ss_group group = backend->setup.plan->groups[kind];
-    uint64_t groups = peers->count / group.size;
-    uint64_t mine = ss_group_number(group, peers->index);
+    const ss_comm *comm = &backend->setup.plan->comms.at[kind];
+    uint64_t groups = comm->instances;
+    uint64_t mine = ss_comm_holds(comm, peers->index) ? ss_comm_instance(comm, peers->index) : 0;
     /* Complemented nanoseconds: their maximum is the minimum, and 0 is no call. */
     uint64_t *times = SS_NEW(arena, uint64_t, calls * groups);
-    for (uint64_t i = 0; i < ss_min(calls, backend->ledger.calls[kind].count); i++)
-        times[i * groups + mine] = ~(uint64_t)(backend->ledger.calls[kind].at[i].seconds * 1e9);
+    for (uint64_t i = 0; i < ss_min(calls, backend->comms[kind].calls.count); i++)
+        times[i * groups + mine] = ~(uint64_t)(backend->comms[kind].calls.at[i].seconds * 1e9);
     peers->max(times, calls * groups);
     double *seconds = SS_NEW(arena, double, calls);
     for (uint64_t i = 0; i < calls * groups; i++)
@@ -123,23 +123,23 @@ static double *time_calls(ss_backend *backend, ss_group_kind kind, uint64_t call
 }
 
 /* The calls are those of the first rank's group. */
-static void add_traffic(ss_backend *backend, ss_group_kind kind, ss_measured *measured)
+static void add_traffic(ss_backend *backend, uint32_t kind, ss_measured *measured)
 {
     const ss_peers *peers = backend->setup.peers;
-    uint32_t ranks = backend->setup.plan->groups[kind].size;
-    uint64_t calls = backend->ledger.calls[kind].count;
+    uint32_t ranks = backend->setup.plan->comms.at[kind].size;
+    uint64_t calls = backend->comms[kind].calls.count;
     peers->broadcast(&calls, sizeof calls, 0);
     if (calls == 0 || ranks == 1)
         return;
     const double *seconds = time_calls(backend, kind, calls);
     ss_traffic totals[SS_BROADCAST + 1] = {0};
     for (uint64_t i = 0; i < calls && peers->index == 0; i++) {
-        const ss_timed_call *call = &backend->ledger.calls[kind].at[i];
+        const ss_timed_call *call = &backend->comms[kind].calls.at[i];
         if (call->bytes == 0)
             continue;
         ss_traffic *total = &totals[call->type];
         *total = (ss_traffic){.type = call->type,
-                              .group = kind,
+                              .comm = kind,
                               .ranks = ranks,
                               .calls = total->calls + 1,
                               .bytes = total->bytes + call->bytes,
@@ -172,7 +172,7 @@ ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *
         add_rank(arena, measured, &reports[rank]);
     for (ss_trial trial = 0; trial < SS_TRIALS && !here->shares_device; trial++)
         find_slow_ranks(arena, measured, trial);
-    for (ss_group_kind kind = 0; kind < SS_GROUP_KINDS; kind++)
+    for (uint32_t kind = 0; kind < backend->setup.plan->comms.count; kind++)
         add_traffic(backend, kind, measured);
     *measured_out = measured;
     return SS_OK;

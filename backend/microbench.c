@@ -2,9 +2,9 @@
 
 #include "backend/comms.h"
 #include "backend/launch.h"
-#include "backend/work_queue.h"
 #include "backend/storage.h"
 #include "backend/watch.h"
+#include "backend/work_queue.h"
 #include "common/base/size.h"
 
 #define REPEATS 10
@@ -18,7 +18,7 @@ typedef struct trial {
     cudaEvent_t *stamps; /* two */
     ss_dtype dtype;      /* of the next product */
     const void *source;  /* of the next copy */
-    ss_call call;        /* the next collective */
+    ss_nccl_call call;   /* the next collective */
 } trial;
 
 typedef ss_status piece_of_work(trial *t, ss_error *err);
@@ -44,7 +44,7 @@ static ss_status multiply(trial *t, ss_error *err)
 
 static ss_status copy(trial *t, ss_error *err)
 {
-    return ss_launch_copy(t->backend, SS_STREAM_COMPUTE, t->device, t->source, t->quarter, err);
+    return ss_launch_copy(t->backend, SS_DEFAULT_STREAM, t->device, t->source, t->quarter, err);
 }
 
 static ss_status communicate(trial *t, ss_error *err)
@@ -68,10 +68,10 @@ static ss_status time_work(trial *t, piece_of_work *work, double *seconds_out, s
     ballast.dtype = SS_FP32;
     SS_TRY(multiply(&ballast, err));
     SS_TRY(work(t, err));
-    SS_TRY(ss_stamp(t->backend, &t->stamps[0], SS_STREAM_COMPUTE, err));
+    SS_TRY(ss_stamp(t->backend, &t->stamps[0], SS_DEFAULT_STREAM, err));
     for (int i = 0; i < REPEATS; i++)
         SS_TRY(work(t, err));
-    SS_TRY(ss_stamp(t->backend, &t->stamps[1], SS_STREAM_COMPUTE, err));
+    SS_TRY(ss_stamp(t->backend, &t->stamps[1], SS_DEFAULT_STREAM, err));
     SS_TRY(ss_await_event(t->backend, t->stamps[1], err));
     SS_TRY(ss_seconds_between(t->stamps[0], t->stamps[1], seconds_out, err));
     *seconds_out /= REPEATS;
@@ -107,13 +107,13 @@ static double prepare_call(trial *t, ss_collective type, uint32_t comm, uint32_t
 {
     SS_INVARIANT(ranks > 0);
     uint64_t part = ss_max(bytes / ranks / SMALL_BYTES, 1) * SMALL_BYTES;
-    t->call = (ss_call){.type = type,
-                        .comm = comm,
-                        .ranks = ranks,
-                        .dtype = SS_FP32,
-                        .count = part * ranks / sizeof(float),
-                        .output = t->device,
-                        .input = t->device + t->quarter};
+    t->call = (ss_nccl_call){.type = type,
+                             .comm = comm,
+                             .ranks = ranks,
+                             .dtype = SS_FP32,
+                             .count = part * ranks / sizeof(float),
+                             .output = t->device,
+                             .input = t->device + t->quarter};
     return (double)(part * ranks);
 }
 
@@ -122,9 +122,9 @@ static ss_status time_link(trial *t, ss_collective type, uint32_t ranks, ss_link
 {
     double small_seconds = 0;
     double large_seconds = 0;
-    double small = prepare_call(t, type, SS_TRIAL_COMM, ranks, 0);
+    double small = prepare_call(t, type, t->backend->microbench_comm, ranks, 0);
     SS_TRY(time_work(t, communicate, &small_seconds, err));
-    double large = prepare_call(t, type, SS_TRIAL_COMM, ranks, t->quarter);
+    double large = prepare_call(t, type, t->backend->microbench_comm, ranks, t->quarter);
     SS_TRY(time_work(t, communicate, &large_seconds, err));
     if (ranks > 1 && large_seconds > small_seconds)
         *speed_out = (ss_link_speed){small_seconds, ss_bus_factor(type, ranks) * (large - small) /
@@ -136,12 +136,13 @@ static ss_status time_link(trial *t, ss_collective type, uint32_t ranks, ss_link
 static ss_status time_links(trial *t, uint32_t colour, uint32_t ranks, ss_link_profile *links_out,
                             ss_error *err)
 {
-    SS_TRY(ss_comms_split(t->backend, SS_TRIAL_COMM, colour, err));
+    SS_TRY(ss_comms_split(t->backend, t->backend->microbench_comm, (int)colour,
+                          (int)ss_here()->rank, err));
     SS_TRY(time_link(t, SS_ALL_GATHER, ranks, &links_out->all_gather, err));
     SS_TRY(time_link(t, SS_REDUCE_SCATTER, ranks, &links_out->reduce_scatter, err));
     SS_TRY(time_link(t, SS_ALL_REDUCE, ranks, &links_out->all_reduce, err));
     links_out->ranks = ranks > 1 ? ranks : 0;
-    return ss_comms_finish(t->backend, SS_TRIAL_COMM, err);
+    return ss_comms_finish(t->backend, t->backend->microbench_comm, err);
 }
 
 static ss_status time_all_links(trial *t, ss_error *err)
@@ -155,28 +156,33 @@ static ss_status time_all_links(trial *t, ss_error *err)
 }
 
 /* A bit for each type of NCCL call that some rank makes in groups of that kind. */
-static unsigned calls_made(const ss_plan *plan, ss_group_kind kind)
+static unsigned calls_made(const ss_plan *plan, uint32_t kind)
 {
     unsigned types = 0;
     SS_EACH (program, plan->programs)
         SS_EACH (op, program->ops)
-            if (op->kind == SS_OP_COLLECTIVE && op->call.group == kind)
+            if (op->kind == SS_OP_CALL && op->call.comm == kind)
                 types |= 1U << (op->call.type <= SS_BROADCAST ? op->call.type : SS_ALL_REDUCE);
     return types;
 }
 
 /* NCCL connects ranks when it first uses an algorithm, and picks that by size. */
-static ss_status connect_group(trial *t, ss_group_kind kind, ss_error *err)
+static ss_status connect_group(trial *t, uint32_t kind, ss_error *err)
 {
     const ss_plan *plan = t->backend->setup.plan;
-    ss_group group = plan->groups[kind];
+    const ss_comm *comm = &plan->comms.at[kind];
+    uint32_t rank = ss_here()->rank;
     unsigned types = calls_made(plan, kind);
-    if (types && kind != SS_GROUP_WORLD)
-        SS_TRY(ss_comms_split(t->backend, kind, ss_group_member(group, ss_here()->rank, 0), err));
+    bool holds = ss_comm_holds(comm, rank);
+    if (!types)
+        return SS_OK;
+    SS_TRY(ss_comms_split(t->backend, kind,
+                          holds ? (int)ss_comm_instance(comm, rank) : NCCL_SPLIT_NOCOLOR,
+                          holds ? (int)ss_comm_index(comm, rank) : 0, err));
     for (ss_collective type = 0; type <= SS_BROADCAST; type++) {
         for (int large = 0; large < 2 && (types >> type & 1); large++) {
-            prepare_call(t, type, kind, group.size, large ? t->quarter : 0);
-            SS_TRY(communicate(t, err));
+            prepare_call(t, type, kind, comm->size, large ? t->quarter : 0);
+            SS_TRY(holds ? communicate(t, err) : ss_lockstep_meet(t->backend, err));
         }
     }
     return ss_await_streams(t->backend, err);
@@ -188,7 +194,7 @@ static ss_status run_trials(trial *t, ss_error *err)
     SS_TRY(time_gpu(t, err));
     if (t->backend->wants_profile)
         SS_TRY(time_all_links(t, err));
-    for (ss_group_kind kind = 0; kind < SS_GROUP_KINDS; kind++)
+    for (uint32_t kind = 0; kind < t->backend->setup.plan->comms.count; kind++)
         SS_TRY(connect_group(t, kind, err));
     return SS_OK;
 }
@@ -205,7 +211,7 @@ static ss_status agree_on_quarter(ss_backend *backend, uint64_t *bytes_out, ss_e
     return SS_OK;
 }
 
-ss_status ss_trials_run(ss_backend *backend, ss_error *err)
+ss_status ss_microbench_run(ss_backend *backend, ss_error *err)
 {
     cudaEvent_t stamps[2] = {NULL, NULL};
     trial t = {.backend = backend, .stamps = stamps};

@@ -7,6 +7,6 @@
 #include "backend/state.h"
 
 /* Collective, in lockstep. */
-ss_status ss_trials_run(ss_backend *backend, ss_error *err);
+ss_status ss_microbench_run(ss_backend *backend, ss_error *err);
 
 #endif

@@ -1,14 +1,14 @@
-/* The GPU backend's table. A process has one actor and one GPU, so neither number is looked at. */
+/* The GPU backend's table. A process has one rank and one GPU, so neither number is looked at. */
 #include <errno.h>
 #include <time.h>
 
 #include "backend/comms.h"
 #include "backend/launch.h"
-#include "backend/work_queue.h"
 #include "backend/lifetime.h"
 #include "backend/measure.h"
 #include "backend/storage.h"
 #include "backend/watch.h"
+#include "backend/work_queue.h"
 
 #define UNUSED __attribute__((unused))
 
@@ -17,8 +17,8 @@ static void *pointer_to(uint64_t address)
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
 }
 
-static ss_status gpu_reserve(ss_backend *backend, UNUSED uint32_t actor, UNUSED uint8_t device,
-                             uint64_t bytes, uint64_t *address_out, ss_error *err)
+static ss_status gpu_reserve(ss_backend *backend, uint64_t bytes, uint64_t *address_out,
+                             ss_error *err)
 {
     void *data = NULL;
     if (bytes <= backend->reservable_bytes)
@@ -28,14 +28,13 @@ static ss_status gpu_reserve(ss_backend *backend, UNUSED uint32_t actor, UNUSED 
     return SS_OK;
 }
 
-static ss_status gpu_release(ss_backend *backend, UNUSED uint32_t actor, UNUSED uint8_t device,
-                             uint64_t address, uint64_t bytes, ss_error *err)
+static ss_status gpu_release(ss_backend *backend, uint64_t address, uint64_t bytes, ss_error *err)
 {
     backend->reservable_bytes += bytes;
     return SS_WATCHED(backend, ss_storage_free(backend, pointer_to(address), err), err);
 }
 
-static ss_status gpu_map(ss_backend *backend, UNUSED uint32_t actor, uint8_t device,
+static ss_status gpu_map(ss_backend *backend, UNUSED uint32_t local, uint8_t device,
                          uint64_t address, uint64_t bytes, void **data_out, ss_error *err)
 {
     if (device == SS_HOST)
@@ -44,7 +43,7 @@ static ss_status gpu_map(ss_backend *backend, UNUSED uint32_t actor, uint8_t dev
     return SS_OK;
 }
 
-static ss_status gpu_unmap(ss_backend *backend, UNUSED uint32_t actor, uint8_t device, void *data,
+static ss_status gpu_unmap(ss_backend *backend, UNUSED uint32_t local, uint8_t device, void *data,
                            UNUSED ss_error *err)
 {
     if (device == SS_HOST)
@@ -52,7 +51,7 @@ static ss_status gpu_unmap(ss_backend *backend, UNUSED uint32_t actor, uint8_t d
     return SS_OK;
 }
 
-static ss_status gpu_cells(ss_backend *backend, UNUSED uint32_t actor, uint64_t count,
+static ss_status gpu_cells(ss_backend *backend, UNUSED uint32_t local, uint64_t count,
                            uint64_t **cells_out, ss_error *err)
 {
     return SS_WATCHED(backend, ss_storage_cells(backend, count, cells_out, err), err);
@@ -60,23 +59,23 @@ static ss_status gpu_cells(ss_backend *backend, UNUSED uint32_t actor, uint64_t 
 
 static ss_status drain(ss_backend *backend, ss_error *err)
 {
-    SS_TRY(ss_ledger_end(backend, err));
+    SS_TRY(ss_work_queue_end(backend, err));
     SS_TRY(ss_storage_settle(backend, err));
-    return ss_ledger_retire(backend, err);
+    return ss_work_queue_retire(backend, err);
 }
 
-static ss_status gpu_synchronize(ss_backend *backend, UNUSED uint32_t actor, ss_error *err)
+static ss_status gpu_synchronize(ss_backend *backend, ss_error *err)
 {
     return SS_WATCHED(backend, drain(backend, err), err);
 }
 
-static ss_status gpu_copy_now(ss_backend *backend, uint32_t actor, void *target, const void *source,
-                              uint64_t bytes, ss_error *err)
+static ss_status gpu_copy_now(ss_backend *backend, UNUSED uint32_t local, void *target,
+                              const void *source, uint64_t bytes, ss_error *err)
 {
-    SS_TRY(gpu_synchronize(backend, actor, err));
+    SS_TRY(gpu_synchronize(backend, err));
     SS_TRY(SS_WATCHED(backend,
-                      ss_launch_copy(backend, SS_STREAM_COMPUTE, target, source, bytes, err), err));
-    return gpu_synchronize(backend, actor, err);
+                      ss_launch_copy(backend, SS_DEFAULT_STREAM, target, source, bytes, err), err));
+    return gpu_synchronize(backend, err);
 }
 
 static void sleep_for(double seconds)
@@ -90,18 +89,18 @@ static void sleep_for(double seconds)
 static ss_status begin_work(ss_backend *backend, const ss_op *op, const ss_operand *operands,
                             ss_error *err)
 {
-    SS_TRY(ss_ledger_end(backend, err));
+    SS_TRY(ss_work_queue_end(backend, err));
     if (op->kind == SS_OP_BEGIN_STEP || op->kind == SS_OP_END_STEP)
-        return ss_ledger_mark_step(backend, op->kind, err);
+        return ss_work_queue_mark_step(backend, op->kind, err);
     if (backend->setup.spans.add && op->kind != SS_OP_END_MICRO_BATCH)
-        SS_TRY(ss_ledger_begin(backend, op, 0, 0, err));
+        SS_TRY(ss_work_queue_begin(backend, op, 0, 0, err));
     if (op->kind == SS_OP_COMPUTE && op->device != SS_HOST)
         return ss_launch_compute(backend, op, operands, err);
     return SS_OK;
 }
 
-static ss_status gpu_work(ss_backend *backend, UNUSED uint32_t actor, const ss_op *op,
-                          const ss_operand *operands, ss_error *err)
+static ss_status gpu_work(ss_backend *backend, const ss_op *op, const ss_operand *operands,
+                          ss_error *err)
 {
     SS_TRY(SS_WATCHED(backend, begin_work(backend, op, operands, err), err));
     if (op->kind == SS_OP_SLEEP)
@@ -109,7 +108,7 @@ static ss_status gpu_work(ss_backend *backend, UNUSED uint32_t actor, const ss_o
     return SS_OK;
 }
 
-static ss_status gpu_launch(ss_backend *backend, UNUSED uint32_t actor, uint8_t stream,
+static ss_status gpu_launch(ss_backend *backend, UNUSED uint32_t local, uint16_t stream,
                             const ss_kernel *kernel, ss_error *err)
 {
     return SS_WATCHED(backend, ss_launch_kernel(backend, stream, kernel, err), err);
@@ -119,59 +118,66 @@ static ss_status communicate(ss_backend *backend, const ss_transfer *transfer, s
 {
     const ss_member *member = &transfer->members[0];
     const ss_op *op = member->op;
-    ss_group group = backend->setup.plan->groups[op->call.group];
-    ss_call call = {.type = op->call.type,
-                    .comm = op->call.group,
-                    .ranks = group.size,
-                    .index = ss_group_index(group, ss_here()->rank),
-                    .stream = op->stream,
-                    .dtype = transfer->dtype,
-                    .count = op->call.type <= SS_BROADCAST ? transfer->count : 0,
-                    .offsets = transfer->offsets,
-                    .output = member->output,
-                    .input = member->input};
-    SS_TRY(
-        ss_ledger_begin(backend, op, transfer->seq, call.count * ss_dtype_bytes(call.dtype), err));
+    const ss_comm *comm = ss_comm_of(backend->setup.plan, op);
+    if (op->call.type > SS_BROADCAST && ss_carries_tensor(op))
+        return ss_fail(err, SS_EINPUT, "--backend nccl makes no %s",
+                       ss_collective_name(op->call.type));
+    ss_nccl_call call = {.type = op->call.type,
+                         .comm = op->call.comm,
+                         .ranks = comm->size,
+                         .index = ss_comm_index(comm, ss_here()->rank),
+                         .stream = op->stream,
+                         .dtype = transfer->dtype,
+                         .count = op->call.type <= SS_BROADCAST ? transfer->count : 0,
+                         .offsets = transfer->offsets,
+                         .output = member->output,
+                         .input = member->input,
+                         .root = op->call.peer};
+    SS_TRY(ss_work_queue_begin(backend, op, transfer->seq, call.count * ss_dtype_bytes(call.dtype),
+                               err));
     if (call.count == 0) { /* the members still wait for each other */
-        uint64_t *token = backend->tokens[call.comm];
-        call = (ss_call){SS_ALL_REDUCE, call.comm, call.ranks, call.index, call.stream,
-                         SS_INT64,      1,         NULL,       token,      token};
+        uint64_t *token = backend->token;
+        call = (ss_nccl_call){SS_ALL_REDUCE, call.comm, call.ranks, call.index, call.stream,
+                              SS_INT64,      1,         NULL,       token,      token};
     }
     SS_TRY(ss_comms_call(backend, &call, err));
-    return ss_ledger_end(backend, err);
+    return ss_work_queue_end(backend, err);
 }
 
-static ss_status gpu_collective(ss_backend *backend, const ss_transfer *transfer, ss_error *err)
+static ss_status gpu_call(ss_backend *backend, const ss_transfer *transfer, ss_error *err)
 {
     return SS_WATCHED(backend, communicate(backend, transfer, err), err);
 }
 
-static ss_status record(ss_backend *backend, uint8_t stream, cudaEvent_t *event, ss_error *err)
+static ss_status refuse_group(UNUSED ss_backend *backend, ss_error *err)
 {
-    SS_TRY(ss_ledger_end(backend, err));
+    return ss_fail(err, SS_EINPUT, "--backend nccl makes no groups of calls");
+}
+
+static ss_status record(ss_backend *backend, uint16_t stream, cudaEvent_t *event, ss_error *err)
+{
+    SS_TRY(ss_work_queue_end(backend, err));
     if (!*event)
         SS_TRY(SS_CUDA(cudaEventCreateWithFlags, event, cudaEventDisableTiming));
     return SS_CUDA(cudaEventRecord, *event, backend->streams[stream]);
 }
 
-static ss_status gpu_record(ss_backend *backend, UNUSED uint32_t actor, uint8_t stream,
-                            uint32_t event, ss_error *err)
+static ss_status gpu_record(ss_backend *backend, uint16_t stream, uint32_t event, ss_error *err)
 {
     return SS_WATCHED(backend, record(backend, stream, &backend->events[event], err), err);
 }
 
-static ss_status wait_for(ss_backend *backend, uint8_t stream, cudaEvent_t event, ss_error *err)
+static ss_status wait_for(ss_backend *backend, uint16_t stream, cudaEvent_t event, ss_error *err)
 {
-    SS_TRY(ss_ledger_end(backend, err));
+    SS_TRY(ss_work_queue_end(backend, err));
     if (!event)
         return SS_OK;
-    if (stream == SS_HOST_CLOCK)
+    if (stream == SS_HOST_THREAD)
         return ss_await_event(backend, event, err);
     return SS_CUDA(cudaStreamWaitEvent, backend->streams[stream], event, cudaEventWaitDefault);
 }
 
-static ss_status gpu_wait(ss_backend *backend, UNUSED uint32_t actor, uint8_t stream,
-                          uint32_t event, ss_error *err)
+static ss_status gpu_wait(ss_backend *backend, uint16_t stream, uint32_t event, ss_error *err)
 {
     return SS_WATCHED(backend, wait_for(backend, stream, backend->events[event], err), err);
 }
@@ -190,7 +196,9 @@ const ss_gpu_module ss_backend_module = {
             .copy_now = gpu_copy_now,
             .work = gpu_work,
             .launch = gpu_launch,
-            .collective = gpu_collective,
+            .call = gpu_call,
+            .group_start = refuse_group,
+            .group_end = refuse_group,
             .record = gpu_record,
             .wait = gpu_wait,
             .synchronize = gpu_synchronize,

@@ -7,10 +7,9 @@
 
 #include "backend/calls.h"
 #include "backend/site.h"
+#include "common/payload/kernel.h"
 
-#define SS_TRIAL_COMM SS_GROUP_KINDS /* exists only while links are timed */
-#define SS_COMMS (SS_GROUP_KINDS + 1)
-#define SS_LEDGER_ENTRIES 512
+#define SS_WORK_QUEUE_ENTRIES 512
 
 /* watch.c */
 typedef struct ss_watch {
@@ -27,7 +26,7 @@ typedef struct ss_watch {
     bool in_lockstep, peer_failed;
 } ss_watch;
 
-/* ledger.c */
+/* work_queue.c */
 typedef struct ss_timed_work {
     const ss_op *op;
     uint64_t seq, bytes; /* a collective's */
@@ -40,12 +39,17 @@ typedef struct ss_timed_call {
     double seconds;
 } ss_timed_call;
 
-typedef struct ss_ledger {
-    ss_timed_work ring[SS_LEDGER_ENTRIES];
+typedef struct ss_work_queue {
+    ss_timed_work ring[SS_WORK_QUEUE_ENTRIES];
     uint64_t retired, ended, begun; /* counts of entries; at most one has begun and not ended */
     cudaEvent_t origin, step_begin, last_step_begin, last_step_end;
-    SS_VEC(ss_timed_call) calls[SS_GROUP_KINDS];
-} ss_ledger;
+} ss_work_queue;
+
+/* comms.c: this rank's instance of a communicator. */
+typedef struct ss_gpu_comm {
+    ncclComm_t handle; /* NULL unless the rank is a member and some call uses it */
+    SS_VEC(ss_timed_call) calls;
+} ss_gpu_comm;
 
 /* storage.c */
 typedef enum ss_pinned_state { SS_PINNED_USED, SS_PINNED_RETIRED, SS_PINNED_IDLE } ss_pinned_state;
@@ -68,18 +72,20 @@ struct ss_backend {
     bool wants_profile;
     uint64_t reservable_bytes; /* what the job's own limit still leaves to the allocator */
 
-    cudaStream_t streams[SS_STREAM_COUNT];
-    cudaEvent_t *events; /* the plan's; NULL until first recorded */
+    cudaStream_t *streams; /* the plan's */
+    cudaEvent_t *events;   /* the plan's; NULL until first recorded */
     cublasHandle_t cublas;
-    uint8_t cublas_stream;
+    int32_t cublas_stream; /* or SS_NONE */
     uint64_t *stand_in_cell;
-    uint64_t *tokens[SS_GROUP_KINDS]; /* what a collective without data reduces */
+    uint64_t *token; /* what a collective without data reduces */
 
-    /* The rescuer's thread shares the communicators and the ledger's ring. The lock is held over
+    /* The rescuer's thread shares the communicators and the queue's ring. The lock is held over
      * no call that can block, but for an abort. */
     pthread_mutex_t lock;
-    ncclComm_t comms[SS_COMMS];
-    ss_ledger ledger;
+    ss_gpu_comm *comms; /* the plan's, and two of our own */
+    uint32_t comm_count;
+    uint32_t world_comm, microbench_comm; /* the first may be one of the plan's */
+    ss_work_queue queue;
 
     ss_watch watch;
     ss_storage storage;

@@ -56,7 +56,7 @@ ss_status ss_storage_cells(ss_backend *backend, uint64_t count, uint64_t **cells
         uint64_t bytes = slab_cells * sizeof(uint64_t);
         void *slab = NULL;
         SS_TRY(ss_storage_require(backend, bytes, &slab, err));
-        SS_TRY(SS_CUDA(cudaMemsetAsync, slab, 0, bytes, backend->streams[SS_STREAM_COMPUTE]));
+        SS_TRY(SS_CUDA(cudaMemsetAsync, slab, 0, bytes, backend->streams[SS_DEFAULT_STREAM]));
         SS_TRY(ss_storage_settle(backend, err));
         storage->cells = slab;
         storage->cell_count = slab_cells;

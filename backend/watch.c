@@ -22,7 +22,7 @@ static ss_status expire(ss_backend *backend, ss_error *err)
     ss_watch *watch = &backend->watch;
     pthread_mutex_lock(&backend->lock);
     if (!watch->expired) {
-        ss_ledger_word_stall(backend, &watch->stall);
+        ss_work_queue_word_stall(backend, &watch->stall);
         watch->expired = true;
     }
     *err = watch->stall;
@@ -153,7 +153,7 @@ ss_status ss_await(ss_backend *backend, ss_condition *condition, void *context, 
             return SS_OK;
         }
         SS_TRY(ss_comms_check(backend, err));
-        SS_TRY(ss_ledger_retire(backend, err));
+        SS_TRY(ss_work_queue_retire(backend, err));
         if (now() > backend->watch.deadline)
             break;
         rest(polls);
@@ -177,7 +177,8 @@ static ss_status streams_are_idle(ss_backend *backend, void *context, bool *hold
 {
     (void)context;
     *holds_out = true;
-    for (size_t i = 0; i < SS_STREAM_COUNT && *holds_out && backend->streams[i]; i++)
+    for (size_t i = 0; i < backend->setup.plan->streams.count && *holds_out && backend->streams[i];
+         i++)
         SS_TRY(
             ss_cuda_ready("cudaStreamQuery", cudaStreamQuery(backend->streams[i]), holds_out, err));
     return SS_OK;

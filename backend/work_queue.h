@@ -6,25 +6,25 @@
 #include "backend/state.h"
 
 /* Record a timing event, which is made on first use. */
-ss_status ss_stamp(ss_backend *backend, cudaEvent_t *event, uint8_t stream, ss_error *err);
+ss_status ss_stamp(ss_backend *backend, cudaEvent_t *event, uint16_t stream, ss_error *err);
 void ss_event_destroy(cudaEvent_t event); /* accepts NULL */
 ss_status ss_seconds_between(cudaEvent_t begin, cudaEvent_t end, double *seconds_out,
                              ss_error *err);
 
 /* Begin an entry on the operation's stream. That ends the one before, if it is still open. */
-ss_status ss_ledger_begin(ss_backend *backend, const ss_op *op, uint64_t seq, uint64_t bytes,
-                          ss_error *err);
-ss_status ss_ledger_end(ss_backend *backend, ss_error *err); /* also if none is open */
+ss_status ss_work_queue_begin(ss_backend *backend, const ss_op *op, uint64_t seq, uint64_t bytes,
+                              ss_error *err);
+ss_status ss_work_queue_end(ss_backend *backend, ss_error *err); /* also if none is open */
 
 /* Take the times of the entries that have finished, oldest first. */
-ss_status ss_ledger_retire(ss_backend *backend, ss_error *err);
+ss_status ss_work_queue_retire(ss_backend *backend, ss_error *err);
 
 /* SS_OP_BEGIN_STEP or SS_OP_END_STEP. */
-ss_status ss_ledger_mark_step(ss_backend *backend, ss_op_kind kind, ss_error *err);
+ss_status ss_work_queue_mark_step(ss_backend *backend, ss_op_kind kind, ss_error *err);
 
 /* The caller holds the backend's lock. */
-void ss_ledger_word_stall(const ss_backend *backend, ss_error *stall_out);
+void ss_work_queue_word_stall(const ss_backend *backend, ss_error *stall_out);
 
-void ss_ledger_close(ss_backend *backend);
+void ss_work_queue_close(ss_backend *backend);
 
 #endif

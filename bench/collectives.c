@@ -1,7 +1,9 @@
 /* Times the simulator's transport under mpirun, one rank to a process. Prints the best seconds of a
  * memcpy, an all-gather and a reduce-scatter, each of 64 MiB of fp32 in all. */
+#include <math.h>
 #include <mpi.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/base/size.h"
 #include "sim/launch.h"
@@ -37,11 +39,12 @@ static double time_memcpy(const bench *b)
 /* Until the slowest process is done. */
 static double time_collective(const bench *b, ss_collective type)
 {
-    ss_op op = {.kind = SS_OP_COLLECTIVE, .call = {.type = type, .group = SS_GROUP_WORLD}};
+    ss_op op = {.kind = SS_OP_CALL, .call = {.type = type}};
+    ss_member member = {.op = &op, .output = b->target, .input = b->source};
     ss_transfer transfer = {.op = &op,
                             .dtype = SS_FP32,
                             .count = WHOLE_BYTES / sizeof(float),
-                            .members = &(ss_member){0, &op, b->target, b->source},
+                            .members = &member,
                             .member_count = 1};
     ss_mpi_check(MPI_Barrier(MPI_COMM_WORLD));
     double start = MPI_Wtime();
@@ -57,13 +60,13 @@ int main(void)
     if (ss_launch_join(&b.peers, &err) != SS_OK || !ss_launch_is_mpi())
         return 1;
     ss_arena *arena = ss_arena_create();
-    ss_job job = {.world_size = b.peers->count};
-    ss_plan plan = {.job = &job, .groups[SS_GROUP_WORLD] = {b.peers->count, 1}};
+    ss_plan plan = {.machine.world_size = b.peers->count};
+    SS_PUSH(arena, plan.comms, ss_comm_strided(arena, "world", b.peers->count, 1, b.peers->count));
     b.transport = ss_transport_create(&(ss_backend_setup){.arena = arena,
                                                           .plan = &plan,
                                                           .peers = b.peers,
                                                           .ranks = &b.peers->index,
-                                                          .actor_count = 1});
+                                                          .rank_count = 1});
     ss_storage storage = {0};
     b.source = touched_buffer(&storage);
     b.target = touched_buffer(&storage);

@@ -27,7 +27,7 @@ Vector = list[float]
 Errors = Callable[[Vector], Vector]  # from the constants' logarithms to each run's error
 
 PRIORS = {  # the usual value, and the spread of its logarithm
-    "product_share": (0.9, 0.1),
+    "gemm_share": (0.9, 0.1),
     "capped_share": (0.95, 0.1),
     "attention_share": (0.5, 0.3),
     "hopper_attention_share": (0.3, 0.3),

@@ -5,13 +5,13 @@
 #include "common/base/size.h"
 #include "common/exec/execute.h"
 #include "common/exec/measured.h"
-#include "sim/sim.h"
+#include "common/planner/annotation.h"
 
 /* The gpu_memory with which the simulator's allocator has as much as the real one had. */
-static uint64_t equivalent_memory(const ss_job *job, const ss_measured *measured)
+static uint64_t equivalent_memory(const ss_machine *machine, const ss_measured *measured)
 {
     uint64_t room = measured->capacity - ss_min(measured->outside_allocator, measured->capacity);
-    return ss_min(room + ss_outside_allocator_bytes(job), ss_gpu_memory_limit(job));
+    return ss_min(room + ss_outside_allocator_bytes(machine), ss_gpu_memory_limit(machine));
 }
 
 /* The plan does not depend on the memory, and the run's outcome points into it, so it stays. */
@@ -29,28 +29,33 @@ static ss_status predict_with(ss_arena *arena, ss_result *result, uint64_t gpu_m
     job->cluster.gpu_memory = gpu_memory;
     ss_plan *plan = SS_NEW(arena, ss_plan, 1);
     *plan = *result->plan;
-    plan->job = job;
+    ss_annotation *annotation = SS_NEW(arena, ss_annotation, 1);
+    *annotation = *plan->annotation;
+    annotation->job = job;
+    plan->annotation = annotation;
+    plan->machine.cluster.gpu_memory = gpu_memory;
     ss_outcome *predicted = NULL;
-    SS_TRY(ss_predict(arena, plan, &ss_sim_backend, (ss_span_sink){0}, &predicted, err));
+    SS_TRY(ss_predict(arena, plan, NULL, &predicted, err));
     result->job = job;
     result->plan = plan;
     result->predicted = predicted;
     return SS_OK;
 }
 
-ss_status ss_fit_to_gpu_at_hand(ss_arena *arena, ss_result *result, const char *device_name,
-                                const ss_outcome *ran, ss_error *err)
+ss_status ss_fit_to_actual_gpu(ss_arena *arena, ss_result *result, const char *device_name,
+                               const ss_outcome *ran, ss_error *err)
 {
-    const ss_job *job = result->job;
+    const ss_machine *machine = &result->plan->machine;
     const ss_measured *measured = ran->measured;
-    if (ss_gpu_find(device_name) != job->cluster.gpu)
+    if (ss_gpu_find(device_name) != machine->cluster.gpu)
         SS_PUSH(arena, result->assumptions,
                 ss_format(arena, "Predictions are for cluster.gpu %s, but the run was on: %s.",
-                          job->cluster.gpu->name, device_name));
-    bool is_short = ran->shortage.refused.count || result->predicted->shortage.refused.count;
-    if (!measured || !is_short || equivalent_memory(job, measured) == job->cluster.gpu_memory)
+                          machine->cluster.gpu->name, device_name));
+    bool is_short = ran->oom.failed.count || result->predicted->oom.failed.count;
+    if (!measured || !is_short ||
+        equivalent_memory(machine, measured) == machine->cluster.gpu_memory)
         return SS_OK;
-    uint64_t gpu_memory = equivalent_memory(job, measured);
+    uint64_t gpu_memory = equivalent_memory(machine, measured);
     SS_PUSH(arena, result->assumptions,
             ss_format(arena,
                       "The GPUs have %s, of which %s was held outside the allocator. Findings and "
@@ -59,6 +64,6 @@ ss_status ss_fit_to_gpu_at_hand(ss_arena *arena, ss_result *result, const char *
                       ss_format_bytes(arena, measured->capacity),
                       ss_format_bytes(arena, measured->outside_allocator),
                       ss_format_bytes(arena, gpu_memory),
-                      ss_format_bytes(arena, job->cluster.gpu_memory)));
+                      ss_format_bytes(arena, machine->cluster.gpu_memory)));
     return predict_with(arena, result, gpu_memory, err);
 }

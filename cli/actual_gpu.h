@@ -7,7 +7,7 @@
 /* Call it before a run on the GPU `device_name` is added to the result. If memory ran short, there
  * or in the prediction, the job is predicted again with the room that the GPUs really had, so that
  * findings and fixes speak of them. Not collective. */
-ss_status ss_fit_to_gpu_at_hand(ss_arena *arena, ss_result *result, const char *device_name,
-                                const ss_outcome *ran, ss_error *err);
+ss_status ss_fit_to_actual_gpu(ss_arena *arena, ss_result *result, const char *device_name,
+                               const ss_outcome *ran, ss_error *err);
 
 #endif

@@ -65,7 +65,7 @@ ss_status ss_cli_read_ranks(const ss_cli *cli, const ss_job *job, ss_ranks *rank
 
 /* Prove the result's fixes, and word them in the keys of the user's files. */
 void ss_cli_explain(ss_arena *arena, const ss_loaded *loaded, ss_result *result);
-void ss_cli_reword(ss_arena *arena, const ss_import *import, ss_findings *findings);
+void ss_cli_fixes_to_config(ss_arena *arena, const ss_import *import, ss_findings *findings);
 
 /* Put a result on the page, and its verdict in the exit code. */
 void ss_cli_report(ss_cli *cli, const ss_result *result);

@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "common/diagnose/align.h"
 #include "common/report/diagnosis.h"
-#include "sim/sim.h"
 
 /* The operands are the evidence, so a scenario comes after --job. `loaded` stays empty if no job
  * is named. */
@@ -42,14 +41,14 @@ static ss_status diagnose(ss_cli *cli, ss_error *err)
     const ss_job *job = loaded.job;
     ss_diagnosis *diagnosis = ss_diagnose(cli->arena, evidence, job ? job->world_size : 0);
     if (job) {
-        SS_TRY(ss_diagnosis_align(cli->arena, job, &ss_sim_backend, diagnosis, err));
-        ss_cli_reword(cli->arena, loaded.import, &diagnosis->findings);
+        SS_TRY(ss_diagnosis_align(cli->arena, job, diagnosis, err));
+        ss_cli_fixes_to_config(cli->arena, loaded.import, &diagnosis->findings);
     }
     cli->job_fails = diagnosis->findings.count;
     if (cli->options.json)
         ss_diagnosis_write_json(&cli->json, diagnosis);
     else
-        ss_diagnosis_write_text(&cli->page, job, diagnosis);
+        ss_diagnosis_write_text(&cli->page, diagnosis);
     return SS_OK;
 }
 

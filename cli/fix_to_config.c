@@ -1,27 +1,26 @@
 /* Fixes in the keys of the user's own files. The job of the changed files is simulated too, as the
  * libraries' defaults may make it another than the one that proved the fix. */
 #include "cli/command.h"
-#include "sim/sim.h"
 
-static bool mends(const ss_job *job, ss_finding_kind kind)
+static bool is_fixed_in(const ss_job *job, ss_finding_kind kind)
 {
     ss_arena *scratch = ss_arena_create();
     ss_result *result = NULL;
     ss_error unused;
-    bool is_mended = ss_examine(scratch, job, &ss_sim_backend, &result, &unused) == SS_OK &&
-                     !ss_has_error(&result->findings) && !ss_findings_find(&result->findings, kind);
+    bool is_fixed = ss_examine(scratch, job, &result, &unused) == SS_OK &&
+                    !ss_has_error(&result->findings) && !ss_findings_find(&result->findings, kind);
     ss_arena_free(scratch);
-    return is_mended;
+    return is_fixed;
 }
 
 /* Those that the files can make come first. */
-static ss_fixes reword(ss_arena *arena, const ss_import *import, const ss_finding *finding)
+static ss_fixes fixes_to_config(ss_arena *arena, const ss_import *import, const ss_finding *finding)
 {
     ss_fixes worded = {0};
     ss_fixes others = {0};
     SS_EACH (fix, finding->fixes) {
         ss_file_fix change = ss_import_fix_files(arena, import, fix->title, &fix->set);
-        if (change.job && mends(change.job, finding->kind))
+        if (change.job && is_fixed_in(change.job, finding->kind))
             SS_PUSH(arena, worded, (ss_fix){change.title, fix->set});
         else
             SS_PUSH(arena, others, *fix);
@@ -31,8 +30,8 @@ static ss_fixes reword(ss_arena *arena, const ss_import *import, const ss_findin
     return worded;
 }
 
-void ss_cli_reword(ss_arena *arena, const ss_import *import, ss_findings *findings)
+void ss_cli_fixes_to_config(ss_arena *arena, const ss_import *import, ss_findings *findings)
 {
     SS_EACH (finding, *findings)
-        finding->fixes = reword(arena, import, finding);
+        finding->fixes = fixes_to_config(arena, import, finding);
 }

@@ -2,7 +2,6 @@
 #include "cli/command.h"
 #include "common/report/json.h"
 #include "common/report/text.h"
-#include "sim/sim.h"
 
 ss_status ss_cli_load_job(const ss_cli *cli, ss_loaded *loaded_out, ss_error *err)
 {
@@ -34,10 +33,10 @@ ss_status ss_cli_read_ranks(const ss_cli *cli, const ss_job *job, ss_ranks *rank
 void ss_cli_explain(ss_arena *arena, const ss_loaded *loaded, ss_result *result)
 {
     ss_cli_progress("proving fixes");
-    ss_prove_fixes(arena, result, &ss_sim_backend);
+    ss_prove_fixes(arena, result);
     ss_cli_progress("");
-    ss_cli_reword(arena, loaded->import, &result->findings);
-    if (result->plan->programs.at[0].fault.kind != SS_FAULT_MISSING_CLASS)
+    ss_cli_fixes_to_config(arena, loaded->import, &result->findings);
+    if (result->plan->programs.at[0].annotation->fault.kind != SS_FAULT_MISSING_CLASS)
         return;
     const char *origin = ss_import_explain_missing_class(loaded->import);
     SS_EACH (finding, result->findings)

@@ -14,7 +14,7 @@ typedef enum ss_option_group {
     SS_TAKES_BACKEND = 1 << 4,
     SS_TAKES_RUN = 1 << 5,
     SS_TAKES_EVIDENCE = 1 << 6,
-    SS_TAKES_PICTURES = 1 << 7,
+    SS_TAKES_REPORT_FILES = 1 << 7,
 } ss_option_group;
 
 /* Values as typed; absent ones are NULL. */

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "common/planner/build.h"
 #include "common/report/schedule.h"
 
 static ss_status plan(ss_cli *cli, ss_error *err)

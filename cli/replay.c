@@ -69,7 +69,7 @@ static ss_status run_first_fix(ss_arena *arena, const ss_runner *runner, ss_repl
     const ss_job *job = replayed->result->job;
     ss_overrides set = share_first_fix(arena, peers, replayed->result);
     ss_job *fixed = NULL;
-    ss_result *mended = NULL;
+    ss_result *fixed_result = NULL;
     if (!set.count)
         return SS_OK;
     SS_TRY(ss_peers_agree(peers, ss_job_read_with(arena, job->source, job->path, &set, &fixed, err),
@@ -77,18 +77,18 @@ static ss_status run_first_fix(ss_arena *arena, const ss_runner *runner, ss_repl
     SS_INVARIANT(fixed);
     if (unsuited(arena, runner, fixed))
         return SS_OK;
-    SS_TRY(ss_runner_run(runner, arena, fixed, &mended, err));
-    replayed->mended = mended;
+    SS_TRY(ss_runner_run(runner, arena, fixed, &fixed_result, err));
+    replayed->fixed_result = fixed_result;
     return SS_OK;
 }
 
 static void judge(ss_arena *arena, ss_replayed *replayed)
 {
-    const ss_result *mended = replayed->mended;
+    const ss_result *fixed_result = replayed->fixed_result;
     replayed->reasons = ss_expect_differences(arena, replayed->result);
-    if (mended && ss_has_error(&mended->findings))
+    if (fixed_result && ss_has_error(&fixed_result->findings))
         SS_PUSH(arena, replayed->reasons,
-                ss_format(arena, "with the fix, %s", mended->findings.at[0].summary));
+                ss_format(arena, "with the fix, %s", fixed_result->findings.at[0].summary));
     replayed->status = replayed->reasons.count ? SS_DIFFERS : SS_REPRODUCED;
 }
 

@@ -5,22 +5,22 @@
 #include "cli/command.h"
 #include "common/report/report_data.h"
 
-typedef struct ss_pictures {
+typedef struct ss_report_files {
     bool are_wanted;
     ss_ranks asked;
-    ss_span_sink spans; /* for a run on GPUs, whose pictures are of what it measures */
+    ss_span_sink spans; /* for a run on GPUs, whose charts and traces are of what it measures */
     ss_indices ranks;
-    ss_exhibit exhibit;
-} ss_pictures;
+    ss_report_data data;
+} ss_report_files;
 
 /* Not collective. Failures are SS_EINPUT. */
-ss_status ss_pictures_open(const ss_cli *cli, const ss_job *job, const ss_backend_ops *backend,
-                           ss_pictures *pictures, ss_error *err);
+ss_status ss_report_files_open(const ss_cli *cli, const ss_job *job, const ss_backend_ops *backend,
+                               ss_report_files *files, ss_error *err);
 
 /* Collective. Choose the ranks to draw, and fetch what their GPUs measured. */
-void ss_pictures_collect(const ss_cli *cli, ss_pictures *pictures, const ss_result *result);
+void ss_report_files_collect(const ss_cli *cli, ss_report_files *files, const ss_result *result);
 
 /* On the first process: show the report so far, and write the files. */
-ss_status ss_pictures_save(ss_cli *cli, ss_pictures *pictures, ss_error *err);
+ss_status ss_report_files_save(ss_cli *cli, ss_report_files *files, ss_error *err);
 
 #endif

@@ -14,22 +14,22 @@ static ss_status run(ss_cli *cli, ss_error *err)
 {
     ss_loaded loaded = {0};
     ss_runner runner;
-    ss_pictures pictures = {0};
+    ss_report_files files = {0};
     ss_result *result = NULL;
     SS_TRY(ss_peers_agree(cli->peers, ss_cli_load_job(cli, &loaded, err), err));
     SS_TRY(ss_runner_open(cli, &runner, err));
     SS_TRY(ss_peers_agree(cli->peers,
-                          ss_pictures_open(cli, loaded.job, runner.backend, &pictures, err), err));
-    runner.options.spans = pictures.spans;
+                          ss_report_files_open(cli, loaded.job, runner.backend, &files, err), err));
+    runner.options.spans = files.spans;
     SS_TRY(ss_runner_run(&runner, cli->arena, loaded.job, &result, err));
-    ss_pictures_collect(cli, &pictures, result);
+    ss_report_files_collect(cli, &files, result);
     if (cli->peers->index != 0)
         return SS_OK;
     ss_cli_explain(cli->arena, &loaded, result);
     ss_cli_report(cli, result);
     ss_status status = save_profile(cli, result->ran->measured, err);
     if (status == SS_OK)
-        status = ss_pictures_save(cli, &pictures, err);
+        status = ss_report_files_save(cli, &files, err);
     return ss_cli_show_despite(cli, status, err);
 }
 
@@ -41,6 +41,6 @@ const ss_command ss_run_command = {
         "Runs the job's plan with a payload: weights are sharded and gathered, gradients\n"
         "reduced, the optimizer applied, and all of it checked. The simulator takes any\n"
         "mpirun -np, or none; --backend nccl takes one process a rank. Exit 1 if the job fails.\n",
-    .groups = SS_TAKES_JOB | SS_TAKES_BACKEND | SS_TAKES_RUN | SS_TAKES_PICTURES,
+    .groups = SS_TAKES_JOB | SS_TAKES_BACKEND | SS_TAKES_RUN | SS_TAKES_REPORT_FILES,
     .uses_all_processes = true,
     .run = run};

@@ -12,8 +12,7 @@
 static ss_status read_limits(const ss_options *options, ss_runner *runner, ss_error *err)
 {
     const char *limit = options->payload_limit;
-    if (limit &&
-        (!ss_parse_size(limit, &runner->options.payload_limit) || !runner->options.payload_limit))
+    if (limit && (!ss_parse_size(limit, &runner->payload.limit) || !runner->payload.limit))
         return ss_fail(err, SS_EINPUT, "--payload-limit is '%s'; give a size such as 2GiB", limit);
     if (!options->timeout)
         return SS_OK;
@@ -43,11 +42,10 @@ ss_status ss_runner_open(const ss_cli *cli, ss_runner *runner, ss_error *err)
                           .gpu = {.share_device = options->share_device,
                                   .unchecked = options->unchecked,
                                   .wants_profile = options->save_profile != NULL},
-                          .options = {.peers = cli->peers,
-                                      .payload_limit = SS_DEFAULT_PAYLOAD_LIMIT,
+                          .options = {.peers = cli->peers, .unchecked = options->unchecked},
+                          .payload = {.limit = SS_DEFAULT_PAYLOAD_LIMIT,
                                       .checkpoint_dir = options->checkpoint_dir,
-                                      .verifies = !options->no_verify,
-                                      .unchecked = options->unchecked}};
+                                      .verifies = !options->no_verify}};
     SS_TRY(read_limits(options, runner, err));
     if (!options->backend || strcasecmp(options->backend, "sim") == 0)
         return refuse_gpu_options(options, err);
@@ -66,7 +64,7 @@ ss_status ss_runner_admit(const ss_runner *runner, const ss_job *job, ss_error *
     uint32_t processes = runner->options.peers->count;
     if (!runner->backend->is_hardware)
         return SS_OK;
-    if (job->env.expandable_segments)
+    if (job->env.alloc_conf.expandable_segments)
         return ss_fail_at(err, ss_job_position(job, "env.alloc_conf"),
                           "--backend nccl has no expandable_segments; leave that setting out, or "
                           "use --backend sim");
@@ -85,14 +83,14 @@ ss_status ss_runner_admit(const ss_runner *runner, const ss_job *job, ss_error *
 
 static uint64_t fingerprint(const ss_plan *plan)
 {
-    uint64_t key = ss_key_with(plan->job->world_size, plan->job->train.seed);
+    uint64_t key = ss_key_with(plan->machine.world_size, plan->annotation->job->train.seed);
     SS_EACH (program, plan->programs)
         SS_EACH (op, program->ops) {
             key = ss_key_with(key, op->kind);
             if (op->kind == SS_OP_ALLOC || op->kind == SS_OP_LOOP)
                 key = ss_key_with(key, op->kind == SS_OP_LOOP ? op->repeat : op->alloc.bytes);
         }
-    return ss_key_with(key, plan->job->cluster.gpu_memory);
+    return ss_key_with(key, plan->machine.cluster.gpu_memory);
 }
 
 /* Hosts may have different files under one name, and their processes would then part ways. */
@@ -108,19 +106,21 @@ ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *
                         ss_result **result_out, ss_error *err)
 {
     ss_run_options options = runner->options;
+    ss_payload_options payload = runner->payload;
     ss_result *result = NULL;
     ss_outcome *ran = NULL;
     SS_TRY(ss_peers_agree(options.peers, ss_runner_admit(runner, job, err), err));
-    ss_status status = ss_examine(arena, job, &ss_sim_backend, &result, err);
+    ss_status status = ss_examine(arena, job, &result, err);
     SS_TRY(ss_peers_agree(options.peers, status, err));
     SS_INVARIANT(result);
     SS_TRY(require_one_job(options.peers, result->plan, err));
     options.predicted = result->predicted;
-    options.verifies &= !ss_findings_find(&result->findings, SS_DIVERGED_REPLICAS) &&
-                        !result->predicted->crossing.trouble;
-    SS_TRY(ss_run(arena, result->plan, runner->backend, &options, &ran, err));
+    payload.verifies &= !ss_findings_find(&result->findings, SS_DIVERGED_REPLICAS) &&
+                        !result->predicted->crossing.status;
+    SS_TRY(
+        ss_run_with_payload(arena, result->plan, runner->backend, &options, &payload, &ran, err));
     if (runner->backend->is_hardware) {
-        status = ss_fit_to_gpu_at_hand(arena, result, runner->device_name, ran, err);
+        status = ss_fit_to_actual_gpu(arena, result, runner->device_name, ran, err);
         SS_TRY(ss_peers_agree(options.peers, status, err));
     }
     if (ran->measured)

@@ -5,12 +5,14 @@
 #include "cli/command.h"
 #include "common/exec/execute.h"
 #include "common/exec/measured.h"
+#include "common/payload/run.h"
 
 typedef struct ss_runner {
     const ss_backend_ops *backend;
-    const char *device_name; /* of the GPU at hand; NULL on the simulator */
+    const char *device_name; /* of the actual GPU; NULL on the simulator */
     ss_gpu_options gpu;
     ss_run_options options;
+    ss_payload_options payload;
 } ss_runner;
 
 /* SS_EINPUT if the backend cannot run the job at all. */

@@ -1,19 +1,6 @@
-#include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
-
 #include "cli/command.h"
 #include "common/findings/trial.h"
 #include "common/report/tuning.h"
-#include "sim/sim.h"
-
-#define CLEAR_LINE "\r\033[K"
-
-static void show_progress(const char *stage, unsigned percent, uint64_t trials)
-{
-    (void)fprintf(stderr, CLEAR_LINE "Finding %s: %u%%, %" PRIu64 " simulated", stage, percent,
-                  trials);
-}
 
 /* The libraries may make more of a change to the files than `set` does, so it is proved too. */
 static bool holds_for(const ss_job *job, const ss_result *given, const ss_candidate *candidate)
@@ -22,14 +9,14 @@ static bool holds_for(const ss_job *job, const ss_result *given, const ss_candid
     ss_result *result = NULL;
     ss_error unused;
     bool holds = ss_global_batch(job) == candidate->global_batch &&
-                 ss_examine(scratch, job, &ss_sim_backend, &result, &unused) == SS_OK &&
+                 ss_examine(scratch, job, &result, &unused) == SS_OK &&
                  !ss_trial_objection(given, result);
     ss_arena_free(scratch);
     return holds;
 }
 
-static void reword(ss_arena *arena, const ss_import *import, const ss_result *given,
-                   ss_candidate *candidate)
+static void candidate_to_config(ss_arena *arena, const ss_import *import, const ss_result *given,
+                                ss_candidate *candidate)
 {
     if (!candidate || !candidate->change.set.count)
         return;
@@ -39,32 +26,29 @@ static void reword(ss_arena *arena, const ss_import *import, const ss_result *gi
         change->title = in_files.title;
 }
 
-static void reword_all(ss_arena *arena, const ss_import *import, ss_tuning *tuning)
+static void candidates_to_config(ss_arena *arena, const ss_import *import, ss_tuning *tuning)
 {
     ss_candidate *limits[] = {tuning->largest_batch, tuning->largest_given_batch,
                               tuning->fewest_gpus};
     SS_EACH (candidate, tuning->fastest)
-        reword(arena, import, tuning->given, candidate);
+        candidate_to_config(arena, import, tuning->given, candidate);
     for (size_t i = 0; i < SS_COUNT(limits); i++)
-        reword(arena, import, tuning->given, limits[i]);
+        candidate_to_config(arena, import, tuning->given, limits[i]);
 }
 
 static ss_status tune(ss_cli *cli, ss_error *err)
 {
     ss_loaded loaded;
     ss_result *given = NULL;
-    bool is_watched = ss_cli_takes_control_codes(STDERR_FILENO);
+
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
-    SS_TRY(ss_examine(cli->arena, loaded.job, &ss_sim_backend, &given, err));
-    ss_tuning tuning =
-        ss_tune(cli->arena, given, &ss_sim_backend, cli->options.files.configs.count != 0,
-                is_watched ? show_progress : NULL);
+    SS_TRY(ss_examine(cli->arena, loaded.job, &given, err));
+    ss_tuning tuning = ss_tune(cli->arena, given, cli->options.files.configs.count != 0);
     cli->job_fails = !tuning.fastest.count;
     if (cli->job_fails)
         ss_cli_explain(cli->arena, &loaded, given);
-    if (is_watched)
-        (void)fputs(CLEAR_LINE, stderr);
-    reword_all(cli->arena, loaded.import, &tuning);
+
+    candidates_to_config(cli->arena, loaded.import, &tuning);
     if (cli->options.json)
         ss_tuning_write_json(&cli->json, &tuning);
     else

@@ -57,7 +57,7 @@ static ss_status replay_free(replay *r, const row *recorded, ss_error *err)
 {
     SS_EACH (block, r->live) {
         if (ss_block_address(*block) == recorded->address) {
-            ss_allocator_give(r->allocator, *block, NULL);
+            ss_allocator_give(r->allocator, *block, NULL, 0);
             *block = r->live.at[--r->live.count];
             return SS_OK;
         }

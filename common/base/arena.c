@@ -120,3 +120,13 @@ void *ss_arena_grow(ss_arena *arena, void *items, size_t *capacity, size_t neede
     }
     return moved;
 }
+
+void *ss_arena_extend(ss_arena *arena, void *items, size_t *count, size_t *capacity, size_t wanted,
+                      size_t size)
+{
+    if (wanted > *capacity)
+        items = ss_arena_grow(arena, items, capacity, wanted, size);
+    memset((char *)items + *count * size, 0, (wanted - *count) * size);
+    *count = wanted;
+    return items;
+}

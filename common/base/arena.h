@@ -41,6 +41,16 @@ void *ss_arena_grow(ss_arena *arena, void *items, size_t *capacity, size_t neede
         (vec).count++;                                                                             \
     } while (0)
 
+/* Make the array at least `wanted` items long, with zeroes. `wanted` is read more than once. */
+#define SS_EXTEND(arena, vec, wanted)                                                              \
+    do {                                                                                           \
+        if ((vec).count < (size_t)(wanted))                                                        \
+            (vec).at = ss_arena_extend(arena, (vec).at, &(vec).count, &(vec).capacity, wanted,     \
+                                       sizeof(__typeof__(*(vec).at)));                             \
+    } while (0)
+void *ss_arena_extend(ss_arena *arena, void *items, size_t *count, size_t *capacity, size_t wanted,
+                      size_t size);
+
 /* Loop with `item` pointing at each entry of an array that does not grow meanwhile. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator */
 #define SS_EACH(item, vec)                                                                         \

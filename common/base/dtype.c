@@ -12,6 +12,12 @@ static const struct {
     [SS_INT64] = {8, "int64", "torch.int64", "Long"},
     [SS_BOOL] = {1, "bool", "torch.bool", "Bool"},
     [SS_UINT8] = {1, "uint8", "torch.uint8", "Byte"},
+    [SS_INT8] = {1, "int8", "torch.int8", "Char"},
+    [SS_UINT32] = {4, "uint32", "torch.uint32", "UInt32"},
+    [SS_UINT64] = {8, "uint64", "torch.uint64", "UInt64"},
+    [SS_FP64] = {8, "fp64", "torch.float64", "Double"},
+    [SS_FP8_E4M3] = {1, "fp8_e4m3", "torch.float8_e4m3fn", "Float8_e4m3fn"},
+    [SS_FP8_E5M2] = {1, "fp8_e5m2", "torch.float8_e5m2", "Float8_e5m2"},
 };
 
 uint64_t ss_dtype_bytes(ss_dtype dtype)

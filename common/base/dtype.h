@@ -14,6 +14,13 @@ typedef enum ss_dtype {
     SS_INT64,
     SS_BOOL,
     SS_UINT8,
+    /* The rest of what NCCL carries. */
+    SS_INT8,
+    SS_UINT32,
+    SS_UINT64,
+    SS_FP64,
+    SS_FP8_E4M3,
+    SS_FP8_E5M2,
     SS_DTYPE_COUNT
 } ss_dtype;
 

@@ -41,7 +41,7 @@ static ss_status check_pair(const ss_source *optimizer, const char *folder, uint
 
 static ss_status read_updates(const ss_loader *loader, uint64_t *updates, ss_error *err)
 {
-    const ss_model *model = loader->request.plan->model;
+    const ss_model *model = loader->request.plan->annotation->model;
     SS_EACH (note, loader->source.first_header.notes) {
         if (!ss_starts_with(note->key, SS_NOTE_UPDATES))
             continue;
@@ -60,7 +60,7 @@ static ss_status read_updates(const ss_loader *loader, uint64_t *updates, ss_err
 static ss_status take_all(ss_loader *loader, const uint64_t *updates, ss_error *err)
 {
     const ss_request *request = &loader->request;
-    const ss_tensors *parameters = &request->plan->model->parameters;
+    const ss_tensors *parameters = &request->plan->annotation->model->parameters;
     for (int32_t weight = 0; weight < (int32_t)parameters->count; weight++) {
         const ss_tensor *tensor = &parameters->at[weight];
         for (ss_content content = 0; content < SS_CONTENT_KINDS; content++) {
@@ -93,19 +93,19 @@ static ss_status match(ss_loader *loader, const char *folder, uint64_t live_step
 }
 
 ss_status ss_loader_open(ss_loader *loader, const ss_request *request, const char *folder,
-                         ss_progress *progress, ss_error *err)
+                         ss_training_state *training, ss_error *err)
 {
     *loader = (ss_loader){.request = *request,
                           .source = {.arena = request->arena},
                           .by_slot = SS_NEW(request->arena, ss_stored, ss_request_slots(request))};
-    size_t count = request->plan->model->parameters.count;
+    size_t count = request->plan->annotation->model->parameters.count;
     uint64_t *updates = SS_NEW(request->arena, uint64_t, count);
-    ss_status status = match(loader, folder, progress->steps, updates, err);
+    ss_status status = match(loader, folder, training->steps, updates, err);
     SS_TRY(ss_peers_agree(request->peers, status, err));
     SS_TRY(ss_source_verify(&loader->source, request->peers, err));
-    progress->steps = loader->source.steps;
+    training->steps = loader->source.steps;
     if (request->part == SS_PART_OPTIMIZER)
-        memcpy(progress->updates, updates, count * sizeof *updates);
+        memcpy(training->updates, updates, count * sizeof *updates);
     return SS_OK;
 }
 

@@ -11,9 +11,9 @@ typedef struct ss_loader {
     ss_stored *by_slot;
 } ss_loader;
 
-/* Collective: check all of the part, then set `progress`. Close `source` even after a failure. */
+/* Collective: check all of the part, then set `training`. Close `source` even after a failure. */
 ss_status ss_loader_open(ss_loader *loader, const ss_request *request, const char *folder,
-                         ss_progress *progress, ss_error *err);
+                         ss_training_state *training, ss_error *err);
 
 /* The moments of a weight that was never updated are zero. */
 ss_status ss_loader_read(ss_loader *loader, const ss_piece *piece, ss_error *err);

@@ -21,8 +21,8 @@ struct ss_persist {
 ss_status ss_persist_create(ss_arena *arena, const ss_plan *plan, const char *folder,
                             const ss_peers *peers, ss_persist **persist_out, ss_error *err)
 {
-    if (plan->job->parallel.tensor.size > 1)
-        return ss_fail_at(err, ss_job_position(plan->job, "parallel.tensor"),
+    if (plan->annotation->job->parallel.tensor.size > 1)
+        return ss_fail_at(err, ss_job_position(plan->annotation->job, "parallel.tensor"),
                           "files of weights that parallel.tensor splits are not modelled; run this "
                           "job without %s",
                           folder ? "--checkpoint-dir" : "model.weights");
@@ -30,10 +30,10 @@ ss_status ss_persist_create(ss_arena *arena, const ss_plan *plan, const char *fo
     *persist = (ss_persist){.plan = plan, .peers = peers, .folder = {.lock = SS_NONE}};
     if (folder)
         persist->folder = ss_folder_at(arena, folder);
-    const char *weights = plan->job->model.weights_path;
+    const char *weights = plan->annotation->job->model.weights_path;
     if (weights) {
-        ss_status status =
-            ss_pretrained_open(arena, &persist->pretrained, weights, plan->model, peers, err);
+        ss_status status = ss_pretrained_open(arena, &persist->pretrained, weights,
+                                              plan->annotation->model, peers, err);
         if (status != SS_OK) {
             ss_persist_destroy(persist);
             return status;
@@ -78,9 +78,9 @@ ss_status ss_persist_read_initial(ss_persist *persist, const ss_piece *piece, ss
 }
 
 static ss_status open_save(ss_persist *persist, const ss_request *request,
-                           const ss_progress *progress, ss_error *err)
+                           const ss_training_state *training, ss_error *err)
 {
-    persist->saver = ss_saver_open(request, persist->folder.staging, progress, SS_FILE_LIMIT_BYTES);
+    persist->saver = ss_saver_open(request, persist->folder.staging, training, SS_FILE_LIMIT_BYTES);
     ss_status status = SS_OK;
     if (persist->peers->index == 0)
         status =
@@ -88,10 +88,10 @@ static ss_status open_save(ss_persist *persist, const ss_request *request,
     return ss_peers_agree(persist->peers, status, err);
 }
 
-ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_progress *progress,
+ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_training_state *training,
                           ss_error *err)
 {
-    const ss_job *job = persist->plan->job;
+    const ss_job *job = persist->plan->annotation->job;
     SS_INVARIANT(persist->folder.path && !persist->scratch);
     SS_INVARIANT(action >= 1 && action <= job->program.count);
     const ss_action *own = &job->program.at[action - 1];
@@ -108,8 +108,8 @@ ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_progress *pro
                           .part = of_model ? SS_PART_MODEL : SS_PART_OPTIMIZER,
                           .sharded = own->sharded};
     ss_status status =
-        saves ? open_save(persist, &request, progress, err)
-              : ss_loader_open(&persist->loader, &request, persist->folder.path, progress, err);
+        saves ? open_save(persist, &request, training, err)
+              : ss_loader_open(&persist->loader, &request, persist->folder.path, training, err);
     if (status != SS_OK)
         drop_uncommitted(persist);
     return status;

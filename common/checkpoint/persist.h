@@ -4,7 +4,7 @@
 #define SS_CHECKPOINT_PERSIST_H
 
 #include "common/base/peers.h"
-#include "common/plan/plan.h"
+#include "common/planner/annotation.h"
 
 typedef struct ss_persist ss_persist;
 
@@ -28,15 +28,15 @@ void ss_persist_destroy(ss_persist *persist);
 ss_status ss_persist_read_initial(ss_persist *persist, const ss_piece *piece, ss_error *err);
 
 /* How far training has come, which a checkpoint holds beside its tensors. */
-typedef struct ss_progress {
+typedef struct ss_training_state {
     uint64_t steps;
     uint64_t *updates; /* by weight: how often the optimizer has updated it; 0: it has no state */
-} ss_progress;
+} ss_training_state;
 
-/* Collective: start the save or load that is action number `action`. A save reads `progress`, which
+/* Collective: start the save or load that is action number `action`. A save reads `training`, which
  * is the same on every process. A load first commits, then sets `steps`, and for the optimizer
  * `updates` as well. */
-ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_progress *progress,
+ss_status ss_persist_open(ss_persist *persist, uint32_t action, ss_training_state *training,
                           ss_error *err);
 
 /* Local. A full save gets every element from one rank, and a sharded one each from the rank that

@@ -17,7 +17,7 @@ typedef struct ss_request {
 /* The weight that a parameter is stored as. Ties are as wrapping leaves them on rank 0. */
 static inline int32_t ss_request_weight(const ss_request *request, int32_t parameter)
 {
-    return ss_plan_program(request->plan, 0)->units->weight_of[parameter];
+    return ss_plan_program(request->plan, 0)->annotation->units->weight_of[parameter];
 }
 
 /* Whether the part holds that content of a parameter. `updates` is by weight. */
@@ -29,13 +29,13 @@ static inline bool ss_request_covers(const ss_request *request, const uint64_t *
     if (content == SS_CONTENT_WEIGHTS)
         return request->part == SS_PART_MODEL;
     return request->part == SS_PART_OPTIMIZER && updates[parameter] > 0 &&
-           request->plan->job->train.optimizer != SS_SGD;
+           request->plan->annotation->job->train.optimizer != SS_SGD;
 }
 
 /* Tables by parameter and content are flat, with this many entries and this index. */
 static inline size_t ss_request_slots(const ss_request *request)
 {
-    return request->plan->model->parameters.count * SS_CONTENT_KINDS;
+    return request->plan->annotation->model->parameters.count * SS_CONTENT_KINDS;
 }
 
 static inline size_t ss_request_slot(int32_t parameter, ss_content content)

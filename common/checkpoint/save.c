@@ -50,13 +50,13 @@ static void find_shards(ss_saver *saver)
 {
     const ss_program *program = ss_plan_program(saver->request.plan, 0);
     int32_t *layout_of = SS_NEW(saver->request.arena, int32_t, program->buffer_count);
-    for (size_t i = 0; i < ss_min(program->wrapped_at, program->ops.count); i++) {
+    for (size_t i = 0; i < ss_min(program->annotation->wrapped_at, program->ops.count); i++) {
         const ss_op *op = &program->ops.at[i];
         if (op->kind == SS_OP_ALLOC)
             layout_of[op->buffers[0]] = op->alloc.layout;
     }
-    SS_EACH (buffer, program->weights) {
-        const ss_layout *layout = &program->layouts.at[layout_of[*buffer]];
+    SS_EACH (buffer, program->annotation->weights) {
+        const ss_layout *layout = &program->annotation->layouts.at[layout_of[*buffer]];
         if (layout->parts == 1)
             continue;
         saver->share_count = layout->parts;
@@ -65,19 +65,19 @@ static void find_shards(ss_saver *saver)
     }
 }
 
-ss_saver *ss_saver_open(const ss_request *request, const char *folder, const ss_progress *progress,
-                        uint64_t limit_bytes)
+ss_saver *ss_saver_open(const ss_request *request, const char *folder,
+                        const ss_training_state *training, uint64_t limit_bytes)
 {
     ss_arena *arena = request->arena;
-    size_t count = request->plan->model->parameters.count;
+    size_t count = request->plan->annotation->model->parameters.count;
     ss_saver *saver = SS_NEW(arena, ss_saver, 1);
     *saver = (ss_saver){
         .request = *request,
         .folder = folder,
         .limit_bytes = request->sharded ? UINT64_MAX : limit_bytes,
-        .steps = progress->steps,
+        .steps = training->steps,
         .updates =
-            memcpy(SS_NEW(arena, uint64_t, count), progress->updates, count * sizeof(uint64_t)),
+            memcpy(SS_NEW(arena, uint64_t, count), training->updates, count * sizeof(uint64_t)),
         .entries = SS_NEW(arena, const ss_entry *, count),
         .share_count = 1,
     };
@@ -129,7 +129,7 @@ static void describe_item(ss_arena *arena, const item *own, bool sharded, ss_hea
 
 static void describe_updates(const ss_saver *saver, ss_arena *arena, ss_header *header)
 {
-    const ss_tensors *parameters = &saver->request.plan->model->parameters;
+    const ss_tensors *parameters = &saver->request.plan->annotation->model->parameters;
     for (int32_t weight = 0; weight < (int32_t)parameters->count; weight++) {
         if (saver->updates[weight] > 0 && ss_request_weight(&saver->request, weight) == weight)
             add_note(arena, header, SS_NOTE_UPDATES, parameters->at[weight].name,
@@ -158,9 +158,10 @@ static void add_item(const ss_saver *saver, share *own, int32_t weight, ss_conte
 {
     ss_arena *arena = saver->request.arena;
     const ss_plan *plan = saver->request.plan;
-    const ss_tensor *tensor = &plan->model->parameters.at[weight];
+    const ss_tensor *tensor = &plan->annotation->model->parameters.at[weight];
     ss_precision precision =
-        ss_weight_precision(plan->job, plan->model, ss_plan_program(plan, 0)->units, weight);
+        ss_weight_precision(plan->annotation->job, plan->annotation->model,
+                            ss_plan_program(plan, 0)->annotation->units, weight);
     item added = {.name = ss_stored_name(arena, tensor->name, content),
                   .whole_shape = ss_dims_text(arena, tensor->shape.dims, tensor->shape.rank),
                   .tensor = tensor,
@@ -215,7 +216,7 @@ static ss_file_id file_id(const ss_saver *saver, uint32_t share_index, uint32_t 
 static void begin_share(ss_saver *saver, uint32_t index)
 {
     const ss_request *request = &saver->request;
-    const ss_tensors *parameters = &request->plan->model->parameters;
+    const ss_tensors *parameters = &request->plan->annotation->model->parameters;
     share *own = &saver->shares[index];
     own->by_slot = SS_NEW(request->arena, item *, ss_request_slots(request));
     SS_PUSH(request->arena, own->files, (file){.leads = index == 0});
@@ -239,8 +240,8 @@ static void begin_share(ss_saver *saver, uint32_t index)
 
 ss_status ss_saver_write(ss_saver *saver, uint32_t rank, const ss_piece *piece, ss_error *err)
 {
-    ss_group group = saver->request.plan->groups[SS_GROUP_SHARD];
-    uint32_t index = saver->share_count == 1 ? 0 : ss_group_index(group, rank);
+    const ss_comm *shards = saver->request.plan->annotation->shards;
+    uint32_t index = saver->share_count == 1 ? 0 : ss_comm_index(shards, rank);
     if (!saver->shares[index].by_slot)
         begin_share(saver, index);
     item *target = saver->shares[index].by_slot[ss_request_slot(piece->weight, piece->content)];

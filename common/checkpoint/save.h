@@ -10,8 +10,8 @@
 typedef struct ss_saver ss_saver;
 
 /* Local, and touches no file. A full save is split between tensors to stay within `limit_bytes`. */
-ss_saver *ss_saver_open(const ss_request *request, const char *folder, const ss_progress *progress,
-                        uint64_t limit_bytes);
+ss_saver *ss_saver_open(const ss_request *request, const char *folder,
+                        const ss_training_state *training, uint64_t limit_bytes);
 
 /* Local. What the part does not store from that rank is skipped. */
 ss_status ss_saver_write(ss_saver *saver, uint32_t rank, const ss_piece *piece, ss_error *err);

@@ -74,12 +74,13 @@ static void adopt(const ss_aligner *a, const ss_finding *predicted)
         ss_strings_add_once(a->arena, &a->diagnosis->assumptions, *assumption);
 }
 
-ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
-                             ss_diagnosis *diagnosis, ss_error *err)
+ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, ss_diagnosis *diagnosis,
+                             ss_error *err)
 {
     ss_result *result = NULL;
-    SS_TRY(ss_examine(arena, job, simulator, &result, err));
+    SS_TRY(ss_examine(arena, job, &result, err));
     const ss_aligner a = {arena, result, diagnosis};
+    diagnosis->plan = result->plan;
     diagnosis->fit = SS_FIT_CONSISTENT;
     bool is_same_group = !diagnosis->stall || ss_align_group_size(&a);
     if (!world_fits(&a) || !is_same_group)
@@ -88,7 +89,7 @@ ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, const ss_backen
         diagnosis->fit = diagnosis->stall ? ss_align_stall(&a) : ss_align_failure(&a);
 
     if (diagnosis->fit == SS_FIT_PREDICTED && counterpart(result, &diagnosis->findings.at[0])) {
-        ss_prove_fixes(arena, result, simulator);
+        ss_prove_fixes(arena, result);
         adopt(&a, counterpart(result, &diagnosis->findings.at[0]));
         return SS_OK;
     }

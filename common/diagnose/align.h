@@ -8,8 +8,8 @@
 
 /* Rehearse the job, and set the diagnosis's `fit` and `alignment`. Only if the job fails just as
  * the evidence shows does the root cause take over the job's cause and proved fixes. */
-ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
-                             ss_diagnosis *diagnosis, ss_error *err);
+ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, ss_diagnosis *diagnosis,
+                             ss_error *err);
 
 /* For the files of this folder. */
 

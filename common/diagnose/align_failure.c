@@ -44,7 +44,7 @@ static bool is_same_place(const ss_aligner *a, const ss_fault *fault)
 static void name_shard(const ss_aligner *a, uint64_t numel)
 {
     const ss_model *model = a->result->model;
-    uint32_t parts = a->result->plan->groups[SS_GROUP_SHARD].size;
+    uint32_t parts = a->result->plan->annotation->shards->size;
     ss_strings names = {0};
     SS_EACH (parameter, model->parameters) {
         if (ss_round_up(parameter->numel, parts) == ss_mul(numel, parts))
@@ -60,7 +60,7 @@ static ss_fit align_exception(const ss_aligner *a)
     if (a->diagnosis->failure->numel)
         name_shard(a, a->diagnosis->failure->numel);
     SS_EACH (raiser, a->result->predicted->raised) {
-        const ss_fault *fault = &raiser->program->fault;
+        const ss_fault *fault = &raiser->program->annotation->fault;
         if (signs_of_faults[fault->kind] == a->diagnosis->sign && is_same_place(a, fault))
             return SS_FIT_PREDICTED;
     }
@@ -149,12 +149,12 @@ static ss_fit align_gpu_memory(const ss_aligner *a)
         return SS_FIT_DIFFERS;
     const ss_op *request = NULL;
     bool is_same_kind = false;
-    SS_EACH (refusal, predicted->shortage.refused) {
-        if (refusal->op->alloc.only_warns != (a->diagnosis->sign == SS_SIGN_FAILED_CLONE))
+    SS_EACH (alloc, predicted->oom.failed) {
+        if (alloc->op->alloc.only_warns != (a->diagnosis->sign == SS_SIGN_FAILED_CLONE))
             continue;
         is_same_kind = true;
-        if (!request && bytes && prints_as(refusal->bytes, bytes))
-            request = refusal->op;
+        if (!request && bytes && prints_as(alloc->bytes, bytes))
+            request = alloc->op;
     }
     request = request || !bytes ? request : allocation_of(a, bytes);
     if (bytes && !request) {
@@ -164,7 +164,7 @@ static ss_fit align_gpu_memory(const ss_aligner *a)
     }
     if (request && !failure->refused.count)
         ss_align_say(a, "In the plan, %s is the size of %s.", ss_format_bytes(a->arena, bytes),
-                     ss_allocation_label(a->arena, a->result->model, request));
+                     ss_allocation_label(a->arena, a->result->plan, request));
     if (is_same_kind)
         return SS_FIT_PREDICTED;
     ss_align_say(a, "The plan's peak is %s reserved.",
@@ -175,7 +175,7 @@ static ss_fit align_gpu_memory(const ss_aligner *a)
 static ss_fit align_host_memory(const ss_aligner *a)
 {
     const ss_outcome *predicted = a->result->predicted;
-    if (predicted->host_short_at != SS_NONE)
+    if (predicted->host_oom_at != SS_NONE)
         return SS_FIT_PREDICTED;
     ss_align_say(a, "The plan needs %s of host memory on its fullest node.%s",
                  ss_format_bytes(a->arena, predicted->host_peak),
@@ -187,9 +187,9 @@ static ss_fit align_host_memory(const ss_aligner *a)
 
 static ss_fit align_mismatch(const ss_aligner *a)
 {
-    const ss_meeting *stall = &a->result->predicted->stall;
+    const ss_collective_failure *stall = &a->result->predicted->stall;
     bool is_order = a->diagnosis->sign == SS_SIGN_FORWARD_ORDER;
-    bool differs = stall->trouble == SS_TROUBLE_MISMATCH || stall->trouble == SS_TROUBLE_CROSSED;
+    bool differs = stall->status == SS_MATCH_MISMATCH || stall->status == SS_MATCH_CROSSED;
     SS_EACH (caller, stall->callers) {
         if (differs && caller->op->call.checks_order == is_order)
             return SS_FIT_PREDICTED;

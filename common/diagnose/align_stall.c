@@ -2,8 +2,8 @@
  * are offset: calls are placed by their sizes and by the calls before them, and only then by
  * number. */
 #include "common/base/size.h"
-#include "common/findings/cause.h"
 #include "common/diagnose/align.h"
+#include "common/findings/cause.h"
 #include "common/findings/words.h"
 #include "common/plan/cursor.h"
 
@@ -44,14 +44,14 @@ static bool is_planned(const ss_stall *stall, const ss_seen_call *call, const ss
             (stall->on_gloo && call->numel_out == call->numel_in));
 }
 
-static schedule schedule_of(const ss_aligner *a, uint32_t rank, ss_group_kind group)
+static schedule schedule_of(const ss_aligner *a, uint32_t rank, size_t comm)
 {
     ss_cursor cursor = {.program = ss_plan_program(a->result->plan, rank)};
     schedule calls = {0};
     const ss_op *op = NULL;
     for (size_t i = 0;
          i < MOST_OPERATIONS && calls.count < MOST_CALLS && (op = ss_cursor_next(&cursor)); i++) {
-        if (op->kind != SS_OP_COLLECTIVE || op->call.group != group)
+        if (op->kind != SS_OP_CALL || op->call.comm != comm)
             continue;
         SS_PUSH(a->arena, calls, op);
         if (op->call.type == SS_OBJECT)
@@ -96,33 +96,30 @@ static size_t score_of(const ss_stall *stall, const place *p)
     return p->op ? 1 + 2 * p->run + (is_same_number(stall, p->seq) || runs_from_start(p)) : 0;
 }
 
-static place better_place(const ss_stall *stall, place best, place here)
+static place better_place(const ss_aligner *a, place best, place here)
 {
+    const ss_stall *stall = a->diagnosis->stall;
+    const ss_plan *plan = a->result->plan;
     if (best.op && here.run == best.run)
-        here.is_unique = best.is_unique = best.is_unique && here.op->module == best.op->module &&
-                                          here.op->phase == best.op->phase;
+        here.is_unique = best.is_unique =
+            best.is_unique && ss_module_of(plan, here.op) == ss_module_of(plan, best.op) &&
+            ss_origin_of(plan, here.op)->phase == ss_origin_of(plan, best.op)->phase;
     return score_of(stall, &here) > score_of(stall, &best) ? here : best;
 }
 
-static place place_of(const ss_aligner *a, const ss_party *party)
+static place place_of(const ss_aligner *a, const ss_stall_party *party)
 {
     const ss_stall *stall = a->diagnosis->stall;
     place best = {0};
-    for (ss_group_kind group = 0; group < SS_GROUP_KINDS; group++) {
-        schedule calls = schedule_of(a, party->ranks.at[0].first, group);
+    for (size_t comm = 0; comm < a->result->plan->comms.count; comm++) {
+        schedule calls = schedule_of(a, party->ranks.at[0].first, comm);
         for (size_t i = 0; i < calls.count; i++) {
             if (is_planned(stall, &party->call, calls.at[i]))
                 best = better_place(
-                    stall, best, (place){calls.at[i], i + 1, run_before(stall, &calls, i), true});
+                    a, best, (place){calls.at[i], i + 1, run_before(stall, &calls, i), true});
         }
     }
     return best;
-}
-
-static const char *purpose_of(const ss_aligner *a, const ss_ranks *ranks, const ss_op *op)
-{
-    const ss_plan *plan = a->result->plan;
-    return ss_call_purpose(a->arena, plan, ss_plan_program(plan, ranks->at[0].first), op);
 }
 
 /* A unit of the call's whole size, however many ranks share it. */
@@ -130,7 +127,7 @@ static const ss_unit *unit_of_size(const ss_aligner *a, const ss_seen_call *call
                                    uint32_t group_size)
 {
     uint64_t whole = ss_max(call->numel_in, call->numel_out);
-    const ss_units *units = a->result->plan->programs.at[0].units;
+    const ss_units *units = a->result->plan->programs.at[0].annotation->units;
     if (!units || !group_size)
         return NULL;
     SS_EACH (unit, units->list) {
@@ -140,17 +137,17 @@ static const ss_unit *unit_of_size(const ss_aligner *a, const ss_seen_call *call
     return NULL;
 }
 
-static bool group_size_fits(const ss_aligner *a, const ss_party *party)
+static bool group_size_fits(const ss_aligner *a, const ss_stall_party *party)
 {
     const ss_plan *plan = a->result->plan;
     uint32_t size = ss_implied_group_size(&party->call);
-    for (ss_group_kind group = 0; group < SS_GROUP_KINDS; group++) {
-        if (!size || plan->groups[group].size == size)
+    SS_EACH (comm, plan->comms) {
+        if (!size || comm->size == size)
             return true;
     }
     ss_align_say(a, "The sizes of %s show a group of %u ranks, but the job shards over %u.",
                  ss_describe_seen_call(a->arena, &party->call), size,
-                 plan->groups[SS_GROUP_SHARD].size);
+                 plan->annotation->shards->size);
     const ss_unit *unit = unit_of_size(a, &party->call, size);
     if (unit)
         ss_align_say(a, "The whole of it is the size of %s.",
@@ -167,9 +164,9 @@ bool ss_align_group_size(const ss_aligner *a)
     return true;
 }
 
-static const ss_op *predicted_call(const ss_meeting *meeting, uint32_t rank)
+static const ss_op *predicted_call(const ss_collective_failure *failure, uint32_t rank)
 {
-    SS_EACH (caller, meeting->callers) {
+    SS_EACH (caller, failure->callers) {
         if (ss_ranks_contain(&caller->ranks, rank))
             return caller->op;
     }
@@ -177,23 +174,23 @@ static const ss_op *predicted_call(const ss_meeting *meeting, uint32_t rank)
 }
 
 /* Every rank that the evidence shows in a call must stand in that very call in the rehearsal. */
-static bool is_predicted(const ss_stall *stall, const ss_meeting *meeting)
+static bool is_predicted(const ss_stall *stall, const ss_collective_failure *failure)
 {
     SS_EACH (party, stall->parties) {
         SS_EACH (range, party->ranks) {
             for (uint32_t rank = range->first; rank <= range->last; rank++) {
-                const ss_op *op = predicted_call(meeting, rank);
+                const ss_op *op = predicted_call(failure, rank);
                 if (!op || !is_planned(stall, &party->call, op))
                     return false;
             }
         }
     }
-    SS_EACH (absent, meeting->absent) {
+    SS_EACH (absent, failure->absent) {
         if (ss_ranks_overlap(&absent->ranks, &stall->waiting))
             return false;
     }
     /* A set-up that timed out names no call, but comes before a group's first. */
-    return meeting->trouble && (stall->parties.count || (stall->absent.count && meeting->seq == 1));
+    return failure->status && (stall->parties.count || (stall->absent.count && failure->seq == 1));
 }
 
 /* The smaller side of an action that only some take. Of equal sides, it is those that leave out a
@@ -208,66 +205,67 @@ static ss_ranks odd_side(const ss_aligner *a, const ss_action *action)
                                                                              : action->ranks;
 }
 
-static ss_ranks last_to_arrive(const ss_meeting *meeting)
+static ss_ranks last_to_arrive(const ss_collective_failure *failure)
 {
-    const ss_caller *last = meeting->callers.at;
-    SS_EACH (caller, meeting->callers)
+    const ss_caller *last = failure->callers.at;
+    SS_EACH (caller, failure->callers)
         last = caller->arrival > last->arrival ? caller : last;
     return last->ranks;
 }
 
 /* The ranks that the job itself sets apart; none if no side is wrong. */
-static ss_ranks predicted_culprits(const ss_aligner *a, const ss_meeting *meeting)
+static ss_ranks predicted_culprits(const ss_aligner *a, const ss_collective_failure *failure)
 {
     const ss_plan *plan = a->result->plan;
     ss_ranks ranks = {0};
-    if (meeting->trouble == SS_TROUBLE_UNEVEN)
+    if (failure->status == SS_MATCH_UNEVEN)
         return ranks;
-    if (meeting->trouble == SS_TROUBLE_TIMEOUT)
-        return last_to_arrive(meeting);
-    ss_divergence found = ss_find_divergence(a->arena, plan, meeting);
+    if (failure->status == SS_MATCH_TIMEOUT)
+        return last_to_arrive(failure);
+    ss_divergence found = ss_find_divergence(a->arena, plan, failure);
     if (found.cut_tie != SS_NONE) {
         SS_EACH (program, plan->programs) {
-            if (ss_is_untied(plan->model, program->units, found.cut_tie))
+            if (ss_is_untied(plan->annotation->model, program->annotation->units, found.cut_tie))
                 ss_ranks_merge(a->arena, &ranks, &program->ranks);
         }
         return ranks;
     }
     if (found.skips.count && (!found.actions.count || found.skips.at[0] <= found.actions.at[0]))
-        return plan->job->program.at[found.skips.at[0] - 1].skip.ranks;
+        return plan->annotation->job->program.at[found.skips.at[0] - 1].skip.ranks;
     /* Where each side has an action of its own, neither left the other's schedule. */
     SS_EACH (number, found.actions) {
-        ss_ranks side = odd_side(a, &plan->job->program.at[*number - 1]);
+        ss_ranks side = odd_side(a, &plan->annotation->job->program.at[*number - 1]);
         ss_ranks_merge(a->arena, &ranks, &side);
     }
-    return ss_ranks_size(&ranks) < plan->job->world_size ? ranks : (ss_ranks){0};
+    return ss_ranks_size(&ranks) < plan->annotation->job->world_size ? ranks : (ss_ranks){0};
 }
 
-static void take_prediction(const ss_aligner *a, const ss_stall *stall, const ss_meeting *meeting)
+static void take_prediction(const ss_aligner *a, const ss_stall *stall,
+                            const ss_collective_failure *failure)
 {
     SS_EACH (party, stall->parties) {
-        const ss_op *op = predicted_call(meeting, party->ranks.at[0].first);
-        party->purpose = purpose_of(a, &party->ranks, op);
-        if (party->call.numel_in != SS_UNKNOWN && op->call.type < SS_BARRIER)
+        const ss_op *op = predicted_call(failure, party->ranks.at[0].first);
+        party->purpose = ss_call_purpose(a->arena, a->result->plan, op);
+        if (party->call.numel_in != SS_UNKNOWN && ss_carries_tensor(op))
             party->call.numel_out = ss_min(party->call.numel_out, op->call.numel_out);
     }
-    if (stall->seq != SS_UNKNOWN && !is_same_number(stall, meeting->seq))
+    if (stall->seq != SS_UNKNOWN && !is_same_number(stall, failure->seq))
         ss_align_say(a,
                      "Number %ju of the run is number %ju of the plan; a script's own collectives "
                      "shift the count.",
-                     (uintmax_t)stall->seq, (uintmax_t)meeting->seq);
-    SS_EACH (caller, meeting->callers) {
+                     (uintmax_t)stall->seq, (uintmax_t)failure->seq);
+    SS_EACH (caller, failure->callers) {
         ss_ranks unseen = caller->ranks;
         SS_EACH (party, stall->parties)
             unseen = ss_ranks_without(a->arena, &unseen, &party->ranks);
-        if (unseen.count && meeting->trouble == SS_TROUBLE_MISMATCH)
+        if (unseen.count && failure->status == SS_MATCH_MISMATCH)
             ss_align_say(a, "In the plan, the call of %s there is %s of %s elements, for %s.",
                          ss_ranks_describe(a->arena, &unseen),
                          ss_collective_name(caller->op->call.type),
                          ss_format_count(a->arena, caller->op->call.numel_in),
-                         purpose_of(a, &caller->ranks, caller->op));
+                         ss_call_purpose(a->arena, a->result->plan, caller->op));
     }
-    ss_ranks culprits = predicted_culprits(a, meeting);
+    ss_ranks culprits = predicted_culprits(a, failure);
     if (culprits.count)
         ss_align_blame(a, culprits);
 }
@@ -284,7 +282,7 @@ static void blame_strays(const ss_aligner *a, const place *places, size_t count)
         best = score_of(stall, &places[i]) > score_of(stall, best) ? &places[i] : best;
     ss_ranks strays = {0};
     for (size_t i = 0; i < count; i++) {
-        const ss_party *party = &stall->parties.at[i];
+        const ss_stall_party *party = &stall->parties.at[i];
         if (score_of(stall, &places[i]) == score_of(stall, best) || runs_from_start(&places[i]))
             continue;
         bool is_majority =
@@ -296,7 +294,7 @@ static void blame_strays(const ss_aligner *a, const place *places, size_t count)
     if (!strays.count)
         return;
     ss_finding *finding = &diagnosis->findings.at[0];
-    const ss_party *kept = &stall->parties.at[best - places];
+    const ss_stall_party *kept = &stall->parties.at[best - places];
     ss_align_blame(a, strays);
     finding->cause = ss_format(
         a->arena,
@@ -319,7 +317,7 @@ static ss_fit place_parties(const ss_aligner *a)
     size_t count = ss_min(stall->parties.count, PARTIES_PLACED);
     bool is_any_planned = count == 0;
     for (size_t i = 0; i < count; i++) {
-        ss_party *party = &stall->parties.at[i];
+        ss_stall_party *party = &stall->parties.at[i];
         const char *call = ss_describe_seen_call(a->arena, &party->call);
         const char *who = ss_ranks_describe(a->arena, &party->ranks);
         places[i] = place_of(a, party);
@@ -328,8 +326,9 @@ static ss_fit place_parties(const ss_aligner *a)
             continue;
         }
         is_any_planned = true;
-        party->purpose = ss_format(a->arena, "%s%s", purpose_of(a, &party->ranks, places[i].op),
-                                   doubt_about(stall, &places[i]));
+        party->purpose =
+            ss_format(a->arena, "%s%s", ss_call_purpose(a->arena, a->result->plan, places[i].op),
+                      doubt_about(stall, &places[i]));
         ss_align_say(a, "In the plan of %s, %s is for %s.", who, call, party->purpose);
     }
     if (stall->is_mismatch && count > 1)
@@ -338,16 +337,16 @@ static ss_fit place_parties(const ss_aligner *a)
 }
 
 /* Where ranks wait in several groups, the rehearsal may name another than the evidence's root. */
-static bool take_any_prediction(const ss_aligner *a, const ss_meeting *meeting)
+static bool take_any_prediction(const ss_aligner *a, const ss_collective_failure *failure)
 {
     const ss_stall *root = a->diagnosis->stall;
-    if (is_predicted(root, meeting)) {
-        take_prediction(a, root, meeting);
+    if (is_predicted(root, failure)) {
+        take_prediction(a, root, failure);
         return true;
     }
     SS_EACH (stall, a->diagnosis->stalls) {
-        if (!root->is_mismatch && is_predicted(stall, meeting)) {
-            take_prediction(a, stall, meeting);
+        if (!root->is_mismatch && is_predicted(stall, failure)) {
+            take_prediction(a, stall, failure);
             return true;
         }
     }

@@ -97,21 +97,21 @@ ss_stall *ss_root_stall(ss_arena *arena, const ss_stalls *stalls)
     return root;
 }
 
-ss_calls ss_stall_calls(ss_arena *arena, const ss_stall *stall)
+ss_call_reports ss_stall_calls(ss_arena *arena, const ss_stall *stall)
 {
-    ss_calls calls = {0};
+    ss_call_reports calls = {0};
     SS_EACH (party, stall->parties) {
         const ss_seen_call *call = &party->call;
         bool has_sizes = call->numel_in != SS_UNKNOWN;
         SS_PUSH(arena, calls,
-                (ss_call){.ranks = party->ranks,
-                          .op = call->op->name,
-                          .dtype = ss_dtype_of_scalar(call->scalar),
-                          .has_sizes = has_sizes,
-                          .numel_in = has_sizes ? call->numel_in : 0,
-                          .numel_out = call->numel_out == SS_UNKNOWN ? 0 : call->numel_out,
-                          .lacks_numel_out = call->numel_out == SS_UNKNOWN,
-                          .purpose = party->purpose});
+                (ss_call_report){.ranks = party->ranks,
+                                 .op = call->op->name,
+                                 .dtype = ss_dtype_of_scalar(call->scalar),
+                                 .has_sizes = has_sizes,
+                                 .numel_in = has_sizes ? call->numel_in : 0,
+                                 .numel_out = call->numel_out == SS_UNKNOWN ? 0 : call->numel_out,
+                                 .lacks_numel_out = call->numel_out == SS_UNKNOWN,
+                                 .purpose = party->purpose});
     }
     return calls;
 }
@@ -130,7 +130,7 @@ const char *ss_describe_parties(ss_arena *arena, const ss_stall *stall)
 {
     ss_text text = {.arena = arena};
     for (size_t i = 0; i < ss_min(stall->parties.count, PARTIES_SHOWN); i++) {
-        const ss_party *party = &stall->parties.at[i];
+        const ss_stall_party *party = &stall->parties.at[i];
         ss_text_printf(&text, "%s called %s", capitalised(arena, &party->ranks),
                        ss_describe_seen_call(arena, &party->call));
         if (party->where)
@@ -143,7 +143,7 @@ const char *ss_describe_parties(ss_arena *arena, const ss_stall *stall)
 /* Those outside the largest party, if one party is the largest. */
 static ss_ranks minority(const inquiry *q)
 {
-    const ss_party *largest = NULL;
+    const ss_stall_party *largest = NULL;
     uint32_t most = 0;
     ss_ranks rest = {0};
     SS_EACH (party, q->stall->parties) {

@@ -22,7 +22,8 @@ typedef struct ss_diagnosis {
     ss_strings notes;    /* what else the evidence shows */
     ss_strings assumptions;
     ss_fit fit;
-    ss_strings alignment; /* what the job's plan says of the evidence */
+    const struct ss_plan *plan; /* that it was lined up with, or NULL */
+    ss_strings alignment;       /* what the job's plan says of the evidence */
 
     ss_stalls stalls; /* one for each group in which ranks wait */
 
@@ -43,7 +44,7 @@ ss_stall *ss_root_stall(ss_arena *arena, const ss_stalls *stalls);
 
 /* Word the diagnosis's root stall, and set its culprits. */
 ss_finding ss_stall_finding(ss_arena *arena, const ss_evidence *evidence, ss_diagnosis *diagnosis);
-ss_calls ss_stall_calls(ss_arena *arena, const ss_stall *stall);
+ss_call_reports ss_stall_calls(ss_arena *arena, const ss_stall *stall);
 
 /* A sentence for each, with a space after it. */
 const char *ss_describe_parties(ss_arena *arena, const ss_stall *stall);

@@ -104,7 +104,7 @@ const char *ss_describe_seen_call(ss_arena *arena, const ss_seen_call *call)
     return ss_text_string(&text);
 }
 
-static ss_party *party_for(ss_arena *arena, ss_stall *stall, const ss_seen_call *call)
+static ss_stall_party *party_for(ss_arena *arena, ss_stall *stall, const ss_seen_call *call)
 {
     SS_EACH (party, stall->parties) {
         if (same_op_and_dtype(&party->call, call) &&
@@ -114,7 +114,7 @@ static ss_party *party_for(ss_arena *arena, ss_stall *stall, const ss_seen_call 
     }
     if (stall->parties.count == MOST_PARTIES)
         return NULL;
-    SS_PUSH(arena, stall->parties, (ss_party){.call = *call});
+    SS_PUSH(arena, stall->parties, (ss_stall_party){.call = *call});
     return &stall->parties.at[stall->parties.count - 1];
 }
 
@@ -123,7 +123,7 @@ void ss_stall_add_call(ss_arena *arena, ss_stall *stall, uint32_t rank, const ss
 {
     SS_EACH (party, stall->parties)
         stall->is_mismatch |= !ss_calls_agree(&party->call, call);
-    ss_party *party = party_for(arena, stall, call);
+    ss_stall_party *party = party_for(arena, stall, call);
     if (!party)
         return;
     ss_ranks_add(arena, &party->ranks, rank, rank);

@@ -37,17 +37,17 @@ uint32_t ss_implied_group_size(const ss_seen_call *call);
 
 const char *ss_describe_seen_call(ss_arena *arena, const ss_seen_call *call);
 
-typedef struct ss_party {
+typedef struct ss_stall_party {
     ss_ranks ranks;
     ss_seen_call call;
     const char *where;   /* the script's line; or NULL */
     const char *purpose; /* by the job's plan; or NULL */
-} ss_party;
+} ss_stall_party;
 
 typedef struct ss_stall {
     const char *group; /* PyTorch's name for it; NULL for the world, or if unknown */
     uint64_t seq;      /* SS_UNKNOWN if the evidence has none */
-    SS_VEC(ss_party) parties;
+    SS_VEC(ss_stall_party) parties;
     bool is_mismatch;
     bool from_checker; /* TORCH_DISTRIBUTED_DEBUG=DETAIL raised, and nobody waits */
     bool on_gloo;      /* which records some gathers by their input alone, and a reduce-scatter as

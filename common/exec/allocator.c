@@ -1,7 +1,5 @@
 /* The policy of DeviceCachingAllocator in c10/cuda/CUDACachingAllocator.cpp: best fit within the
  * stream's own pool, then the driver, then the driver again after giving up what is cached. */
-#include <string.h>
-
 #include "common/exec/allocator_segments.h"
 
 ss_allocator *ss_allocator_create(ss_arena *arena, ss_driver driver, uint64_t max_split_bytes,
@@ -25,7 +23,7 @@ static uint64_t growable_bytes(const ss_block *block)
 
 static ss_block *best_fit(const ss_allocator *a, const ss_request *request)
 {
-    const ss_block_set *free_blocks = &a->pools[request->stream][request->small].free;
+    const ss_block_set *free_blocks = &a->streams.at[request->stream].pools[request->small].free;
     ss_block *block = ss_block_set_from(free_blocks, request->bytes, 0);
     if (!block)
         return NULL;
@@ -70,7 +68,7 @@ static ss_block *oversize_block(const ss_allocator *a, const ss_block_set *set, 
 static ss_status retry_without_oversize(ss_allocator *a, const ss_request *request,
                                         ss_block **block_out, ss_error *err)
 {
-    const ss_block_set *free_blocks = &a->pools[request->stream][request->small].free;
+    const ss_block_set *free_blocks = &a->streams.at[request->stream].pools[request->small].free;
     uint64_t wanted = ss_max(request->bytes, a->max_split_bytes);
     if (a->expandable || !oversize_block(a, free_blocks, wanted))
         return SS_OK;
@@ -88,10 +86,10 @@ static ss_status retry_without_oversize(ss_allocator *a, const ss_request *reque
 ss_status ss_allocator_empty_cache(ss_allocator *a, ss_error *err)
 {
     SS_TRY(a->driver.synchronize(a->driver.context, err));
-    for (size_t stream = 0; stream < SS_ALLOCATOR_STREAMS; stream++) {
-        while (a->awaiting[stream].root) {
-            ss_block *block = ss_block_set_first(&a->awaiting[stream]);
-            ss_block_set_remove(&a->awaiting[stream], block);
+    SS_EACH (stream, a->streams) {
+        while (stream->awaiting.root) {
+            ss_block *block = ss_block_set_first(&stream->awaiting);
+            ss_block_set_remove(&stream->awaiting, block);
             complete_free(a, block);
         }
     }
@@ -129,10 +127,11 @@ static void hand_out(ss_allocator *a, ss_block *block, uint64_t bytes, uint64_t 
     ss_allocator_notify(a, SS_MEMORY_ALLOC, block->address, requested_bytes, block->stream);
 }
 
-ss_status ss_allocator_take(ss_allocator *a, uint64_t bytes, uint8_t stream, ss_block **block_out,
+ss_status ss_allocator_take(ss_allocator *a, uint64_t bytes, uint16_t stream, ss_block **block_out,
                             uint64_t *asked_out, ss_error *err)
 {
-    SS_INVARIANT(bytes > 0 && stream < SS_ALLOCATOR_STREAMS);
+    SS_INVARIANT(bytes > 0);
+    SS_EXTEND(a->arena, a->streams, stream + 1U);
     ss_request request = {.bytes = ss_round_up(bytes, SS_MIN_BLOCK_BYTES),
                           .stream = stream,
                           .small = bytes <= SS_SMALL_REQUEST_BYTES};
@@ -148,53 +147,76 @@ ss_status ss_allocator_take(ss_allocator *a, uint64_t bytes, uint8_t stream, ss_
     return SS_OK;
 }
 
-/* The first stream that has yet to complete its ticket, or SS_NONE. */
-static int busy_stream(const ss_allocator *a, const uint64_t *busy_until)
+/* Or else let it await the first stream that has yet to complete its ticket. */
+static void free_when_idle(ss_allocator *a, ss_block *block)
 {
-    for (int stream = 0; busy_until && stream < SS_ALLOCATOR_STREAMS; stream++) {
-        if (busy_until[stream] > a->completed[stream])
-            return stream;
-    }
-    return SS_NONE;
-}
-
-static void free_when_idle(ss_allocator *a, ss_block *block, const uint64_t *busy_until)
-{
-    int stream = busy_stream(a, busy_until);
-    if (stream == SS_NONE) {
-        complete_free(a, block);
+    for (size_t stream = 0; stream < block->busy_until.count; stream++) {
+        uint64_t ticket = block->busy_until.at[stream];
+        if (ticket <= a->streams.at[stream].completed)
+            continue;
+        block->state = SS_STATE_AWAITING;
+        ss_block_set_insert(&a->streams.at[stream].awaiting, block, ticket);
         return;
     }
-    if (!block->busy_until)
-        block->busy_until = SS_NEW(a->arena, uint64_t, SS_ALLOCATOR_STREAMS);
-    memmove(block->busy_until, busy_until, SS_ALLOCATOR_STREAMS * sizeof *busy_until);
-    block->state = SS_STATE_AWAITING;
-    ss_block_set_insert(&a->awaiting[stream], block, busy_until[stream]);
+    complete_free(a, block);
 }
 
-void ss_allocator_give(ss_allocator *a, ss_block *block, const uint64_t *busy_until)
+void ss_allocator_give(ss_allocator *a, ss_block *block, const uint64_t *busy_until, size_t streams)
 {
     SS_INVARIANT(block->state == SS_STATE_ALLOCATED);
     ss_allocator_notify(a, SS_MEMORY_FREE_REQUESTED, block->address, block->requested_bytes,
                         block->stream);
     a->stats.allocated -= block->bytes;
-    free_when_idle(a, block, busy_until);
+    SS_EXTEND(a->arena, a->streams, streams);
+    block->busy_until.count = 0;
+    for (size_t stream = 0; stream < streams; stream++)
+        SS_PUSH(a->arena, block->busy_until, busy_until[stream]);
+    free_when_idle(a, block);
 }
 
-void ss_allocator_completed(ss_allocator *a, const uint64_t *completed)
+void ss_allocator_completed(ss_allocator *a, const uint64_t *completed, size_t streams)
 {
-    for (size_t stream = 0; stream < SS_ALLOCATOR_STREAMS; stream++)
-        a->completed[stream] = ss_max(a->completed[stream], completed[stream]);
-    for (size_t stream = 0; stream < SS_ALLOCATOR_STREAMS; stream++) {
-        ss_block_set *awaiting = &a->awaiting[stream];
-        while (awaiting->root) {
-            ss_block *block = ss_block_set_first(awaiting);
-            if (block->key > a->completed[stream])
+    SS_EXTEND(a->arena, a->streams, streams);
+    for (size_t i = 0; i < streams; i++)
+        a->streams.at[i].completed = ss_max(a->streams.at[i].completed, completed[i]);
+    SS_EACH (stream, a->streams) {
+        while (stream->awaiting.root) {
+            ss_block *block = ss_block_set_first(&stream->awaiting);
+            if (block->key > stream->completed)
                 break;
-            ss_block_set_remove(awaiting, block);
-            free_when_idle(a, block, block->busy_until);
+            ss_block_set_remove(&stream->awaiting, block);
+            free_when_idle(a, block);
         }
     }
+}
+
+static void describe_block(const ss_block *block, ss_loop_state *state)
+{
+    ss_state_exact(state, block->bytes << 3 | block->state);
+    if (block->state == SS_STATE_AWAITING)
+        SS_EACH (ticket, block->busy_until)
+            ss_state_stamp(state, *ticket);
+}
+
+void ss_allocator_describe(ss_allocator *a, ss_loop_state *state)
+{
+    uint32_t number = 0;
+    for (const ss_block *head = ss_block_set_first(&a->heads); head;
+         head = ss_block_set_after(&a->heads, head)) {
+        ss_state_exact(state, 2U * head->stream + head->small);
+        for (ss_block *block = head->next; block; block = block->next) {
+            block->number = ++number;
+            describe_block(block, state);
+        }
+    }
+    SS_EACH (stream, a->streams)
+        ss_state_stamp(state, stream->completed);
+    ss_state_counter(state, &a->stats.retries);
+}
+
+uint32_t ss_block_number(const ss_block *block)
+{
+    return block->number;
 }
 
 void ss_allocator_listen(ss_allocator *a, ss_memory_listener *listener, void *context)

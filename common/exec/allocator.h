@@ -6,8 +6,7 @@
 
 #include "common/base/arena.h"
 #include "common/base/error.h"
-
-#define SS_ALLOCATOR_STREAMS 8
+#include "common/exec/loop_state.h"
 
 typedef struct ss_allocator ss_allocator;
 typedef struct ss_block ss_block;
@@ -40,15 +39,16 @@ ss_status ss_allocator_destroy(ss_allocator *a, ss_error *err);
 
 /* `bytes` is not 0. *block_out is NULL when out of memory; *asked_out is then the size that PyTorch
  * prints. A status other than SS_OK is the driver's. */
-ss_status ss_allocator_take(ss_allocator *a, uint64_t bytes, uint8_t stream, ss_block **block_out,
+ss_status ss_allocator_take(ss_allocator *a, uint64_t bytes, uint16_t stream, ss_block **block_out,
                             uint64_t *asked_out, ss_error *err);
 
-/* `busy_until` is NULL, or SS_ALLOCATOR_STREAMS tickets: the block is unusable until each stream s
- * has completed busy_until[s] (0: not used there). The handle is dead afterwards. */
-void ss_allocator_give(ss_allocator *a, ss_block *block, const uint64_t *busy_until);
+/* The block is unusable until each stream s below `streams` has completed the ticket busy_until[s]
+ * (0: not used there). The handle is dead afterwards. */
+void ss_allocator_give(ss_allocator *a, ss_block *block, const uint64_t *busy_until,
+                       size_t streams);
 
-/* The host has learnt that each stream s has completed completed[s]. */
-void ss_allocator_completed(ss_allocator *a, const uint64_t *completed);
+/* The host has learnt that each stream s below `streams` has completed completed[s]. */
+void ss_allocator_completed(ss_allocator *a, const uint64_t *completed, size_t streams);
 
 /* Synchronize, then release every wholly free segment or page. */
 ss_status ss_allocator_empty_cache(ss_allocator *a, ss_error *err);
@@ -56,6 +56,11 @@ ss_status ss_allocator_empty_cache(ss_allocator *a, ss_error *err);
 const ss_allocator_stats *ss_allocator_statistics(const ss_allocator *a);
 uint64_t ss_block_address(const ss_block *block);
 uint64_t ss_block_bytes(const ss_block *block); /* what counts as allocated: at least the request */
+
+/* Add all that decides its future. Addresses count only by their order, which is also how blocks
+ * are then numbered. */
+void ss_allocator_describe(ss_allocator *a, ss_loop_state *state);
+uint32_t ss_block_number(const ss_block *block);
 
 /* What torch.cuda.memory._snapshot() reports: events as they happen, and the state at one moment.
  */
@@ -73,7 +78,7 @@ typedef struct ss_memory_event {
     ss_memory_action action;
     uint64_t address;
     uint64_t bytes; /* of a block: as requested; of a refusal: rounded to 512 */
-    uint8_t stream;
+    uint16_t stream;
 } ss_memory_event;
 
 typedef void ss_memory_listener(void *context, const ss_memory_event *event);
@@ -90,7 +95,7 @@ typedef struct ss_block_view {
 
 typedef struct ss_segment_view {
     uint64_t address, bytes, allocated_bytes, active_bytes;
-    uint8_t stream;
+    uint16_t stream;
     bool small;
     SS_VEC(ss_block_view) blocks; /* in address order; they add up to `bytes` */
 } ss_segment_view;

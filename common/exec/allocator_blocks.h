@@ -21,13 +21,13 @@ typedef enum ss_block_state {
 struct ss_block {
     uint64_t key, address; /* a set's order: the key is the size, the ticket awaited, or 0 */
     ss_block *left, *right;
-    uint32_t priority;
+    uint32_t priority, number;
     uint8_t state; /* an ss_block_state */
-    uint8_t stream;
+    uint16_t stream;
     bool small;
     uint64_t bytes, requested_bytes;
     ss_block *previous, *next;
-    uint64_t *busy_until; /* made on first need, and recycled with the block */
+    SS_VEC(uint64_t) busy_until; /* by stream; its storage is recycled with the block */
 };
 
 /* A treap: a search tree by (key, address) that is a heap by the blocks' random priorities. */

@@ -1,10 +1,11 @@
 #include "common/exec/allocator_segments.h"
 
 #define OWN_SEGMENT_FROM_BYTES (10 * SS_MIB)
-/* The addresses of one expandable segment. All ranges lie below 2^53, which JSON readers hold. */
+/* The addresses of one expandable segment. For 15 streams they lie below 2^53, which JSON
+ * readers hold. */
 #define RANGE_BYTES (256 * SS_TIB)
 
-static ss_block *new_block(ss_allocator *a, uint64_t address, uint8_t stream, bool small)
+static ss_block *new_block(ss_allocator *a, uint64_t address, uint16_t stream, bool small)
 {
     ss_block *block = a->spare;
     if (block) {
@@ -85,14 +86,14 @@ static ss_block *open_segment(ss_allocator *a, const ss_request *request, uint64
     return ss_block_shelve(a, append_block(a, head, address, bytes), state);
 }
 
-static void count_reserved(ss_allocator *a, uint64_t address, uint64_t bytes, uint8_t stream)
+static void count_reserved(ss_allocator *a, uint64_t address, uint64_t bytes, uint16_t stream)
 {
     a->stats.reserved += bytes;
     a->stats.peak_reserved = ss_max(a->stats.peak_reserved, a->stats.reserved);
     ss_allocator_notify(a, SS_MEMORY_SEGMENT_ALLOC, address, bytes, stream);
 }
 
-static ss_status release(ss_allocator *a, uint64_t address, uint64_t bytes, uint8_t stream,
+static ss_status release(ss_allocator *a, uint64_t address, uint64_t bytes, uint16_t stream,
                          ss_error *err)
 {
     SS_TRY(a->driver.release(a->driver.context, address, bytes, err));
@@ -115,7 +116,7 @@ static uint64_t page_bytes(bool small)
     return small ? SS_SMALL_SEGMENT_BYTES : SS_LARGE_SEGMENT_BYTES;
 }
 
-static uint64_t range_address(uint8_t stream, bool small)
+static uint64_t range_address(uint16_t stream, bool small)
 {
     return (2U * stream + small + 1) * RANGE_BYTES;
 }
@@ -168,7 +169,8 @@ static ss_status expand(ss_allocator *a, const ss_request *request, ss_block **b
         open_segment(a, request, address, RANGE_BYTES - RANGE_BYTES % page_bytes(request->small),
                      SS_STATE_UNMAPPED);
 
-    ss_block *block = find_room(&a->pools[request->stream][request->small], request->bytes);
+    ss_block *block =
+        find_room(&a->streams.at[request->stream].pools[request->small], request->bytes);
     if (block && block->state == SS_STATE_UNMAPPED)
         SS_TRY(map_pages(a, block, request->bytes, &block, err));
     while (block && block->bytes < request->bytes)

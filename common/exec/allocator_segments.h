@@ -16,18 +16,21 @@ typedef struct ss_pool {
     ss_block_set unmapped; /* by address */
 } ss_pool;
 
+typedef struct ss_stream_blocks {
+    ss_pool pools[2];
+    ss_block_set awaiting; /* by ticket; a block awaits one stream at a time */
+    uint64_t completed;
+} ss_stream_blocks;
+
 struct ss_allocator {
     ss_arena *arena;
     ss_driver driver;
     uint64_t max_split_bytes;
     bool expandable;
     ss_allocator_stats stats;
-    ss_pool pools[SS_ALLOCATOR_STREAMS][2];
+    SS_VEC(ss_stream_blocks) streams;
     ss_block_set heads; /* by address */
-    ss_block_set
-        awaiting[SS_ALLOCATOR_STREAMS]; /* by ticket; a block awaits one stream at a time */
-    uint64_t completed[SS_ALLOCATOR_STREAMS];
-    ss_block *spare; /* recycled blocks, chained by `next` */
+    ss_block *spare;    /* recycled blocks, chained by `next` */
     uint32_t random;
     ss_memory_listener *listener;
     void *listener_context;
@@ -35,17 +38,17 @@ struct ss_allocator {
 
 typedef struct ss_request {
     uint64_t bytes; /* a multiple of SS_MIN_BLOCK_BYTES */
-    uint8_t stream;
+    uint16_t stream;
     bool small;
 } ss_request;
 
 static inline ss_pool *ss_pool_of(ss_allocator *a, const ss_block *block)
 {
-    return &a->pools[block->stream][block->small];
+    return &a->streams.at[block->stream].pools[block->small];
 }
 
 static inline void ss_allocator_notify(const ss_allocator *a, ss_memory_action action,
-                                       uint64_t address, uint64_t bytes, uint8_t stream)
+                                       uint64_t address, uint64_t bytes, uint16_t stream)
 {
     if (a->listener)
         a->listener(a->listener_context, &(ss_memory_event){action, address, bytes, stream});

@@ -1,51 +1,75 @@
-/* The executor's state; private to exec/.
+/* The executor's state, for exec/ and for observers.
  *
- * A walker goes through one class's program until it must wait for other classes. Every process has
- * all walkers and moves them in the same order, so all agree on what happens without asking each
- * other. Only actors, the ranks that this process plays, have memory and call the backend. */
+ * Every process has the state of all classes and moves them in the same order, so all agree on what
+ * happens without asking each other. Only the ranks that this process plays have memory and reach
+ * the backend. A prediction plays the first rank of each class. */
 #ifndef SS_EXEC_EXECUTOR_H
 #define SS_EXEC_EXECUTOR_H
 
+#include "common/exec/allocator.h"
 #include "common/exec/execute.h"
-#include "common/checkpoint/persist.h"
 #include "common/plan/cursor.h"
 #include "common/plan/order.h"
 
 typedef struct ss_executor ss_executor;
-typedef struct ss_placement ss_placement;
-typedef struct ss_reference ss_reference;
+typedef struct ss_rank_state ss_rank_state;
 
-typedef struct ss_walker {
-    const ss_program *program;
+/* What a class's host waits for. */
+typedef enum ss_host_wait {
+    SS_WAITS_FOR_NOTHING,
+    SS_WAITS_FOR_EVENT,
+    SS_WAITS_FOR_STREAMS,
+    SS_WAITS_FOR_ROOM, /* in its launch queue */
+    SS_WAITS_FOR_GATE, /* until an observer lets it go on */
+    SS_PAUSED,         /* at a call, for only as long as other classes can move */
+} ss_host_wait;
+
+typedef struct ss_class_state {
+    ss_executor *executor;
+    uint32_t index; /* in the plan's classes */
+    const ss_class *plan_class;
+    SS_VEC(ss_rank_state *) played; /* its ranks that this process plays */
+
+    /* Its host. */
     ss_cursor cursor;
-    ss_order order;
-    const ss_op *waiting; /* a collective, or the opening or closing of a file */
-    bool ended, halted;   /* at its program's end, or for good before it */
-    uint32_t action;
-    uint64_t seq[SS_GROUP_KINDS];  /* collectives so far */
-    uint32_t team[SS_GROUP_KINDS]; /* the lowest class that it meets there, however indirectly */
-    double arrival;                /* at the collective that it waits in */
-    ss_progress progress;          /* which a load changes */
+    uint32_t section;
     uint64_t steps_taken;
-    uint32_t micro_batch;
-    const ss_op **allocs;      /* by buffer: its latest allocation; only in a run */
-    ss_placement **placements; /* by layout, once needed */
-    SS_VEC(ss_actor *) actors;
-} ss_walker;
+    ss_host_wait wait;
+    ss_op waiting_op;             /* that it takes once the wait is over */
+    struct ss_item *paused_group; /* NULL once that has ended */
+    const ss_op *gate;            /* where an observer holds it, or NULL */
+    const ss_op *raise;           /* that it stopped at, or NULL */
+    bool ended, halted;           /* at its program's end, or for good before it */
+    bool halted_ahead;            /* of calls that had not ended */
+    bool is_listed;               /* among the executor's `runnable` */
+    bool is_profiled;
+    ss_order order;
 
-typedef SS_VEC(ss_walker *) ss_team;
+    struct ss_queue *queue; /* its streams */
+    struct ss_clock *clock; /* NULL in a run */
+} ss_class_state;
+
+/* A class's side of a call. */
+typedef struct ss_party {
+    ss_class_state *c;
+    const ss_op *op;
+    uint64_t seq; /* sends and receives are counted apart from collectives */
+} ss_party;
+typedef SS_VEC(ss_party) ss_parties; /* by class; of a send and its receive, the send first */
 
 typedef struct ss_buffer_state {
     const ss_op *alloc; /* NULL unless it lives */
     ss_block *block;
     void *data;
+    SS_VEC(uint16_t) other_streams; /* named to record_stream() */
+    ss_op *copy;                    /* storage for an `alloc` that does not last */
 } ss_buffer_state;
 
 typedef struct ss_device {
-    ss_actor *actor;
-    uint8_t index;
+    ss_rank_state *rank;
     ss_allocator *allocator;
     uint64_t by_use[SS_USE_COUNT];
+    uint64_t reserved; /* from the simulated driver */
 } ss_device;
 
 typedef struct ss_host_memory {
@@ -53,53 +77,61 @@ typedef struct ss_host_memory {
     uint64_t by_use[SS_USE_COUNT];
 } ss_host_memory;
 
-struct ss_actor {
+struct ss_rank_state {
     ss_executor *executor;
-    ss_walker *walker;
-    uint32_t index, rank;
-    bool halted;      /* by a refused allocation */
-    size_t halted_at; /* that operation's place */
-    ss_buffer_state *buffers;
+    ss_class_state *c;
+    uint32_t local, rank;
+    bool halted;       /* by a failed allocation */
+    size_t halted_at;  /* that operation's place */
+    bool synchronized; /* the allocator has just waited for the GPU */
+    SS_VEC(ss_buffer_state) buffers;
     ss_device *devices;
+    uint64_t addresses_used; /* by that driver */
     ss_host_memory host;
-    ss_host_memory *host_peaks; /* by action; only in a prediction */
-    ss_shortage shortage;
-    ss_moment step_start;
-    ss_step_time step;
-    uint64_t *cells; /* for the payload's checks */
+    SS_VEC(ss_host_memory) host_peaks; /* by section; only in a prediction */
+    ss_oom oom;
+    ss_vector_clock busy; /* of the block at hand */
 };
 
 struct ss_executor {
     ss_arena *arena;   /* the outcome's */
     ss_arena *scratch; /* dies with the executor */
     const ss_plan *plan;
-    const ss_backend_ops *ops;
-    ss_backend *backend;
     const ss_peers *peers;
-    const ss_run_options *run; /* NULL in a prediction */
+    const ss_observer *observer; /* never NULL */
     ss_span_sink spans;
     ss_outcome *outcome;
-    SS_VEC(ss_walker) walkers;
-    SS_VEC(ss_actor) actors;
-    uint32_t group_events;     /* the first of one event for each kind of group */
-    ss_team team;              /* of the collective at hand */
-    SS_VEC(ss_member) members; /* likewise */
+    SS_VEC(ss_section_memory) sections;
+    SS_VEC(ss_class_state) classes;
+    SS_VEC(ss_rank_state) ranks; /* those played here, ascending */
+    SS_VEC(ss_class_state *) runnable;
+    ss_parties parties;               /* of the call at hand */
+    SS_VEC(struct ss_item *) matched; /* likewise */
+    uint64_t done_ops, total_ops;     /* with the rounds of loops that were skipped */
+    const ss_outcome *foreseen;       /* how the plan ends, if that is known */
+    bool is_live;                     /* operations do not outlast the call that feeds them */
+    bool has_unended_calls;           /* once nothing can move any more */
+
+    /* Only in a prediction. */
+    struct ss_timing *timing;
+    struct ss_loop_skipper *skipper; /* or NULL */
+    bool unlimited_memory;
+
+    /* Only in a run. */
+    const ss_run_options *run;
+    const ss_backend_ops *ops;
+    ss_backend *backend;
+    bool is_hardware;
+    uint32_t comm_events; /* the first of one event for each communicator */
+    uint64_t in_flight;   /* groups that hardware has been given and that have not ended */
+    bool must_agree;      /* before the next wait on the host */
+    bool abandons_work;   /* the GPU holds calls that may never end */
 
     /* This process's first failure. After one no more work is issued, and all stop when they agree.
      */
     ss_status status;
     ss_error *err;
     bool stopped;
-
-    uint64_t stride;
-    bool verifies;
-    uint64_t *weight_keys;      /* by parameter: from the seed and its name */
-    const bool *weight_is_used; /* by the whole forward pass */
-    ss_reference *reference;
-    ss_persist *persist;
-    uint32_t open_action; /* the save or load under way, or 0 */
-    bool has_staged_saves;
-    void *transfer_buffer;
 };
 
 /* Make a call unless something has failed, and remember its failure. */
@@ -112,33 +144,18 @@ struct ss_executor {
 /* Collective in a run: stop all processes if any has failed or run out of memory. False if so. */
 bool ss_executor_agree(ss_executor *x);
 
-/* matcher.c */
-void ss_form_teams(ss_executor *x);
-bool ss_try_collective(ss_executor *x, ss_walker *walker); /* true if the walker's team moved on */
-void ss_pass_collective(ss_walker *walker);
-void ss_find_hang(ss_executor *x);
+/* Whether every class that is played has come to its end with nothing amiss. */
+bool ss_ran_to_the_end(const ss_executor *x);
 
-/* collective.c: hand a matched collective to the backend. */
-void ss_issue_collective(ss_executor *x, const ss_team *team);
+/* Something has changed that may let the class move. */
+void ss_wake(ss_class_state *c);
 
-/* memory.c */
-void ss_memory_open(ss_actor *actor);
-void ss_memory_close(ss_actor *actor);
-void ss_memory_allocate(ss_actor *actor, const ss_op *op);
-void ss_memory_free(ss_actor *actor, const ss_op *op);
-void ss_memory_empty_cache(ss_actor *actor);
-void ss_memory_host_waited(ss_actor *actor);
-void ss_memory_begin_action(ss_actor *actor, uint32_t action);
+/* The operation, or a copy of it, to name in the outcome. */
+const ss_op *ss_lasting_op(const ss_executor *x, const ss_op *op);
 
-/* summary.c: gather the actors' figures into the outcome. */
-void ss_summarise(ss_executor *x); /* collective */
-void ss_summarise_measured(ss_executor *x);
-
-/* files.c */
-bool ss_try_gate(ss_executor *x, ss_walker *walker); /* true if a save or load opened or closed */
-void ss_files_transfer(ss_actor *actor, const ss_op *op);
-void ss_files_read_initial(ss_actor *actor, const ss_op *op);
-void ss_files_commit(ss_executor *x); /* collective, once a save has been made */
-void ss_files_finish(ss_executor *x); /* collective */
+static inline ss_class_state *ss_class_of(const ss_executor *x, uint32_t rank)
+{
+    return &x->classes.at[x->plan->class_of[rank]];
+}
 
 #endif

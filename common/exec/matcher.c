@@ -1,233 +1,241 @@
-/* Matching collectives. Classes that share a group, however indirectly, form a team and make each
- * of that kind's collectives together. Calls pair up by order alone, as they do in NCCL. */
-#include "common/base/size.h"
-#include "common/exec/executor.h"
+#include "common/exec/matcher.h"
 
-static uint32_t team_of(ss_walker *walkers, ss_group_kind kind, uint32_t class_index)
+#include <stdlib.h>
+
+#include "common/exec/compare.h"
+#include "common/exec/failure.h"
+#include "common/exec/post.h"
+
+/* The classes in an instance of a communicator. Peers are alike within a class, so every instance
+ * that holds one of them holds just these, and they make each collective together. */
+struct ss_team {
+    SS_VEC(ss_class_state *) classes; /* ascending */
+    size_t arrived;                   /* those whose turn has come for the next collective */
+};
+
+static int by_address(const void *a, const void *b)
 {
-    while (walkers[class_index].team[kind] != class_index)
-        class_index = walkers[class_index].team[kind];
-    return class_index;
+    const ss_class_state *one = *(ss_class_state *const *)a;
+    const ss_class_state *other = *(ss_class_state *const *)b;
+    return (one > other) - (one < other);
 }
 
-void ss_form_teams(ss_executor *x)
+static struct ss_team *team_of(ss_class_state *c, uint32_t comm_index)
 {
-    const ss_plan *plan = x->plan;
-    ss_walker *walkers = x->walkers.at;
-    for (ss_group_kind kind = 0; kind < SS_GROUP_KINDS; kind++) {
-        for (uint32_t i = 0; i < x->walkers.count; i++)
-            walkers[i].team[kind] = i;
-        for (uint32_t rank = 0; rank < plan->job->world_size && x->walkers.count > 1; rank++) {
-            uint32_t first = ss_group_member(plan->groups[kind], rank, 0);
-            uint32_t a = team_of(walkers, kind, plan->class_of[first]);
-            uint32_t b = team_of(walkers, kind, plan->class_of[rank]);
-            walkers[ss_max(a, b)].team[kind] = (uint32_t)ss_min(a, b);
-        }
-        for (uint32_t i = 0; i < x->walkers.count; i++)
-            walkers[i].team[kind] = team_of(walkers, kind, i);
+    ss_executor *x = c->executor;
+    struct ss_team *team = ss_queue_endpoint(c->queue, comm_index)->team;
+    if (team)
+        return team;
+    team = SS_NEW(x->scratch, struct ss_team, 1);
+    const ss_comm *comm = &x->plan->comms.at[comm_index];
+    const uint32_t *members = ss_comm_members(comm, c->plan_class->rank);
+    for (uint32_t i = 0; i < comm->size; i++) {
+        ss_class_state *member = ss_class_of(x, members[i]);
+        ss_endpoint *endpoint = ss_queue_endpoint(member->queue, comm_index);
+        if (!endpoint->team)
+            SS_PUSH(x->scratch, team->classes, member);
+        endpoint->team = team;
     }
+    SS_INVARIANT(team->classes.at);
+    qsort(team->classes.at, team->classes.count, sizeof *team->classes.at, by_address);
+    return team;
 }
 
-static bool calls_in(const ss_walker *walker, ss_group_kind kind)
+static void clear_parties(ss_executor *x)
 {
-    return walker->waiting && walker->waiting->kind == SS_OP_COLLECTIVE &&
-           walker->waiting->call.group == kind;
+    x->parties.count = x->matched.count = 0;
 }
 
-/* How two members' next steps in a group fail to fit. */
-static ss_trouble compare(const ss_executor *x, ss_group_kind kind, const ss_walker *one,
-                          const ss_walker *other)
+static void add_party(ss_class_state *c, ss_item *call)
 {
-    if (calls_in(one, kind) != calls_in(other, kind))
-        return SS_TROUBLE_HANG;
-    if (!calls_in(one, kind))
-        return SS_TROUBLE_NONE;
-    const ss_op *a = one->waiting;
-    const ss_op *b = other->waiting;
-    if (a->call.type != b->call.type || a->dtype != b->dtype ||
-        a->call.numel_out != b->call.numel_out || a->call.uneven != b->call.uneven)
-        return SS_TROUBLE_MISMATCH;
-    const ss_job *job = x->plan->job;
-    if (a->call.numel_in != b->call.numel_in && job->env.debug_detail &&
-        ss_rule_holds(&job->releases, SS_TORCH_DETAIL_REJECTS_UNEVEN))
-        return SS_TROUBLE_UNEVEN;
-    bool mixes_steps = a->phase == SS_PHASE_BACKWARD && a->call.type != SS_ALL_GATHER &&
-                       one->steps_taken != other->steps_taken;
-    return a->call.signature != b->call.signature || mixes_steps ? SS_TROUBLE_CROSSED
-                                                                 : SS_TROUBLE_NONE;
+    ss_executor *x = c->executor;
+    SS_PUSH(x->scratch, x->parties, (ss_party){c, call->op, call->seq});
+    SS_PUSH(x->scratch, x->matched, call);
 }
 
-static const ss_walker *walker_of(const ss_executor *x, uint32_t rank)
+static ss_collective_failure describe(const ss_executor *x, ss_match_status status)
 {
-    return &x->walkers.at[x->plan->class_of[rank]];
+    ss_waiter waiter = {x->parties.at[0].c->plan_class->rank, x->matched.at[0]};
+    return ss_describe_failure(x, waiter, status);
 }
 
-/* A rank of the team's first group that shows the trouble. */
-static uint32_t troubled_rank(const ss_executor *x, const ss_walker *member, ss_group_kind kind,
-                              ss_trouble trouble)
+static void stall(ss_executor *x, const ss_collective_failure *failure)
 {
-    for (uint32_t rank = 0; rank < x->plan->job->world_size; rank++) {
-        const ss_walker *first = walker_of(x, ss_group_member(x->plan->groups[kind], rank, 0));
-        if (first->team[kind] == member->team[kind] &&
-            compare(x, kind, first, walker_of(x, rank)) == trouble)
-            return rank;
+    ss_keep_earlier_failure(&x->outcome->stall, failure);
+    for (size_t i = 0; i < x->parties.count; i++) {
+        x->matched.at[i]->has_failed = true;
+        x->parties.at[i].c->halted = true;
     }
-    return member->program->rank;
-}
-
-static void add_caller(ss_executor *x, ss_callers *callers, const ss_walker *walker, uint32_t rank)
-{
-    size_t i = 0;
-    while (i < callers->count && callers->at[i].program != walker->program)
-        i++;
-    if (i == callers->count)
-        SS_PUSH(x->arena, *callers,
-                (ss_caller){
-                    .program = walker->program, .op = walker->waiting, .arrival = walker->arrival});
-    ss_ranks_add(x->arena, &callers->at[i].ranks, rank, rank);
-}
-
-/* Write down the group that holds `rank`. */
-static ss_meeting describe(ss_executor *x, ss_group_kind kind, uint32_t rank, ss_trouble trouble)
-{
-    ss_meeting meeting = {.trouble = trouble, .group = kind, .action = UINT32_MAX};
-    ss_group group = x->plan->groups[kind];
-    for (uint32_t index = 0; index < group.size; index++) {
-        uint32_t member = ss_group_member(group, rank, index);
-        const ss_walker *walker = walker_of(x, member);
-        bool calls = calls_in(walker, kind);
-        add_caller(x, calls ? &meeting.callers : &meeting.absent, walker, member);
-        if (calls) {
-            meeting.seq = walker->seq[kind] + 1;
-            meeting.action = (uint32_t)ss_min(meeting.action, walker->waiting->action);
-        }
-    }
-    return meeting;
-}
-
-static void stall(ss_executor *x, const ss_team *team, const ss_meeting *meeting)
-{
-    if (!x->outcome->stall.trouble || meeting->action < x->outcome->stall.action)
-        x->outcome->stall = *meeting;
-    SS_EACH (walker, *team)
-        (*walker)->halted = true;
-}
-
-static ss_trouble worst_trouble(const ss_executor *x, const ss_team *team, ss_group_kind kind)
-{
-    ss_trouble worst = SS_TROUBLE_NONE;
-    SS_EACH (walker, *team) {
-        ss_trouble trouble = compare(x, kind, team->at[0], *walker);
-        if (trouble && (!worst || trouble < worst))
-            worst = trouble;
-    }
-    return worst;
 }
 
 /* A crossing goes through in NCCL. But its data would not fit the payload's buffers, so a run
  * stops. */
-static bool is_let_through(ss_executor *x, const ss_team *team, ss_group_kind kind)
+static bool is_let_through(ss_executor *x)
 {
-    ss_trouble trouble = worst_trouble(x, team, kind);
-    if (!trouble || (trouble == SS_TROUBLE_CROSSED && x->outcome->crossing.trouble && !x->run))
+    ss_match_status status = ss_compare_parties(x->plan, &x->parties);
+    const ss_op *op = x->parties.at[0].op;
+    bool goes_on = status == SS_MATCH_CROSSED && !x->run;
+    if (!status ||
+        (goes_on && x->outcome->crossing.status && x->outcome->crossing.section <= op->section))
         return true;
-    ss_meeting meeting = describe(x, kind, troubled_rank(x, team->at[0], kind, trouble), trouble);
-    if (trouble != SS_TROUBLE_CROSSED || x->run || team->at[0]->waiting->call.checks_order) {
-        stall(x, team, &meeting);
+    ss_collective_failure failure = describe(x, status);
+    if (!goes_on || op->call.checks_order) {
+        stall(x, &failure);
         return false;
     }
-    x->outcome->crossing = meeting;
+    ss_keep_earlier_failure(&x->outcome->crossing, &failure);
     return true;
 }
 
-static double stream_time(const ss_executor *x, const ss_walker *walker, uint8_t stream)
+/* The watchdog counts from when the first member is ready. True if the call ends in time. */
+static bool run_on_the_clock(ss_executor *x)
 {
-    return x->ops->clock(x->backend, walker->actors.at[0]->index, stream).now;
-}
-
-/* The watchdog counts from when the first member is ready. True if the collective ends in time. */
-static bool issue_on_the_clock(ss_executor *x, const ss_team *team, ss_group_kind kind)
-{
-    const ss_walker *first = team->at[0];
-    const ss_op *op = first->waiting;
-    const ss_walker *earliest = first;
-    const ss_walker *latest = first;
-    SS_EACH (walker, *team) {
-        (*walker)->arrival = stream_time(x, *walker, (*walker)->waiting->stream);
-        earliest = (*walker)->arrival < earliest->arrival ? *walker : earliest;
-        latest = (*walker)->arrival > latest->arrival ? *walker : latest;
+    ss_timing *timing = x->timing;
+    double earliest = x->matched.at[0]->first->arrival;
+    double start = 0;
+    double seconds = 0;
+    SS_EACH (call, x->matched) {
+        double arrival = (*call)->first->arrival;
+        earliest = ss_is_later(timing, earliest, arrival) ? arrival : earliest;
+        start = ss_later(timing, start, (*call)->first->entered);
+        seconds = seconds > (*call)->ticket.seconds ? seconds : (*call)->ticket.seconds;
     }
-    ss_issue_collective(x, team);
-    double end = stream_time(x, first, op->stream);
-    if (end - earliest->arrival <= x->plan->job->cluster.timeout_seconds)
+    for (size_t i = 0; i < x->parties.count; i++) {
+        const ss_item *call = x->matched.at[i];
+        ss_clock_run_call(x->parties.at[i].c->clock, call->op, call->seq, call->first->entered,
+                          start, seconds);
+    }
+    if (!ss_is_later(timing, start + seconds - earliest, x->plan->machine.cluster.timeout_seconds))
         return true;
-    ss_meeting meeting = describe(x, kind, latest->program->rank, SS_TROUBLE_TIMEOUT);
-    meeting.end = end;
-    stall(x, team, &meeting);
+    ss_collective_failure failure = describe(x, SS_MATCH_TIMEOUT);
+    failure.end = start + seconds;
+    stall(x, &failure);
     return false;
 }
 
-bool ss_try_collective(ss_executor *x, ss_walker *walker)
+static bool has_group(const ss_executor *x)
 {
-    ss_group_kind kind = walker->waiting->call.group;
-    if (&x->walkers.at[walker->team[kind]] != walker)
-        return false; /* its team's first class speaks for it */
-    ss_team *team = &x->team;
-    team->count = 0;
-    SS_EACH (other, x->walkers) {
-        if (other->team[kind] != walker->team[kind])
-            continue;
-        if (!calls_in(other, kind) || other->halted)
-            return false;
-        SS_PUSH(x->scratch, *team, other);
-    }
-    if (!team->count || !ss_executor_agree(x) || !is_let_through(x, team, kind))
-        return false;
-    if (x->run || !x->ops->clock)
-        ss_issue_collective(x, team);
-    else if (!issue_on_the_clock(x, team, kind))
-        return false;
-    /* A GPU would wait until the timeout for a member that failed to launch its side. */
-    if (x->ops->is_hardware && !ss_executor_agree(x))
-        return false;
-    x->outcome->collectives++;
-    SS_EACH (member, *team)
-        ss_pass_collective(*member);
-    return true;
+    SS_EACH (call, x->matched)
+        if ((*call)->first->op->call.grouped)
+            return true;
+    return false;
 }
 
-void ss_pass_collective(ss_walker *walker)
+/* While hardware holds calls that are not matched yet, a process may be inside one and cannot be
+ * asked. */
+static bool agree_around_call(ss_executor *x)
 {
-    const ss_op *op = walker->waiting;
-    walker->seq[op->call.group] += ss_numbers_taken(op);
-    ss_order_advance(&walker->order, op);
-    walker->waiting = NULL;
+    x->must_agree |= x->in_flight != 0;
+    return x->in_flight ? !x->stopped : ss_executor_agree(x);
 }
 
-/* Waiting on a rank that raised or stalled is no hang of its own. Of several waits, the one with
- * the fewest absent members is nearest to the culprit. */
-void ss_find_hang(ss_executor *x)
+static void end_calls(ss_executor *x)
 {
-    SS_EACH (walker, x->walkers)
-        if (walker->halted)
-            return;
-    uint32_t fewest = UINT32_MAX;
-    bool seen[SS_GROUP_KINDS] = {0};
-    SS_EACH (walker, x->walkers) {
-        if (!walker->waiting || walker->waiting->kind != SS_OP_COLLECTIVE)
-            continue;
-        ss_group_kind kind = walker->waiting->call.group;
-        if (seen[kind])
-            continue;
-        seen[kind] = true;
-        ss_meeting meeting =
-            describe(x, kind, troubled_rank(x, walker, kind, SS_TROUBLE_HANG), SS_TROUBLE_HANG);
-        uint32_t absent = 0;
-        SS_EACH (caller, meeting.absent)
-            absent += ss_ranks_size(&caller->ranks);
-        if (meeting.callers.count && absent && absent < fewest) {
-            fewest = absent;
-            x->outcome->stall = meeting;
+    x->outcome->calls++;
+    x->outcome->overlaps_calls |= has_group(x);
+    /* The lowest class is woken last, and so moves first. */
+    for (size_t i = x->parties.count; i--;) {
+        ss_class_state *c = x->parties.at[i].c;
+        ss_item *first = x->matched.at[i]->first;
+        x->matched.at[i]->has_ended = true;
+        x->outcome->overlaps_calls |= c->paused_group != first;
+        if (!--first->unended) {
+            x->in_flight -= first->is_posted;
+            c->paused_group = c->paused_group == first ? NULL : c->paused_group;
         }
+        ss_wake(c);
+    }
+}
+
+/* All parties are at the call. True if it has ended. */
+static bool complete(ss_executor *x)
+{
+    /* A group goes to hardware whole, so one that may hold the failing call is kept back. */
+    if (x->is_hardware && x->foreseen->stall.status && has_group(x))
+        return false;
+    if (!agree_around_call(x) || !is_let_through(x))
+        return false;
+    if (x->timing && !run_on_the_clock(x))
+        return false;
+    ss_show_matched(x);
+    for (size_t i = 0; i < x->parties.count && x->is_hardware; i++)
+        ss_post_group(x->parties.at[i].c, x->matched.at[i]->first);
+    if (x->run && !x->is_hardware)
+        ss_transfer_matched(x);
+    end_calls(x);
+    /* A GPU would wait until the timeout for a member that failed to launch its side. */
+    return !x->is_hardware || agree_around_call(x);
+}
+
+static bool is_collective_on(const ss_item *call, uint32_t comm)
+{
+    return call->op->call.comm == comm && !ss_is_p2p(call->op->call.type);
+}
+
+/* Give the turn to the group's next collective on the communicator, from `call` on. */
+static void take_turn(ss_class_state *c, struct ss_team *team, uint32_t comm, ss_item *call)
+{
+    while (call && !is_collective_on(call, comm))
+        call = ss_next_in_group(call);
+    c->queue->endpoints.at[comm].collective = call;
+    team->arrived += call != NULL;
+}
+
+static void match_collective(ss_class_state *c, ss_item *call)
+{
+    ss_executor *x = c->executor;
+    uint32_t comm = call->op->call.comm;
+    struct ss_team *team = team_of(c, comm);
+    if (c->queue->endpoints.at[comm].collective)
+        return; /* an earlier one of its group has the turn */
+    take_turn(c, team, comm, call);
+    while (team->arrived == team->classes.count) {
+        clear_parties(x);
+        SS_EACH (member, team->classes)
+            add_party(*member, (*member)->queue->endpoints.at[comm].collective);
+        if (!complete(x))
+            return;
+        team->arrived = 0;
+        for (size_t i = 0; i < x->parties.count; i++)
+            take_turn(x->parties.at[i].c, team, comm, ss_next_in_group(x->matched.at[i]));
+    }
+}
+
+static void match_p2p(ss_class_state *c, ss_item *call)
+{
+    ss_executor *x = c->executor;
+    ss_waiter waiter = {c->plan_class->rank, call};
+    ss_members members = ss_members_of(x, waiter);
+    clear_parties(x);
+    for (uint32_t index = 0; index < members.count; index++) {
+        ss_item *side = ss_started_side(x, waiter, index);
+        if (!side || side->has_failed)
+            return;
+        add_party(ss_class_of(x, ss_member_at(&members, index)), side);
+    }
+    complete(x);
+}
+
+void ss_match_group(ss_class_state *c, ss_item *first)
+{
+    for (ss_item *call = first; call && !c->executor->stopped; call = ss_next_in_group(call)) {
+        if (call->has_ended)
+            continue;
+        if (ss_is_p2p(call->op->call.type))
+            match_p2p(c, call);
+        else
+            match_collective(c, call);
+    }
+}
+
+void ss_pass_unchecked(ss_class_state *c, ss_item *first)
+{
+    ss_executor *x = c->executor;
+    ss_post_group(c, first);
+    for (ss_item *call = first; call; call = ss_next_in_group(call)) {
+        clear_parties(x);
+        add_party(c, call);
+        ss_show_matched(x);
+        end_calls(x);
     }
 }

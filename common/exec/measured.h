@@ -13,12 +13,12 @@ typedef struct ss_gpu_options {
     bool wants_profile;     /* also time collectives of set sizes */
 } ss_gpu_options;
 
-/* The job's collectives of one type in one kind of group. A call's time is that of the member that
+/* The job's collectives of one type on one communicator. A call's time is that of the member that
  * spent least in it, which came last and waited for nobody. */
 typedef struct ss_traffic {
     ss_collective type;
-    ss_group_kind group;
-    uint32_t ranks; /* in a group */
+    uint32_t comm;
+    uint32_t ranks; /* in an instance of it */
     uint64_t calls;
     uint64_t bytes; /* of the whole buffers */
     double seconds;
@@ -60,22 +60,6 @@ struct ss_measured {
     SS_VEC(ss_slow_rank) slow_ranks;
     ss_profile profile; /* its links only with `wants_profile` */
 };
-
-/* Bus bandwidth over algorithm bandwidth, as nccl-tests defines them. */
-static inline double ss_bus_factor(ss_collective type, uint32_t ranks)
-{
-    double others = (double)(ranks - 1) / ranks;
-    if (type == SS_ALL_GATHER || type == SS_REDUCE_SCATTER)
-        return others;
-    return type == SS_BROADCAST ? 1.0 : 2.0 * others;
-}
-
-/* A cluster.gpu_memory below the GPU's own holds on real GPUs too. */
-static inline uint64_t ss_gpu_memory_limit(const ss_job *job)
-{
-    const ss_cluster *cluster = &job->cluster;
-    return cluster->gpu_memory < cluster->gpu->capacity ? cluster->gpu_memory : UINT64_MAX;
-}
 
 /* What the GPU module exports under the name SS_GPU_MODULE_SYMBOL. */
 #define SS_GPU_MODULE_SYMBOL "ss_backend_module"

@@ -6,6 +6,7 @@
 
 #include "common/base/size.h"
 #include "common/exec/executor.h"
+#include "common/exec/queue.h"
 
 #define MOST_LEVELS 65536U /* of one GPU */
 
@@ -17,7 +18,7 @@ typedef struct track {
     const ss_op *ops;
     uint32_t place; /* of the operation at hand */
     uint64_t step;
-    size_t untimed; /* the first activity after the last that the backend has timed */
+    size_t untimed; /* no activity before this one waits for its span */
 } track;
 
 typedef struct recorder {
@@ -81,106 +82,112 @@ static void on_memory_event(void *context, const ss_memory_event *event)
     SS_PUSH(t->arena, t->recording.records, (ss_memory_record){*event, t->place, listener->device});
 }
 
-static const ss_job *job_of(const ss_actor *actor)
+static uint32_t device_count(const ss_rank_state *played)
 {
-    return actor->executor->plan->job;
+    return played->executor->plan->machine.cluster.gpus_per_rank;
 }
 
-static void listen_to_memory(track *t, const ss_actor *actor)
+static void listen_to_memory(track *t, const ss_rank_state *played)
 {
     ss_recording *recording = &t->recording;
-    size_t places = actor->walker->program->ops.count;
-    uint32_t devices = job_of(actor)->cluster.gpus_per_rank;
+    size_t places = played->c->plan_class->program->ops.count;
+    uint32_t devices = device_count(played);
     recording->places_per_level = (uint32_t)ss_div_up(places, MOST_LEVELS);
     recording->levels.count = ss_div_up(places, recording->places_per_level) * devices;
     recording->levels.at = SS_NEW(t->arena, ss_gpu_memory, recording->levels.count);
     for (uint32_t device = 0; device < devices; device++) {
         device_listener *listener = SS_NEW(t->arena, device_listener, 1);
         *listener = (device_listener){t, (uint8_t)device};
-        ss_allocator_listen(actor->devices[device].allocator, on_memory_event, listener);
+        ss_allocator_listen(played->devices[device].allocator, on_memory_event, listener);
     }
 }
 
-static void note_levels(track *t, const ss_actor *actor)
+static void note_levels(track *t, const ss_rank_state *played)
 {
-    const ss_job *job = job_of(actor);
-    for (uint32_t i = 0; i < job->cluster.gpus_per_rank; i++) {
-        const ss_allocator_stats *stats = ss_allocator_statistics(actor->devices[i].allocator);
+    for (uint32_t i = 0; i < device_count(played); i++) {
+        const ss_allocator_stats *stats = ss_allocator_statistics(played->devices[i].allocator);
         ss_gpu_memory *level =
-            &t->recording.levels.at[ss_level_index(job, &t->recording, t->place, i)];
+            &t->recording.levels
+                 .at[ss_level_index(played->executor->plan, &t->recording, t->place, i)];
         level->reserved = ss_max(level->reserved, stats->reserved);
         if (stats->allocated > level->allocated) {
             level->allocated = stats->allocated;
-            memcpy(level->by_use, actor->devices[i].by_use, sizeof level->by_use);
+            memcpy(level->by_use, played->devices[i].by_use, sizeof level->by_use);
         }
     }
 }
 
-static double time_on(const ss_actor *actor, uint8_t stream)
+static uint64_t next_seq(const ss_rank_state *played, const ss_op *op)
 {
-    const ss_executor *x = actor->executor;
-    return x->ops->clock ? x->ops->clock(x->backend, actor->index, stream).now : NAN;
+    const ss_endpoint *endpoint = ss_queue_endpoint(played->c->queue, op->call.comm);
+    return (ss_is_p2p(op->call.type) ? endpoint->p2p_calls : endpoint->collectives) + 1;
 }
 
-static void queue_activity(track *t, const ss_actor *actor, const ss_op *op)
+static void queue_activity(track *t, const ss_rank_state *played, const ss_op *op)
 {
     ss_recording *recording = &t->recording;
     if (recording->activities.count == 2 * SS_RECORDED_ACTIVITIES)
         t->untimed -= ss_min(t->untimed, drop_activities(recording, SS_RECORDED_ACTIVITIES - 1));
     const ss_allocator_stats *stats =
-        ss_allocator_statistics(actor->devices[op->device == SS_HOST ? 0 : op->device].allocator);
-    bool is_call = op->kind == SS_OP_COLLECTIVE;
+        ss_allocator_statistics(played->devices[op->device == SS_HOST ? 0 : op->device].allocator);
+    bool is_call = op->kind == SS_OP_CALL;
+    ss_clock *clock = played->c->clock;
     SS_PUSH(t->arena, recording->activities,
             (ss_activity){.op = t->place,
                           .step = t->step,
-                          .seq = is_call ? actor->walker->seq[op->call.group] + 1 : 0,
-                          .queued = time_on(actor, SS_HOST_CLOCK),
-                          .start = is_call ? time_on(actor, op->stream) : NAN,
+                          .seq = is_call ? next_seq(played, op) : 0,
+                          .queued = clock ? clock->host : NAN,
+                          .start = is_call && clock ? ss_clock_ready(clock, op->stream, clock->host)
+                                                    : NAN,
                           .end = NAN,
                           .allocated = stats->allocated,
                           .reserved = stats->reserved});
 }
 
-static void come_to(track *t, const ss_actor *actor, const ss_op *op)
+static void come_to(track *t, const ss_rank_state *played, const ss_op *op)
 {
-    t->ops = actor->walker->program->ops.at;
+    t->ops = played->c->plan_class->program->ops.at;
     t->place = (uint32_t)(op - t->ops);
     t->recording.reached = (uint32_t)ss_max(t->recording.reached, t->place + 1);
     if (op->kind == SS_OP_BEGIN_STEP)
-        t->step = actor->walker->steps_taken + 1;
+        t->step = played->c->steps_taken + 1;
     else if (op->kind == SS_OP_END_STEP)
         t->step = 0;
-    else if (op->kind == SS_OP_SLEEP || ss_op_is_queued(op))
-        queue_activity(t, actor, op);
+    else if (op->kind == SS_OP_SLEEP || op->kind == SS_OP_CALL ||
+             (ss_op_is_queued(op) && op->work.bytes))
+        queue_activity(t, played, op);
 }
 
-/* The collective that the rank was left waiting in, or NULL. */
-static ss_activity *find_stuck(track *t, const ss_actor *actor)
+/* Whether the rank was left in this call. A GPU's oldest without a span is the one. */
+static bool is_stuck(const track *t, const ss_rank_state *played, const ss_activity *activity,
+                     bool is_first)
 {
-    ss_recording *recording = &t->recording;
-    const ss_op *ops = t->ops;
-    size_t count = recording->activities.count;
-    for (size_t i = t->untimed; i < count && actor->executor->status == SS_ETIMEOUT; i++)
-        if (ops[recording->activities.at[i].op].kind == SS_OP_COLLECTIVE)
-            return &recording->activities.at[i];
-    ss_activity *last = count ? &recording->activities.at[count - 1] : NULL;
-    return last && &ops[last->op] == actor->walker->waiting ? last : NULL;
+    const ss_op *op = &t->ops[activity->op];
+    if (op->kind != SS_OP_CALL || isfinite(activity->end))
+        return false;
+    if (played->executor->status == SS_ETIMEOUT)
+        return is_first;
+    const ss_endpoint *endpoint = ss_queue_endpoint(played->c->queue, op->call.comm);
+    for (const ss_item *call = endpoint->group; call; call = ss_next_in_group(call))
+        if (call->op == op && call->seq == activity->seq)
+            return true;
+    return false;
 }
 
 /* Leave out what took no time or never ran. A GPU does not say when work was queued, so that is
  * then the latest time that fits the order. */
-static void settle_activities(track *t, const ss_actor *actor)
+static void settle_activities(track *t, const ss_rank_state *played)
 {
     ss_recording *recording = &t->recording;
-    ss_activity *stuck = find_stuck(t, actor);
+    bool has_stuck = false;
     size_t kept = 0;
     double latest = 0;
     SS_EACH (activity, recording->activities) {
-        if (activity == stuck) {
-            stuck->is_stuck = true;
-            stuck->end = stuck->start = isfinite(stuck->start) ? stuck->start : latest;
+        if (is_stuck(t, played, activity, !has_stuck)) {
+            has_stuck = activity->is_stuck = true;
+            activity->end = activity->start = isfinite(activity->start) ? activity->start : latest;
         }
-        if (!isfinite(activity->end))
+        if (!isfinite(activity->end) || (activity->end <= activity->start && !activity->is_stuck))
             continue;
         latest = fmax(latest, activity->end);
         recording->activities.at[kept++] = *activity;
@@ -200,11 +207,12 @@ static int compare_with_block(const void *address, const void *block)
     return (a > b) - (a < b);
 }
 
-static void name_blocks(ss_held_block *blocks, size_t count, const ss_actor *actor, uint32_t device)
+static void name_blocks(ss_held_block *blocks, size_t count, const ss_rank_state *played,
+                        uint32_t device)
 {
-    const ss_program *program = actor->walker->program;
+    const ss_program *program = played->c->plan_class->program;
     for (uint32_t i = 0; i < program->buffer_count; i++) {
-        const ss_buffer_state *buffer = &actor->buffers[i];
+        const ss_buffer_state *buffer = &played->buffers.at[i];
         if (!buffer->block || buffer->alloc->device != device)
             continue;
         uint64_t address = ss_block_address(buffer->block);
@@ -214,10 +222,10 @@ static void name_blocks(ss_held_block *blocks, size_t count, const ss_actor *act
     }
 }
 
-static void note_segments(track *t, const ss_actor *actor, uint32_t device)
+static void note_segments(track *t, const ss_rank_state *played, uint32_t device)
 {
     ss_recording *recording = &t->recording;
-    ss_allocator *allocator = actor->devices[device].allocator;
+    ss_allocator *allocator = played->devices[device].allocator;
     ss_allocator_listen(allocator, NULL, NULL);
     ss_segment_views segments = ss_allocator_segments(allocator, t->arena);
     size_t first = recording->blocks.count;
@@ -229,15 +237,15 @@ static void note_segments(track *t, const ss_actor *actor, uint32_t device)
             SS_PUSH(t->arena, recording->blocks, (ss_held_block){*block, SS_NONE});
     }
     if (segments.count)
-        name_blocks(&recording->blocks.at[first], recording->blocks.count - first, actor, device);
+        name_blocks(&recording->blocks.at[first], recording->blocks.count - first, played, device);
 }
 
-static void finish(track *t, const ss_actor *actor)
+static void finish(track *t, const ss_rank_state *played)
 {
-    settle_activities(t, actor);
+    settle_activities(t, played);
     trim_records(&t->recording);
-    for (uint32_t i = 0; t->has_memory && i < job_of(actor)->cluster.gpus_per_rank; i++)
-        note_segments(t, actor, i);
+    for (uint32_t i = 0; t->has_memory && i < device_count(played); i++)
+        note_segments(t, played, i);
 }
 
 static track *track_of(const recorder *r, uint32_t rank)
@@ -245,34 +253,41 @@ static track *track_of(const recorder *r, uint32_t rank)
     return r->tracks[r->plan ? r->plan->class_of[rank] : 0];
 }
 
-static void watch(void *context, const ss_actor *actor, const ss_op *op)
+static void watch(void *context, const ss_rank_state *played, const ss_op *op)
 {
-    track *t = track_of(context, actor->rank);
+    track *t = track_of(context, played->rank);
     if (!t)
         return;
     if (t->has_memory && t->recording.reached)
-        note_levels(t, actor);
+        note_levels(t, played);
     else if (t->has_memory && op)
-        listen_to_memory(t, actor);
+        listen_to_memory(t, played);
     if (!op)
-        finish(t, actor);
-    else if (!actor->halted)
-        come_to(t, actor, op);
+        finish(t, played);
+    else if (!played->halted)
+        come_to(t, played, op);
 }
 
-/* Spans come in the order queued, but a GPU's come late. */
+/* A span goes to the oldest activity of its operation that has none. A GPU's come in the order
+ * queued, and not for all work. */
 static void add_span(void *context, const ss_span *span)
 {
-    track *t = track_of(context, span->rank);
-    for (size_t i = t ? t->untimed : 0; t && i < t->recording.activities.count; i++) {
-        ss_activity *activity = &t->recording.activities.at[i];
-        if (&t->ops[activity->op] != span->op)
-            continue;
-        activity->start = span->start;
-        activity->end = span->end;
-        t->untimed = i + 1;
+    const recorder *r = context;
+    track *t = track_of(r, span->rank);
+    if (!t)
         return;
-    }
+    ss_activity *all = t->recording.activities.at;
+    size_t count = t->recording.activities.count;
+    size_t i = t->untimed;
+    while (i < count && (&t->ops[all[i].op] != span->op || !isnan(all[i].end)))
+        i++;
+    if (i == count)
+        return;
+    all[i].start = span->start;
+    all[i].end = span->end;
+    t->untimed = r->plan ? t->untimed : i;
+    while (t->untimed < count && !isnan(all[t->untimed].end))
+        t->untimed++;
 }
 
 static track *new_track(ss_arena *arena, bool has_memory)
@@ -283,15 +298,17 @@ static track *new_track(ss_arena *arena, bool has_memory)
 }
 
 ss_status ss_record_prediction(ss_arena *arena, const ss_plan *plan,
-                               const ss_backend_ops *simulator, const ss_indices *ranks,
+                               const ss_predict_options *options, const ss_indices *ranks,
                                ss_recordings *recordings_out, ss_error *err)
 {
-    recorder r = {plan, SS_NEW(arena, track *, plan->programs.count)};
+    recorder r = {plan, SS_NEW(arena, track *, plan->classes.count)};
     SS_EACH (rank, *ranks)
         if (!track_of(&r, (uint32_t)*rank))
             r.tracks[plan->class_of[*rank]] = new_track(arena, rank == ranks->at);
     ss_outcome *outcome = NULL;
-    SS_TRY(ss_predict(arena, plan, simulator, (ss_span_sink){&r, add_span, watch}, &outcome, err));
+    ss_predict_options own = options ? *options : (ss_predict_options){0};
+    own.spans = (ss_span_sink){&r, add_span, watch};
+    SS_TRY(ss_predict(arena, plan, &own, &outcome, err));
     *recordings_out = (ss_recordings){0};
     SS_EACH (rank, *ranks) {
         ss_recording recording = track_of(&r, (uint32_t)*rank)->recording;

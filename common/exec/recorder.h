@@ -2,11 +2,12 @@
 #ifndef SS_EXEC_RECORDER_H
 #define SS_EXEC_RECORDER_H
 
+#include "common/exec/execute.h"
 #include "common/exec/recording.h"
 
-/* Predict the plan, and record `ranks`: the first with its memory. Not collective. */
+/* Predict the plan, and record `ranks`: the first with its memory. `options` may be NULL. */
 ss_status ss_record_prediction(ss_arena *arena, const ss_plan *plan,
-                               const ss_backend_ops *simulator, const ss_indices *ranks,
+                               const ss_predict_options *options, const ss_indices *ranks,
                                ss_recordings *recordings_out, ss_error *err);
 
 /* The `spans` of a run in which each process plays one rank. */

@@ -4,6 +4,7 @@
 #ifndef SS_EXEC_RECORDING_H
 #define SS_EXEC_RECORDING_H
 
+#include "common/exec/allocator.h"
 #include "common/exec/outcome.h"
 
 /* Only the latest are kept. */
@@ -54,10 +55,11 @@ typedef struct ss_recording {
 typedef SS_VEC(ss_recording) ss_recordings;
 
 /* Where `levels` has the most that a GPU held after a place, in any round of a loop. */
-static inline size_t ss_level_index(const ss_job *job, const ss_recording *recording,
+static inline size_t ss_level_index(const ss_plan *plan, const ss_recording *recording,
                                     uint32_t place, uint32_t device)
 {
-    return (size_t)(place / recording->places_per_level) * job->cluster.gpus_per_rank + device;
+    return (size_t)(place / recording->places_per_level) * plan->machine.cluster.gpus_per_rank +
+           device;
 }
 
 #endif

@@ -1,105 +1,107 @@
-/* Gathering the actors' figures into the outcome. */
+#include "common/exec/summary.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "common/base/size.h"
-#include "common/exec/executor.h"
-#include "common/exec/measured.h"
+#include "common/exec/clock.h"
 
-static uint32_t shortage_action(const ss_actor *actor)
+static uint32_t oom_section(const ss_rank_state *played)
 {
-    return actor->shortage.refused.count ? actor->shortage.refused.at[0].op->action : UINT32_MAX;
+    return played->oom.failed.count ? played->oom.failed.at[0].op->section : UINT32_MAX;
 }
 
-static void summarise_shortage(ss_executor *x)
+static void summarise_oom(ss_executor *x)
 {
-    ss_shortage *shortage = &x->outcome->shortage;
+    ss_oom *oom = &x->outcome->oom;
     uint32_t first = UINT32_MAX;
-    SS_EACH (actor, x->actors) {
-        if (shortage_action(actor) >= first)
+    SS_EACH (played, x->ranks) {
+        if (oom_section(played) >= first)
             continue;
-        first = shortage_action(actor);
-        *shortage = actor->shortage;
-        shortage->rank = actor->rank;
+        first = oom_section(played);
+        *oom = played->oom;
+        oom->rank = played->rank;
     }
-    SS_EACH (actor, x->actors)
-        if (first != UINT32_MAX && shortage_action(actor) == first)
-            ss_ranks_merge(x->arena, &shortage->ranks, &actor->walker->program->ranks);
+    SS_EACH (played, x->ranks)
+        if (first != UINT32_MAX && oom_section(played) == first)
+            ss_ranks_merge(x->arena, &oom->ranks, &played->c->plan_class->ranks);
 }
 
 /* On hardware each process knows only its own GPU. Operations travel as their places in the
  * program. */
-static void share_shortage(ss_executor *x)
+static void share_oom(ss_executor *x)
 {
     const ss_peers *peers = x->peers;
-    uint32_t mine = shortage_action(&x->actors.at[0]);
-    uint32_t *actions = SS_NEW(x->scratch, uint32_t, peers->count);
-    peers->gather(&mine, actions, sizeof mine);
+    uint32_t mine = oom_section(&x->ranks.at[0]);
+    uint32_t *sections = SS_NEW(x->scratch, uint32_t, peers->count);
+    peers->gather(&mine, sections, sizeof mine);
     uint32_t root = 0;
     for (uint32_t rank = 1; rank < peers->count; rank++)
-        root = actions[rank] < actions[root] ? rank : root;
-    if (actions[root] == UINT32_MAX)
+        root = sections[rank] < sections[root] ? rank : root;
+    if (sections[root] == UINT32_MAX)
         return;
 
-    ss_shortage shortage = x->actors.at[0].shortage;
-    const ss_refusal *own = shortage.refused.at;
-    peers->broadcast(&shortage, sizeof shortage, root);
+    ss_oom oom = x->ranks.at[0].oom;
+    const ss_failed_alloc *own = oom.failed.at;
+    peers->broadcast(&oom, sizeof oom, root);
     const ss_op *ops = ss_plan_program(x->plan, root)->ops.at;
-    shortage.refused.at = SS_NEW(x->arena, ss_refusal, shortage.refused.count);
-    for (size_t i = 0; i < shortage.refused.count; i++) {
-        uint64_t refusal[2] = {0};
+    oom.failed.at = SS_NEW(x->arena, ss_failed_alloc, oom.failed.count);
+    for (size_t i = 0; i < oom.failed.count; i++) {
+        uint64_t failed[2] = {0};
         if (peers->index == root) {
-            refusal[0] = (uint64_t)(own[i].op - ops);
-            refusal[1] = own[i].bytes;
+            failed[0] = (uint64_t)(own[i].op - ops);
+            failed[1] = own[i].bytes;
         }
-        peers->broadcast(refusal, sizeof refusal, root);
-        shortage.refused.at[i] = (ss_refusal){&ops[refusal[0]], refusal[1]};
+        peers->broadcast(failed, sizeof failed, root);
+        oom.failed.at[i] = (ss_failed_alloc){&ops[failed[0]], failed[1]};
     }
-    shortage.rank = root;
+    oom.rank = root;
     for (uint32_t rank = root; rank < peers->count; rank++)
-        if (actions[rank] == actions[root])
-            ss_ranks_add(x->arena, &shortage.ranks, rank, rank);
-    x->outcome->shortage = shortage;
-}
-
-/* A walker has raised if it halted on the last operation of a program that has a fault. */
-static const ss_op *raised_op(const ss_walker *walker)
-{
-    const ss_program *program = walker->program;
-    bool at_end = walker->cursor.next == program->ops.count;
-    return walker->halted && program->fault.kind && at_end
-               ? &program->ops.at[program->ops.count - 1]
-               : NULL;
+        if (sections[rank] == sections[root])
+            ss_ranks_add(x->arena, &oom.ranks, rank, rank);
+    x->outcome->oom = oom;
 }
 
 static void summarise_exceptions(ss_executor *x)
 {
+    ss_callers *raised = &x->outcome->raised;
     uint32_t first = UINT32_MAX;
-    SS_EACH (walker, x->walkers)
-        if (raised_op(walker))
-            first = (uint32_t)ss_min(first, raised_op(walker)->action);
-    SS_EACH (walker, x->walkers)
-        if (raised_op(walker) && raised_op(walker)->action == first)
-            SS_PUSH(x->arena, x->outcome->raised,
-                    (ss_caller){.ranks = walker->program->ranks,
-                                .program = walker->program,
-                                .op = raised_op(walker)});
+    SS_EACH (c, x->classes)
+        if (c->raise)
+            first = (uint32_t)ss_min(first, c->raise->section);
+    SS_EACH (c, x->classes) {
+        if (!c->raise || c->raise->section != first)
+            continue;
+        size_t i = 0;
+        while (i < raised->count && raised->at[i].op != c->raise)
+            i++;
+        if (i == raised->count)
+            SS_PUSH(x->arena, *raised,
+                    (ss_caller){.program = c->plan_class->program, .op = c->raise});
+        ss_ranks_merge(x->arena, &raised->at[i].ranks, &c->plan_class->ranks);
+    }
 }
 
-/* A node's processes are taken to reach their peaks of an action together. */
+static void add_host_peak(ss_host_memory *total, const ss_rank_state *rank, size_t section)
+{
+    if (section >= rank->host_peaks.count)
+        return;
+    const ss_host_memory *peak = &rank->host_peaks.at[section];
+    total->bytes = ss_add(total->bytes, peak->bytes);
+    for (int use = 0; use < SS_USE_COUNT; use++)
+        total->by_use[use] = ss_add(total->by_use[use], peak->by_use[use]);
+}
+
+/* A node's processes are taken to reach their peaks of a section together. */
 static void add_up_node(ss_executor *x, uint32_t node)
 {
-    const ss_job *job = x->plan->job;
-    const uint32_t *classes = &x->plan->class_of[(size_t)node * job->ranks_per_node];
-    for (size_t action = 0; action <= job->program.count; action++) {
+    uint32_t per_node = x->plan->machine.ranks_per_node;
+    const uint32_t *classes = &x->plan->class_of[(size_t)node * per_node];
+    for (size_t section = 0; section < x->sections.count; section++) {
         ss_host_memory total = {0};
-        for (uint32_t i = 0; i < job->ranks_per_node; i++) {
-            const ss_host_memory *peak = &x->actors.at[classes[i]].host_peaks[action];
-            total.bytes = ss_add(total.bytes, peak->bytes);
-            for (int use = 0; use < SS_USE_COUNT; use++)
-                total.by_use[use] = ss_add(total.by_use[use], peak->by_use[use]);
-        }
-        ss_action_memory *record = &x->outcome->actions[action];
+        for (uint32_t i = 0; i < per_node; i++)
+            add_host_peak(&total, &x->ranks.at[classes[i]], section);
+        ss_section_memory *record = &x->sections.at[section];
         if (total.bytes <= record->host_peak)
             continue;
         record->host_peak = total.bytes;
@@ -110,18 +112,18 @@ static void add_up_node(ss_executor *x, uint32_t node)
 
 static void summarise_hosts(ss_executor *x)
 {
-    const ss_job *job = x->plan->job;
-    size_t per_node = job->ranks_per_node;
-    for (uint32_t node = 0; node < job->cluster.nodes; node++) {
+    const ss_cluster *cluster = &x->plan->machine.cluster;
+    size_t per_node = x->plan->machine.ranks_per_node;
+    for (uint32_t node = 0; node < cluster->nodes; node++) {
         const uint32_t *classes = &x->plan->class_of[node * per_node];
         if (!node || memcmp(classes, classes - per_node, per_node * sizeof *classes) != 0)
             add_up_node(x, node);
     }
-    for (size_t action = job->program.count + 1; action-- > 0;) {
-        uint64_t peak = x->outcome->actions[action].host_peak;
+    for (size_t section = x->sections.count; section-- > 0;) {
+        uint64_t peak = x->sections.at[section].host_peak;
         x->outcome->host_peak = ss_max(x->outcome->host_peak, peak);
-        if (job->cluster.host_memory && peak > job->cluster.host_memory)
-            x->outcome->host_short_at = (int32_t)action;
+        if (cluster->host_memory && peak > cluster->host_memory)
+            x->outcome->host_oom_at = (int32_t)section;
     }
 }
 
@@ -129,13 +131,14 @@ static void summarise_devices(ss_executor *x)
 {
     ss_outcome *outcome = x->outcome;
     outcome->step.seconds = NAN;
-    SS_EACH (actor, x->actors) {
-        if (isnan(outcome->step.seconds) || actor->step.seconds > outcome->step.seconds)
-            outcome->step = actor->step;
-        for (uint32_t i = 0; i < x->plan->job->cluster.gpus_per_rank; i++) {
-            const ss_allocator_stats *stats = ss_allocator_statistics(actor->devices[i].allocator);
+    SS_EACH (played, x->ranks) {
+        const ss_clock *clock = played->c->clock;
+        if (clock && (isnan(outcome->step.seconds) || clock->step.seconds > outcome->step.seconds))
+            outcome->step = clock->step;
+        for (uint32_t i = 0; i < x->plan->machine.cluster.gpus_per_rank; i++) {
+            const ss_allocator_stats *stats = ss_allocator_statistics(played->devices[i].allocator);
             if (stats->peak_allocated > outcome->peak_allocated)
-                outcome->peak_rank = actor->rank;
+                outcome->peak_rank = played->rank;
             outcome->peak_allocated = ss_max(outcome->peak_allocated, stats->peak_allocated);
             outcome->peak_reserved = ss_max(outcome->peak_reserved, stats->peak_reserved);
             outcome->retries = ss_max(outcome->retries, stats->retries);
@@ -147,18 +150,14 @@ static void summarise_devices(ss_executor *x)
 
 void ss_summarise(ss_executor *x)
 {
+    SS_EXTEND(x->arena, x->sections, x->plan->sections.count);
+    x->outcome->sections = x->sections.at;
     summarise_devices(x);
     summarise_exceptions(x);
-    if (x->ops->is_hardware)
-        share_shortage(x);
+    if (x->is_hardware)
+        share_oom(x);
     else
-        summarise_shortage(x);
+        summarise_oom(x);
     if (!x->run)
         summarise_hosts(x);
-}
-
-void ss_summarise_measured(ss_executor *x)
-{
-    x->outcome->measured->peak_allocated = x->outcome->peak_allocated;
-    x->outcome->measured->peak_reserved = x->outcome->peak_reserved;
 }

@@ -1,9 +1,9 @@
 /* The guesses behind a result that neither the job's reader nor the model's builder knows of. */
 #include <math.h>
 
-#include "common/exec/execute.h"
 #include "common/findings/cause.h"
 #include "common/findings/words.h"
+#include "common/machine/hardware.h"
 
 /* The span of the published runs that the clock was fitted to. */
 #define FEWEST_MEASURED_GPUS 8
@@ -119,12 +119,17 @@ void ss_list_assumptions(ss_arena *arena, ss_result *result)
                       "The CUDA context, cuBLAS%s are taken to hold %s of each GPU outside "
                       "PyTorch's allocator.",
                       job->world_size > 1 ? " and NCCL" : "",
-                      ss_format_bytes(arena, ss_outside_allocator_bytes(job))));
+                      ss_format_bytes(arena, ss_outside_allocator_bytes(&result->plan->machine))));
     if (job->cluster.host_memory)
         SS_PUSH(arena, *list,
                 "Host memory counts tensors alone, not Python, data loaders or the page cache, and "
                 "a node's ranks are taken to reach their peaks together.");
-    if (job->env.expandable_segments && !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
+    if (job->env.alloc_conf.expandable_segments &&
+        !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
         SS_PUSH(arena, *list, "expandable_segments is applied, although it came with torch 2.1.");
     assume_step_time(arena, result);
+    ss_constants constants = ss_fitted_constants();
+    ss_hardware hardware = ss_hardware_find(arena, &result->plan->machine, &constants);
+    SS_EACH (assumption, hardware.assumptions)
+        SS_PUSH(arena, *list, *assumption);
 }

@@ -1,12 +1,13 @@
 /* From an outcome's facts to findings, and what the remedies need to know of their causes. Private
- * to explain/. */
+ * to findings/, fixes/ and diagnose/. */
 #ifndef SS_FINDINGS_CAUSE_H
 #define SS_FINDINGS_CAUSE_H
 
 #include "common/findings/result.h"
 
-/* meeting.c */
-ss_finding ss_meeting_finding(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting);
+/* collective_failure.c */
+ss_finding ss_collective_finding(ss_arena *arena, const ss_plan *plan,
+                                 const ss_collective_failure *failure);
 ss_finding ss_stuck_finding(ss_arena *arena, const ss_result *result);
 
 /* divergence.c: why ranks that should act alike do not. */
@@ -15,12 +16,14 @@ typedef struct ss_divergence {
     ss_indices actions; /* that some of the ranks take and others pass over */
     ss_indices skips;   /* actions in which some skip modules that others run */
 } ss_divergence;
-ss_divergence ss_find_divergence(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting);
-const char *ss_divergence_cause(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting);
+ss_divergence ss_find_divergence(ss_arena *arena, const ss_plan *plan,
+                                 const ss_collective_failure *failure);
+const char *ss_divergence_cause(ss_arena *arena, const ss_plan *plan,
+                                const ss_collective_failure *failure);
 
-/* shortage.c */
-ss_finding ss_shortage_finding(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage);
-ss_finding ss_host_shortage_finding(ss_arena *arena, const ss_result *result);
+/* oom.c */
+ss_finding ss_oom_finding(ss_arena *arena, const ss_plan *plan, const ss_oom *oom);
+ss_finding ss_host_oom_finding(ss_arena *arena, const ss_result *result);
 bool ss_is_logits(const ss_plan *plan, const ss_op *op); /* an allocation for them, or their like */
 void ss_warn_of_tight_memory(ss_arena *arena, ss_result *result);
 

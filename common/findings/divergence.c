@@ -6,12 +6,12 @@
 
 #define ACTIONS_SHOWN 3
 
-static ss_callers all_members(ss_arena *arena, const ss_meeting *meeting)
+static ss_callers all_members(ss_arena *arena, const ss_collective_failure *failure)
 {
     ss_callers members = {0};
-    SS_EACH (caller, meeting->callers)
+    SS_EACH (caller, failure->callers)
         SS_PUSH(arena, members, *caller);
-    SS_EACH (caller, meeting->absent)
+    SS_EACH (caller, failure->absent)
         SS_PUSH(arena, members, *caller);
     return members;
 }
@@ -20,14 +20,14 @@ static int32_t find_cut_tie(const ss_model *model, const ss_callers *members)
 {
     const ss_caller *first = &members->at[0];
     SS_EACH (member, *members)
-        if (!member->op || member->op->action != first->op->action)
+        if (!member->op || member->op->section != first->op->section)
             return SS_NONE;
     SS_EACH (member, *members) {
-        if (member->program->units == first->program->units)
+        if (member->program->annotation->units == first->program->annotation->units)
             continue;
         for (int32_t i = 0; i < (int32_t)model->parameters.count; i++)
-            if (ss_is_untied(model, first->program->units, i) !=
-                ss_is_untied(model, member->program->units, i))
+            if (ss_is_untied(model, first->program->annotation->units, i) !=
+                ss_is_untied(model, member->program->annotation->units, i))
                 return i;
     }
     return SS_NONE;
@@ -45,8 +45,8 @@ static const uint64_t *calls_so_far(ss_arena *arena, const ss_job *job, const ss
             depth++;
         } else if (op->kind == SS_OP_END_LOOP && depth) {
             depth--;
-        } else if (op->kind == SS_OP_COLLECTIVE) {
-            counts[op->action] += rounds[depth];
+        } else if (op->kind == SS_OP_CALL) {
+            counts[op->section] += rounds[depth];
         }
     }
     for (size_t action = 1; action <= job->program.count; action++)
@@ -63,23 +63,23 @@ static bool splits(const ss_ranks *ranks, const ss_callers *members)
     return false;
 }
 
-/* `forgets`: leave out what had evened out before the meeting. */
+/* `forgets`: leave out what had evened out before the failure. */
 static ss_divergence list_differences(ss_arena *arena, const ss_plan *plan,
-                                      const ss_meeting *meeting, bool forgets)
+                                      const ss_collective_failure *failure, bool forgets)
 {
-    const ss_job *job = plan->job;
-    ss_callers members = all_members(arena, meeting);
-    ss_divergence found = {.cut_tie = find_cut_tie(plan->model, &members)};
+    const ss_job *job = plan->annotation->job;
+    ss_callers members = all_members(arena, failure);
+    ss_divergence found = {.cut_tie = find_cut_tie(plan->annotation->model, &members)};
     const uint64_t **counts = SS_NEW(arena, const uint64_t *, members.count);
     size_t last = 0;
     for (size_t i = 0; i < members.count; i++) {
         counts[i] = calls_so_far(arena, job, members.at[i].program);
-        last = ss_max(last, members.at[i].op ? members.at[i].op->action : job->program.count);
+        last = ss_max(last, members.at[i].op ? members.at[i].op->section : job->program.count);
     }
     for (size_t number = 1; number <= last; number++) {
         const ss_action *action = &job->program.at[number - 1];
         bool communicates = false;
-        bool in_step = forgets && number < meeting->action;
+        bool in_step = forgets && number < failure->section;
         for (size_t i = 0; i < members.count; i++) {
             communicates |= counts[i][number] != counts[i][number - 1];
             in_step &= counts[i][number] == counts[0][number];
@@ -96,20 +96,24 @@ static ss_divergence list_differences(ss_arena *arena, const ss_plan *plan,
 }
 
 /* Equal counts of calls may still hide a unit that one rank has left gathered. */
-ss_divergence ss_find_divergence(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+ss_divergence ss_find_divergence(ss_arena *arena, const ss_plan *plan,
+                                 const ss_collective_failure *failure)
 {
-    ss_divergence found = list_differences(arena, plan, meeting, true);
+    ss_divergence found = list_differences(arena, plan, failure, true);
     return found.actions.count || found.skips.count ? found
-                                                    : list_differences(arena, plan, meeting, false);
+                                                    : list_differences(arena, plan, failure, false);
 }
 
 static const char *tie_cause(ss_arena *arena, const ss_plan *plan, int32_t parameter)
 {
-    const ss_tensor *tensors = plan->model->parameters.at;
+    const ss_tensor *tensors = plan->annotation->model->parameters.at;
     ss_ranks tied = {0};
     ss_ranks cut = {0};
     SS_EACH (program, plan->programs)
-        ss_ranks_merge(arena, ss_is_untied(plan->model, program->units, parameter) ? &cut : &tied,
+        ss_ranks_merge(arena,
+                       ss_is_untied(plan->annotation->model, program->annotation->units, parameter)
+                           ? &cut
+                           : &tied,
                        &program->ranks);
     return ss_format(
         arena,
@@ -164,13 +168,14 @@ static const char *actions_cause(ss_arena *arena, const ss_job *job, const ss_in
                      why_it_communicates(job, job->program.at[actions->at[0] - 1].kind));
 }
 
-static const char *why_skipping_matters(const ss_job *job, const ss_meeting *meeting)
+static const char *why_skipping_matters(const ss_plan *plan, const ss_collective_failure *failure)
 {
-    bool reduces_one_unit = !meeting->absent.count;
-    SS_EACH (caller, meeting->callers)
-        reduces_one_unit &= caller->op->call.type == SS_REDUCE_SCATTER &&
-                            caller->op->module == meeting->callers.at[0].op->module;
-    if (job->parallel.api == SS_DDP)
+    bool reduces_one_unit = !failure->absent.count;
+    SS_EACH (caller, failure->callers)
+        reduces_one_unit &=
+            caller->op->call.type == SS_REDUCE_SCATTER &&
+            ss_module_of(plan, caller->op) == ss_module_of(plan, failure->callers.at[0].op);
+    if (plan->annotation->job->parallel.api == SS_DDP)
         return "DDP reduces a bucket only once all its parameters have gradients";
     if (reduces_one_unit)
         return "FSDP2 reduces only the parameters that got a gradient, so the unit's message "
@@ -179,15 +184,15 @@ static const char *why_skipping_matters(const ss_job *job, const ss_meeting *mee
            "by module";
 }
 
-static const char *skip_cause(ss_arena *arena, const ss_job *job, const ss_meeting *meeting,
-                              int32_t number)
+static const char *skip_cause(ss_arena *arena, const ss_plan *plan,
+                              const ss_collective_failure *failure, int32_t number)
 {
-    const ss_action *action = &job->program.at[number - 1];
+    const ss_action *action = &plan->annotation->job->program.at[number - 1];
     return ss_format(arena, "In %s the data of %s leaves out %s, which the other ranks run. %s.",
-                     ss_action_label(arena, job, (uint32_t)number),
+                     ss_section_label(arena, plan, (uint32_t)number),
                      ss_ranks_describe(arena, &action->skip.ranks),
                      ss_enumerate(arena, &action->skip.modules, ACTIONS_SHOWN),
-                     why_skipping_matters(job, meeting));
+                     why_skipping_matters(plan, failure));
 }
 
 static const char *whereabouts(ss_arena *arena, const ss_plan *plan, const ss_caller *absent)
@@ -198,22 +203,23 @@ static const char *whereabouts(ss_arena *arena, const ss_plan *plan, const ss_ca
                          ss_verb(&absent->ranks, "has ended", "have ended"));
     return ss_format(arena, " %s %s in %s, for another group.", ranks,
                      ss_verb(&absent->ranks, "waits", "wait"),
-                     ss_action_label(arena, plan->job, absent->op->action));
+                     ss_section_label(arena, plan, absent->op->section));
 }
 
-const char *ss_divergence_cause(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+const char *ss_divergence_cause(ss_arena *arena, const ss_plan *plan,
+                                const ss_collective_failure *failure)
 {
-    ss_divergence found = ss_find_divergence(arena, plan, meeting);
+    ss_divergence found = ss_find_divergence(arena, plan, failure);
     const char *cause = "The ranks make their calls in different orders, and calls pair up by "
                         "their order alone.";
     if (found.cut_tie != SS_NONE)
         cause = tie_cause(arena, plan, found.cut_tie);
     else if (found.skips.count &&
              (!found.actions.count || found.skips.at[0] <= found.actions.at[0]))
-        cause = skip_cause(arena, plan->job, meeting, found.skips.at[0]);
+        cause = skip_cause(arena, plan, failure, found.skips.at[0]);
     else if (found.actions.count)
-        cause = actions_cause(arena, plan->job, &found.actions);
-    if (!meeting->absent.count)
+        cause = actions_cause(arena, plan->annotation->job, &found.actions);
+    if (!failure->absent.count)
         return cause;
-    return ss_format(arena, "%s%s", cause, whereabouts(arena, plan, &meeting->absent.at[0]));
+    return ss_format(arena, "%s%s", cause, whereabouts(arena, plan, &failure->absent.at[0]));
 }

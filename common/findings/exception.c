@@ -237,14 +237,14 @@ ss_finding ss_exception_finding(ss_arena *arena, const ss_plan *plan, const ss_c
         [SS_FAULT_STILL_GATHERED] = still_gathered,
         [SS_FAULT_NO_BF16] = no_bf16};
     const ss_caller *first = &raised->at[0];
-    const ss_fault *fault = &first->program->fault;
+    const ss_fault *fault = &first->program->annotation->fault;
     ss_finding finding = {.kind = SS_INVALID_CONFIG,
-                          .action = (int32_t)first->op->action,
+                          .action = (int32_t)first->op->section,
                           .symptom = ss_fault_symptom(arena, plan, first->program)};
     SS_EACH (caller, *raised)
-        if (caller->program->fault.kind == fault->kind)
+        if (caller->program->annotation->fault.kind == fault->kind)
             ss_ranks_merge(arena, &finding.ranks, &caller->ranks);
-    wordings[fault->kind](
-        &(raising){arena, plan->job, plan->model, fault, first->op->action, &finding});
+    wordings[fault->kind](&(raising){arena, plan->annotation->job, plan->annotation->model, fault,
+                                     first->op->section, &finding});
     return finding;
 }

@@ -13,6 +13,7 @@ const char *ss_finding_kind_name(ss_finding_kind kind)
         [SS_SHARDED_ACCESS] = "sharded_access",
         [SS_MIXED_TENSOR] = "mixed_tensor",
         [SS_INVALID_CONFIG] = "invalid_config",
+        [SS_EXCEPTION] = "exception",
         [SS_UNTIED_WEIGHTS] = "untied_weights",
         [SS_STALE_OPTIMIZER] = "stale_optimizer",
         [SS_EMPTY_PROFILE] = "empty_profile",

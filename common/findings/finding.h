@@ -3,6 +3,7 @@
 #define SS_FINDINGS_FINDING_H
 
 #include "common/job/override.h"
+#include "common/plan/origin.h"
 
 typedef enum ss_finding_kind {
     SS_COLLECTIVE_MISMATCH,
@@ -15,6 +16,7 @@ typedef enum ss_finding_kind {
     SS_SHARDED_ACCESS,
     SS_MIXED_TENSOR,
     SS_INVALID_CONFIG,
+    SS_EXCEPTION, /* a rank raises, and no more specific kind fits */
     SS_FIRST_WARNING,
     SS_UNTIED_WEIGHTS = SS_FIRST_WARNING,
     SS_STALE_OPTIMIZER,
@@ -25,7 +27,7 @@ typedef enum ss_finding_kind {
 } ss_finding_kind;
 
 /* What some ranks hand to one collective. */
-typedef struct ss_call {
+typedef struct ss_call_report {
     ss_ranks ranks;
     const char *op; /* "all_gather" */
     ss_dtype dtype; /* SS_NO_DTYPE if it has none, or it is unknown */
@@ -33,8 +35,21 @@ typedef struct ss_call {
     bool lacks_numel_out; /* a log gave the input alone */
     uint64_t numel_in, numel_out;
     const char *purpose; /* "the forward of model.layers.3"; or NULL */
-} ss_call;
-typedef SS_VEC(ss_call) ss_calls;
+    /* What else sets it apart, for a person: "root 2", "max", "to rank 3"; or NULL. */
+    const char *detail;
+    ss_stack stack; /* empty if unknown */
+} ss_call_report;
+typedef SS_VEC(ss_call_report) ss_call_reports;
+
+/* A link of a hang's chain: `rank` is in a call that `awaited` has not reached. */
+typedef struct ss_wait_report {
+    uint32_t rank, awaited;
+    const char *op, *comm; /* "all_gather", "shard" */
+    uint64_t seq;
+    const char *purpose;
+    ss_stack stack;
+    const char *text; /* all of that but the stack, as a clause */
+} ss_wait_report;
 
 typedef struct ss_refused {
     const char *name;
@@ -60,8 +75,13 @@ typedef struct ss_finding {
     /* By kind; absent ones are 0, empty or NULL. */
     uint64_t seq;
     bool counts_from_zero; /* as the DETAIL checker does, so that a seq of 0 is one */
-    ss_calls calls;
+    ss_call_reports calls;
     ss_ranks missing;
+    const char *comm; /* the communicator's name */
+    SS_VEC(ss_wait_report) chain;
+    bool is_cycle;         /* or else the last rank awaited ends without making the call */
+    const char *chain_end; /* a clause that says which */
+    ss_stack stack;        /* where an exception is raised, or an allocation fails */
     bool has_device;
     uint32_t device; /* the GPU's number in its node */
     uint64_t bytes;

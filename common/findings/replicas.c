@@ -6,22 +6,22 @@
 /* The rank whose values `rank` has once the model is wrapped. */
 static uint32_t source_of(const ss_plan *plan, uint32_t rank)
 {
-    const ss_job *job = plan->job;
+    const ss_job *job = plan->annotation->job;
     if (job->parallel.api == SS_FSDP2)
         return job->model.init == SS_INIT_ALL_RANKS ? rank : 0;
     if (job->parallel.api == SS_FSDP1 && !job->parallel.sync_module_states)
         return rank;
-    uint32_t first = ss_group_member(plan->groups[SS_GROUP_SHARD], rank, 0);
+    uint32_t first = ss_comm_members(plan->annotation->shards, rank)[0];
     bool reaches_replicas =
         !ss_is_hybrid(job) ||
         (job->parallel.shard_size > 1 && ss_rule_holds(&job->releases, SS_TORCH_SYNCS_REPLICAS));
-    return reaches_replicas ? ss_group_member(plan->groups[SS_GROUP_REPLICA], first, 0) : first;
+    return reaches_replicas ? ss_comm_members(plan->annotation->replicas, first)[0] : first;
 }
 
 static ss_ranks left_out(ss_arena *arena, const ss_plan *plan, const ss_ranks *given)
 {
     ss_ranks all = {0};
-    ss_ranks_add(arena, &all, 0, plan->job->world_size - 1);
+    ss_ranks_add(arena, &all, 0, plan->annotation->job->world_size - 1);
     return ss_ranks_without(arena, &all, given);
 }
 
@@ -46,7 +46,7 @@ static holders first_holders(ss_arena *arena, const ss_job *job)
 static bool is_agreed(const ss_plan *plan, const holders *h)
 {
     uint32_t size = ss_ranks_size(&h->ranks);
-    return size == 0 || size == plan->job->world_size;
+    return size == 0 || size == plan->annotation->job->world_size;
 }
 
 static void synchronise(ss_arena *arena, const ss_plan *plan, holders *h)
@@ -54,7 +54,7 @@ static void synchronise(ss_arena *arena, const ss_plan *plan, holders *h)
     ss_ranks reached = {0};
     if (is_agreed(plan, h))
         return;
-    for (uint32_t rank = 0; rank < plan->job->world_size; rank++)
+    for (uint32_t rank = 0; rank < plan->annotation->job->world_size; rank++)
         if (ss_ranks_contain(&h->ranks, source_of(plan, rank)))
             ss_ranks_add(arena, &reached, rank, rank);
     h->ranks = reached;
@@ -65,7 +65,7 @@ static void take_load(ss_arena *arena, const ss_plan *plan, holders *h, uint32_t
 {
     if (!h->load || is_agreed(plan, h))
         *h = (holders){.load = number};
-    ss_ranks_merge(arena, &h->ranks, &plan->job->program.at[number - 1].ranks);
+    ss_ranks_merge(arena, &h->ranks, &plan->annotation->job->program.at[number - 1].ranks);
 }
 
 static const char *unsynchronised_cause(ss_arena *arena, const ss_job *job)
@@ -92,11 +92,11 @@ static ss_finding unequal_values(ss_arena *arena, const ss_plan *plan, const hol
         ss_format(arena, "%s never %s the %s", ss_ranks_describe(arena, &finding.ranks),
                   ss_verb(&finding.ranks, "gets", "get"),
                   h->load ? "checkpoint's values" : "model's weights");
-    finding.cause =
-        h->load ? ss_format(arena, "%s reaches only %s, and nothing passes its values on.",
-                            ss_capitalised(arena, ss_action_label(arena, plan->job, h->load)),
-                            ss_ranks_describe(arena, &h->ranks))
-                : unsynchronised_cause(arena, plan->job);
+    finding.cause = h->load
+                        ? ss_format(arena, "%s reaches only %s, and nothing passes its values on.",
+                                    ss_capitalised(arena, ss_section_label(arena, plan, h->load)),
+                                    ss_ranks_describe(arena, &h->ranks))
+                        : unsynchronised_cause(arena, plan->annotation->job);
     return finding;
 }
 
@@ -115,7 +115,7 @@ static bool uses_weights(ss_action_kind kind)
 
 static bool find_unequal_values(ss_arena *arena, const ss_plan *plan, ss_finding *finding_out)
 {
-    const ss_job *job = plan->job;
+    const ss_job *job = plan->annotation->job;
     uint32_t wrap = wrap_action(job);
     holders weights = first_holders(arena, job);
     holders state = {0};
@@ -157,12 +157,14 @@ static bool find_unreduced_step(ss_arena *arena, const ss_plan *plan, ss_finding
                           .summary = "each replica steps on gradients of its own"};
     SS_EACH (program, plan->programs) {
         /* DDP notices at its next forward, and that exception is what the user sees. */
-        if (!program->unreduced_step || program->fault.kind == SS_FAULT_UNUSED_PARAMETER)
+        if (!program->annotation->unreduced_step ||
+            program->annotation->fault.kind == SS_FAULT_UNUSED_PARAMETER)
             continue;
-        finding.action = (int32_t)ss_min((uint32_t)finding.action, program->unreduced_step);
+        finding.action =
+            (int32_t)ss_min((uint32_t)finding.action, program->annotation->unreduced_step);
         ss_ranks_merge(arena, &finding.ranks, &program->ranks);
     }
-    finding.cause = unreduced_cause(plan->job);
+    finding.cause = unreduced_cause(plan->annotation->job);
     *finding_out = finding;
     return finding.ranks.count != 0;
 }

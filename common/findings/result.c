@@ -2,6 +2,7 @@
 
 #include "common/exec/execute.h"
 #include "common/findings/cause.h"
+#include "common/planner/build.h"
 
 typedef struct incident {
     ss_finding finding;
@@ -36,18 +37,18 @@ static incidents list_incidents(ss_arena *arena, const ss_result *result)
     incidents list = {0};
     if (result->job->imported.cause)
         note(arena, &list, rejected_files(arena, result->job), true);
-    if (predicted->host_short_at != SS_NONE)
-        note(arena, &list, ss_host_shortage_finding(arena, result), true);
-    if (predicted->crossing.trouble && !seen->shortage.fatal)
-        note(arena, &list, ss_meeting_finding(arena, plan, &predicted->crossing), false);
-    if (seen->shortage.refused.count)
-        note(arena, &list, ss_shortage_finding(arena, plan, &seen->shortage), seen->shortage.fatal);
+    if (predicted->host_oom_at != SS_NONE)
+        note(arena, &list, ss_host_oom_finding(arena, result), true);
+    if (predicted->crossing.status && !seen->oom.fatal)
+        note(arena, &list, ss_collective_finding(arena, plan, &predicted->crossing), false);
+    if (seen->oom.failed.count)
+        note(arena, &list, ss_oom_finding(arena, plan, &seen->oom), seen->oom.fatal);
     if (predicted->raised.count)
         note(arena, &list, ss_exception_finding(arena, plan, &predicted->raised), true);
     if (seen->stuck.count)
         note(arena, &list, ss_stuck_finding(arena, result), true);
-    else if (predicted->stall.trouble)
-        note(arena, &list, ss_meeting_finding(arena, plan, &predicted->stall), true);
+    else if (predicted->stall.status)
+        note(arena, &list, ss_collective_finding(arena, plan, &predicted->stall), true);
     ss_finding diverged;
     if (ss_find_diverged_replicas(arena, plan, &diverged))
         note(arena, &list, diverged, false);
@@ -74,28 +75,36 @@ static void word_findings(ss_arena *arena, ss_result *result)
     ss_add_warnings(arena, result);
 }
 
-ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
-                     ss_result **result_out, ss_error *err)
+ss_result *ss_result_of(ss_arena *arena, const ss_plan *plan, const ss_outcome *predicted)
+{
+    ss_result *result = SS_NEW(arena, ss_result, 1);
+    *result =
+        (ss_result){.plan = plan, .predicted = predicted, .evidence = predicted, .backend = "sim"};
+    if (plan->annotation) {
+        result->job = plan->annotation->job;
+        result->model = plan->annotation->model;
+    }
+    word_findings(arena, result);
+    ss_list_assumptions(arena, result);
+    return result;
+}
+
+ss_status ss_examine_plan(ss_arena *arena, const ss_plan *plan, ss_result **result_out,
+                          ss_error *err)
+{
+    ss_outcome *predicted = NULL;
+    SS_TRY(ss_predict(arena, plan, NULL, &predicted, err));
+    *result_out = ss_result_of(arena, plan, predicted);
+    return SS_OK;
+}
+
+ss_status ss_examine(ss_arena *arena, const ss_job *job, ss_result **result_out, ss_error *err)
 {
     ss_model *model = NULL;
     ss_plan *plan = NULL;
-    ss_outcome *predicted = NULL;
     SS_TRY(ss_model_build(arena, job, &model, err));
     SS_TRY(ss_plan_build(arena, job, model, &plan, err));
-    SS_TRY(ss_predict(arena, plan, simulator, (ss_span_sink){0}, &predicted, err));
-    ss_result *result = SS_NEW(arena, ss_result, 1);
-    *result = (ss_result){.job = job,
-                          .model = model,
-                          .plan = plan,
-                          .predicted = predicted,
-                          .evidence = predicted,
-                          .backend = simulator->name};
-    word_findings(arena, result);
-    ss_list_assumptions(arena, result);
-    if (simulator->assume)
-        SS_TRY(simulator->assume(arena, job, &result->assumptions, err));
-    *result_out = result;
-    return SS_OK;
+    return ss_examine_plan(arena, plan, result_out, err);
 }
 
 void ss_result_add_run(ss_arena *arena, ss_result *result, const ss_backend_ops *backend,

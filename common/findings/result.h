@@ -1,12 +1,14 @@
-/* From a job to its verdict. */
+/* From a job or a plan to its verdict. */
 #ifndef SS_FINDINGS_RESULT_H
 #define SS_FINDINGS_RESULT_H
 
+#include "common/exec/backend.h"
 #include "common/exec/outcome.h"
 #include "common/findings/finding.h"
+#include "common/planner/annotation.h"
 
 typedef struct ss_result {
-    const ss_job *job;
+    const ss_job *job; /* NULL, as is the model, unless the plan is the planner's */
     const ss_model *model;
     const ss_plan *plan;
     const ss_outcome *predicted;
@@ -17,19 +19,25 @@ typedef struct ss_result {
     ss_strings assumptions;
 } ss_result;
 
-/* Build, plan and predict a job on the simulator, and word its findings, without fixes. */
-ss_status ss_examine(ss_arena *arena, const ss_job *job, const ss_backend_ops *simulator,
-                     ss_result **result_out, ss_error *err);
+/* Build, plan and predict a job, and word its findings, without fixes. */
+ss_status ss_examine(ss_arena *arena, const ss_job *job, ss_result **result_out, ss_error *err);
 
-/* Add a run to the result. If it was on hardware, its refusals and stalls replace the predicted
- * ones. */
+/* The same for a plan that needs no job. */
+ss_status ss_examine_plan(ss_arena *arena, const ss_plan *plan, ss_result **result_out,
+                          ss_error *err);
+
+/* Word the findings of an outcome that is already at hand. */
+ss_result *ss_result_of(ss_arena *arena, const ss_plan *plan, const ss_outcome *predicted);
+
+/* Add a run to the result. If it was on hardware, its failed allocations and stalls replace the
+ * predicted ones. */
 void ss_result_add_run(ss_arena *arena, ss_result *result, const ss_backend_ops *backend,
                        const ss_outcome *ran);
 
-/* The first action in which a GPU reaches the predicted peak. */
+/* The first section in which a GPU reaches the predicted peak. */
 uint32_t ss_peak_action(const ss_result *result);
 
-/* Give each finding the fixes that hold up when simulated. */
-void ss_prove_fixes(ss_arena *arena, ss_result *result, const ss_backend_ops *simulator);
+/* Give each finding the fixes that hold up when simulated. Without a job there are none. */
+void ss_prove_fixes(ss_arena *arena, ss_result *result);
 
 #endif

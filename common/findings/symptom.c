@@ -3,20 +3,26 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "common/exec/execute.h"
 #include "common/findings/words.h"
 
 static bool holds(const ss_plan *plan, ss_rule rule)
 {
-    return ss_rule_holds(&plan->job->releases, rule);
+    return ss_rule_holds(&plan->annotation->job->releases, rule);
 }
 
 static const char *op_type(const ss_op *op)
 {
-    static const char *const names[SS_COLLECTIVE_COUNT] = {
-        [SS_ALL_GATHER] = "_ALLGATHER_BASE", [SS_REDUCE_SCATTER] = "_REDUCE_SCATTER_BASE",
-        [SS_ALL_REDUCE] = "ALLREDUCE",       [SS_BROADCAST] = "BROADCAST",
-        [SS_BARRIER] = "ALLREDUCE",          [SS_OBJECT] = "ALLGATHER"};
+    static const char *const names[SS_COLLECTIVE_COUNT] = {[SS_ALL_GATHER] = "_ALLGATHER_BASE",
+                                                           [SS_REDUCE_SCATTER] =
+                                                               "_REDUCE_SCATTER_BASE",
+                                                           [SS_ALL_REDUCE] = "ALLREDUCE",
+                                                           [SS_BROADCAST] = "BROADCAST",
+                                                           [SS_BARRIER] = "ALLREDUCE",
+                                                           [SS_OBJECT] = "ALLGATHER",
+                                                           [SS_REDUCE] = "REDUCE",
+                                                           [SS_ALL_TO_ALL] = "ALLTOALL_BASE",
+                                                           [SS_SEND] = "SEND",
+                                                           [SS_RECV] = "RECV"};
     return op->call.uneven ? "ALLGATHER" : names[op->call.type];
 }
 
@@ -27,11 +33,11 @@ static uint32_t first_rank(const ss_caller *caller)
 
 /* The first to wait times out first; of equals, the one that expects the most data is left
  * waiting. */
-static const ss_caller *longest_waiter(const ss_meeting *meeting)
+static const ss_caller *longest_waiter(const ss_collective_failure *failure)
 {
-    const ss_caller *waiter = &meeting->callers.at[0];
-    SS_EACH (caller, meeting->callers) {
-        bool waits_longer = meeting->trouble == SS_TROUBLE_TIMEOUT
+    const ss_caller *waiter = &failure->callers.at[0];
+    SS_EACH (caller, failure->callers) {
+        bool waits_longer = failure->status == SS_MATCH_TIMEOUT
                                 ? caller->arrival < waiter->arrival
                                 : caller->op->call.numel_out > waiter->op->call.numel_out;
         waiter = waits_longer ? caller : waiter;
@@ -39,34 +45,35 @@ static const ss_caller *longest_waiter(const ss_meeting *meeting)
     return waiter;
 }
 
-static const char *watchdog_line(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+static const char *watchdog_line(ss_arena *arena, const ss_plan *plan,
+                                 const ss_collective_failure *failure)
 {
-    const ss_caller *waiter = longest_waiter(meeting);
+    const ss_caller *waiter = longest_waiter(failure);
     const ss_op *op = waiter->op;
-    uint64_t members = op->call.type == SS_OBJECT ? plan->groups[meeting->group].size : 1;
+    uint64_t members = op->call.type == SS_OBJECT ? plan->comms.at[failure->comm].size : 1;
     const char *sizes = holds(plan, SS_TORCH_2_0_MESSAGES)
                             ? ""
                             : ss_format(arena, "NumelIn=%" PRIu64 ", NumelOut=%" PRIu64 ", ",
                                         ss_carries_tensor(op) ? op->call.numel_in : 1,
                                         ss_carries_tensor(op) ? op->call.numel_out : members);
-    double timeout = plan->job->cluster.timeout_seconds * 1e3;
+    double timeout = plan->annotation->job->cluster.timeout_seconds * 1e3;
     return ss_format(arena,
                      "[Rank %u] Watchdog caught collective operation timeout: WorkNCCL(SeqNum="
                      "%" PRIu64 ", OpType=%s, %sTimeout(ms)=%.0f) ran for %.0f milliseconds before "
                      "timing out.",
-                     first_rank(waiter), meeting->seq, op_type(op), sizes, timeout, timeout);
+                     first_rank(waiter), failure->seq, op_type(op), sizes, timeout, timeout);
 }
 
 /* The checker counts from 0. */
-static const char *fingerprint(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting,
-                               const ss_caller *caller)
+static const char *fingerprint(ss_arena *arena, const ss_plan *plan,
+                               const ss_collective_failure *failure, const ss_caller *caller)
 {
     const ss_op *op = caller->op;
     ss_text text = {.arena = arena};
     ss_text_printf(&text, "Rank %u is running collective: CollectiveFingerPrint(",
                    first_rank(caller));
     if (!holds(plan, SS_TORCH_2_0_MESSAGES))
-        ss_text_printf(&text, "SequenceNumber=%" PRIu64 ", ", meeting->seq - 1);
+        ss_text_printf(&text, "SequenceNumber=%" PRIu64 ", ", failure->seq - 1);
     ss_text_printf(&text, "OpType=%s", op->call.type == SS_BARRIER ? "BARRIER" : op_type(op));
     if (ss_carries_tensor(op))
         ss_text_printf(&text, ", TensorShape=[%" PRIu64 "], TensorDtypes=%s", op->call.numel_in,
@@ -75,50 +82,51 @@ static const char *fingerprint(ss_arena *arena, const ss_plan *plan, const ss_me
     return ss_text_string(&text);
 }
 
-static const char *checker_line(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+static const char *checker_line(ss_arena *arena, const ss_plan *plan,
+                                const ss_collective_failure *failure)
 {
-    const ss_caller *first = &meeting->callers.at[0];
-    SS_EACH (other, meeting->callers) {
+    const ss_caller *first = &failure->callers.at[0];
+    SS_EACH (other, failure->callers) {
         const ss_op *a = first->op;
         const ss_op *b = other->op;
         if (a->call.type != b->call.type || a->dtype != b->dtype ||
             a->call.numel_in != b->call.numel_in)
             return ss_format(
                 arena, "RuntimeError: Detected mismatch between collectives on ranks. %s, but %s.",
-                fingerprint(arena, plan, meeting, first), fingerprint(arena, plan, meeting, other));
+                fingerprint(arena, plan, failure, first), fingerprint(arena, plan, failure, other));
     }
-    return watchdog_line(arena, plan, meeting);
+    return watchdog_line(arena, plan, failure);
 }
 
-const char *ss_meeting_symptom(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting)
+const char *ss_collective_symptom(ss_arena *arena, const ss_plan *plan,
+                                  const ss_collective_failure *failure)
 {
-    if (meeting->trouble == SS_TROUBLE_CROSSED)
-        return meeting->callers.at[0].op->call.checks_order
+    if (failure->status == SS_MATCH_CROSSED)
+        return failure->callers.at[0].op->call.checks_order
                    ? "RuntimeError: Forward order differs across ranks"
                    : NULL;
-    bool differs = meeting->trouble == SS_TROUBLE_MISMATCH || meeting->trouble == SS_TROUBLE_UNEVEN;
-    if (differs && plan->job->env.debug_detail)
-        return checker_line(arena, plan, meeting);
+    bool differs = failure->status == SS_MATCH_MISMATCH || failure->status == SS_MATCH_UNEVEN;
+    if (differs && plan->annotation->job->env.debug_detail)
+        return checker_line(arena, plan, failure);
     /* The first call makes the communicator, and waits in the store for the first member. */
-    const ss_caller *waiter = longest_waiter(meeting);
-    bool first_is_late =
-        meeting->callers.at[0].arrival - waiter->arrival > plan->job->cluster.timeout_seconds;
-    if (meeting->trouble == SS_TROUBLE_TIMEOUT && meeting->seq == 1 && first_is_late)
+    const ss_caller *waiter = longest_waiter(failure);
+    bool first_is_late = failure->callers.at[0].arrival - waiter->arrival >
+                         plan->annotation->job->cluster.timeout_seconds;
+    if (failure->status == SS_MATCH_TIMEOUT && failure->seq == 1 && first_is_late)
         return ss_format(arena,
                          "[%u] is setting up NCCL communicator and retrieving ncclUniqueId from "
                          "[0] via c10d key-value store by key '0', but store->get('0') got error: "
                          "wait timeout after %.0fms",
-                         first_rank(waiter), plan->job->cluster.timeout_seconds * 1e3);
-    return watchdog_line(arena, plan, meeting);
+                         first_rank(waiter), plan->annotation->job->cluster.timeout_seconds * 1e3);
+    return watchdog_line(arena, plan, failure);
 }
 
-static const char *refusal_line(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage,
-                                uint32_t gpu)
+static const char *oom_line(ss_arena *arena, const ss_plan *plan, const ss_oom *oom, uint32_t gpu)
 {
-    uint64_t capacity = plan->job->cluster.gpu_memory;
-    const ss_gpu_memory *memory = &shortage->memory;
-    uint64_t used = ss_min(capacity, memory->reserved + ss_outside_allocator_bytes(plan->job));
-    const char *asked = ss_format_bytes(arena, shortage->refused.at[0].bytes);
+    uint64_t capacity = plan->annotation->job->cluster.gpu_memory;
+    const ss_gpu_memory *memory = &oom->memory;
+    uint64_t used = ss_min(capacity, memory->reserved + ss_outside_allocator_bytes(&plan->machine));
+    const char *asked = ss_format_bytes(arena, oom->failed.at[0].bytes);
     const char *total = ss_format_bytes(arena, capacity);
     const char *unused = ss_format_bytes(arena, capacity - used);
     const char *allocated = ss_format_bytes(arena, memory->allocated);
@@ -137,16 +145,15 @@ static const char *refusal_line(ss_arena *arena, const ss_plan *plan, const ss_s
                      ss_format_bytes(arena, memory->reserved - memory->allocated));
 }
 
-const char *ss_shortage_symptom(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage,
-                                uint32_t gpu)
+const char *ss_oom_symptom(ss_arena *arena, const ss_plan *plan, const ss_oom *oom, uint32_t gpu)
 {
-    const ss_op *op = shortage->refused.at[0].op;
-    const char *line = refusal_line(arena, plan, shortage, gpu);
+    const ss_op *op = oom->failed.at[0].op;
+    const char *line = oom_line(arena, plan, oom, gpu);
     if (!op->alloc.only_warns)
         return ss_format(arena, "OutOfMemoryError: %s", line);
     return ss_format(arena,
                      "UserWarning: Failed to clone() tensor with name %s on rank %u. Error: %s",
-                     ss_allocation_label(arena, plan->model, op), shortage->rank, line);
+                     ss_allocation_label(arena, plan, op), oom->rank, line);
 }
 
 static const char *mixed_tensor_line(ss_arena *arena, const ss_plan *plan, const char *op)
@@ -173,10 +180,10 @@ static const char *flat_shard_line(const ss_fault *fault)
 
 static const char *mixed_dtypes_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
 {
-    const ss_tensor *tensors = plan->model->parameters.at;
+    const ss_tensor *tensors = plan->annotation->model->parameters.at;
     const char *first = ss_dtype_torch_name(tensors[ss_min(fault->parameter, fault->other)].dtype);
     const char *second = ss_dtype_torch_name(tensors[ss_max(fault->parameter, fault->other)].dtype);
-    if (plan->job->parallel.api == SS_FSDP2)
+    if (plan->annotation->job->parallel.api == SS_FSDP2)
         return ss_format(
             arena, "AssertionError: FSDP expects uniform original parameter dtype but got {%s, %s}",
             first, second);
@@ -186,21 +193,21 @@ static const char *mixed_dtypes_line(ss_arena *arena, const ss_plan *plan, const
 
 static const char *split_tie_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
 {
-    const ss_parallel *parallel = &plan->job->parallel;
+    const ss_parallel *parallel = &plan->annotation->job->parallel;
     if (parallel->api == SS_FSDP1 && parallel->param_dtype &&
-        parallel->param_dtype != plan->model->parameters.at[fault->parameter].dtype)
+        parallel->param_dtype != plan->annotation->model->parameters.at[fault->parameter].dtype)
         return "RuntimeError: expected m1 and m2 to have the same dtype";
     if (parallel->api == SS_FSDP1)
         return "RuntimeError: Cannot writeback when the gradient shape changes";
     return ss_format(arena,
                      "ValueError: Parameter '%s' is shared with a parameter already managed by "
                      "another FSDP group.",
-                     plan->model->parameters.at[fault->parameter].name);
+                     plan->annotation->model->parameters.at[fault->parameter].name);
 }
 
-static const char *nothing_trains_line(const ss_program *program)
+static const char *nothing_trains_line(const ss_plan *plan, const ss_program *program)
 {
-    if (program->ops.at[program->ops.count - 1].phase == SS_PHASE_INIT)
+    if (ss_origin_of(plan, &program->ops.at[program->ops.count - 1])->phase == SS_PHASE_INIT)
         return "RuntimeError: DistributedDataParallel is not needed when a module doesn't have any "
                "parameter that requires a gradient.";
     return "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn";
@@ -208,7 +215,7 @@ static const char *nothing_trains_line(const ss_program *program)
 
 static const char *stranded_views_line(const ss_plan *plan, const ss_program *program)
 {
-    if (program->ops.at[program->ops.count - 1].phase == SS_PHASE_SAVE)
+    if (ss_origin_of(plan, &program->ops.at[program->ops.count - 1])->phase == SS_PHASE_SAVE)
         return "AssertionError: FSDP assumes (..) is in the state_dict but the state_dict only has";
     if (holds(plan, SS_TORCH_WRITES_BACK_VECTORS_ONLY))
         return "RuntimeError: Cannot writeback when the parameter shape changes";
@@ -238,8 +245,8 @@ static const char *const fixed_lines[SS_FAULT_KINDS] = {
 
 const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_program *program)
 {
-    const ss_fault *fault = &program->fault;
-    bool is_fsdp2 = plan->job->parallel.api == SS_FSDP2;
+    const ss_fault *fault = &program->annotation->fault;
+    bool is_fsdp2 = plan->annotation->job->parallel.api == SS_FSDP2;
     switch (fault->kind) {
     case SS_FAULT_STALE_VIEW:
         return ss_format(arena,
@@ -269,7 +276,7 @@ const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_prog
     case SS_FAULT_STRANDED_VIEWS:
         return stranded_views_line(plan, program);
     case SS_FAULT_NOTHING_TRAINS:
-        return nothing_trains_line(program);
+        return nothing_trains_line(plan, program);
     default:
         return fixed_lines[fault->kind];
     }

@@ -5,10 +5,10 @@
 #include "common/exec/outcome.h"
 
 /* NULL for calls that cross unnoticed. */
-const char *ss_meeting_symptom(ss_arena *arena, const ss_plan *plan, const ss_meeting *meeting);
+const char *ss_collective_symptom(ss_arena *arena, const ss_plan *plan,
+                                  const ss_collective_failure *failure);
 
-const char *ss_shortage_symptom(ss_arena *arena, const ss_plan *plan, const ss_shortage *shortage,
-                                uint32_t gpu);
+const char *ss_oom_symptom(ss_arena *arena, const ss_plan *plan, const ss_oom *oom, uint32_t gpu);
 
 const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_program *program);
 

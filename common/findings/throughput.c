@@ -2,13 +2,13 @@
 
 #include <math.h>
 
-#include "common/planner/autograd/compute.h"
+#include "common/machine/work.h"
 
 #define ATTENTION_PASSES 3 /* its backward is twice the forward, less what it recomputes */
 
 static bool has_ended(const ss_result *result, size_t action)
 {
-    return action < result->job->program.count ? result->predicted->actions[action + 1].reached
+    return action < result->job->program.count ? result->predicted->sections[action + 1].reached
                                                : !ss_has_error(&result->findings);
 }
 

@@ -17,8 +17,7 @@ static bool has_same_parameters(const ss_model *a, const ss_model *b)
     return trainable == 0;
 }
 
-const ss_result *ss_try(ss_arena *arena, const ss_result *base, const ss_overrides *set,
-                        const ss_backend_ops *simulator)
+const ss_result *ss_try(ss_arena *arena, const ss_result *base, const ss_overrides *set)
 {
     const ss_job *before = base->job;
     ss_job *job = NULL;
@@ -27,7 +26,7 @@ const ss_result *ss_try(ss_arena *arena, const ss_result *base, const ss_overrid
     if (ss_job_read_with(arena, before->source, before->path, set, &job, &ignored) != SS_OK ||
         ss_global_batch(job) != ss_global_batch(before) ||
         job->train.seq_len != before->train.seq_len ||
-        ss_examine(arena, job, simulator, &result, &ignored) != SS_OK)
+        ss_examine(arena, job, &result, &ignored) != SS_OK)
         return NULL;
     return has_same_parameters(base->model, result->model) ? result : NULL;
 }

@@ -6,8 +6,7 @@
 
 /* The result of `base`'s job with `set` applied, without fixes. NULL if that job is refused, or
  * trains otherwise: other parameters, trainable set, global batch or sequence length. */
-const ss_result *ss_try(ss_arena *arena, const ss_result *base, const ss_overrides *set,
-                        const ss_backend_ops *simulator);
+const ss_result *ss_try(ss_arena *arena, const ss_result *base, const ss_overrides *set);
 
 /* The trial's first error, or else a warning about correctness that `base` lacks; or NULL. */
 const ss_finding *ss_trial_objection(const ss_result *base, const ss_result *trial);

@@ -13,8 +13,9 @@ static void warn(ss_arena *arena, ss_result *result, ss_finding finding)
 static bool is_silently_untied(const ss_plan *plan, int32_t parameter)
 {
     SS_EACH (program, plan->programs)
-        if (!ss_is_untied(plan->model, program->units, parameter) ||
-            program->wrapped_at == UINT32_MAX || program->fault.kind == SS_FAULT_TIE_ACROSS_UNITS)
+        if (!ss_is_untied(plan->annotation->model, program->annotation->units, parameter) ||
+            program->annotation->wrapped_at == UINT32_MAX ||
+            program->annotation->fault.kind == SS_FAULT_TIE_ACROSS_UNITS)
             return false;
     return true;
 }
@@ -22,7 +23,7 @@ static bool is_silently_untied(const ss_plan *plan, int32_t parameter)
 static const char *untied_cause(ss_arena *arena, const ss_result *result, int32_t parameter)
 {
     const ss_model *model = result->model;
-    const ss_units *units = result->plan->programs.at[0].units;
+    const ss_units *units = result->plan->programs.at[0].annotation->units;
     int32_t first = model->parameters.at[parameter].same_as;
     if (units->owner_of[first] == units->owner_of[parameter])
         return "The model is built on meta, where to_empty() in param_init_fn gives each module a "
@@ -41,23 +42,23 @@ static void warn_of_untied_weights(ss_arena *arena, ss_result *result)
         if (!is_silently_untied(result->plan, i))
             continue;
         warn(arena, result,
-             (ss_finding){.kind = SS_UNTIED_WEIGHTS,
-                          .action = (int32_t)program->ops.at[program->wrapped_at - 1].action,
-                          .summary =
-                              ss_format(arena, "%s is no longer tied to %s", tensors->at[i].name,
-                                        tensors->at[tensors->at[i].same_as].name),
-                          .cause = ss_format(arena,
-                                             "%s The job trains a different model, with %s more "
-                                             "parameters, and PyTorch says nothing.",
-                                             untied_cause(arena, result, i),
-                                             ss_format_count(arena, tensors->at[i].numel))});
+             (ss_finding){
+                 .kind = SS_UNTIED_WEIGHTS,
+                 .action = (int32_t)program->ops.at[program->annotation->wrapped_at - 1].section,
+                 .summary = ss_format(arena, "%s is no longer tied to %s", tensors->at[i].name,
+                                      tensors->at[tensors->at[i].same_as].name),
+                 .cause = ss_format(arena,
+                                    "%s The job trains a different model, with %s more "
+                                    "parameters, and PyTorch says nothing.",
+                                    untied_cause(arena, result, i),
+                                    ss_format_count(arena, tensors->at[i].numel))});
         return;
     }
 }
 
 static void warn_of_stale_optimizer(ss_arena *arena, ss_result *result)
 {
-    uint32_t step = result->plan->programs.at[0].stale_step;
+    uint32_t step = result->plan->programs.at[0].annotation->stale_step;
     uint32_t made = 0;
     uint32_t replaced = 0;
     for (uint32_t number = 1; number < step; number++) {
@@ -79,7 +80,7 @@ static void warn_of_stale_optimizer(ss_arena *arena, ss_result *result)
                                          "The optimizer is made in action %u, and %s then replaces "
                                          "its parameters. It keeps the old ones in memory, and the "
                                          "model's weights never change.",
-                                         made, ss_action_label(arena, result->job, replaced))});
+                                         made, ss_section_label(arena, result->plan, replaced))});
 }
 
 static void warn_of_empty_profile(ss_arena *arena, ss_result *result)

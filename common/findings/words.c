@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#define NAMES_SHOWN 3
 #define USES_SHOWN 4
 
 const char *ss_module_label(const ss_model *model, int32_t module)
@@ -17,54 +16,17 @@ const char *ss_unit_label(ss_arena *arena, const ss_model *model, int32_t module
                       : "the root unit";
 }
 
-const char *ss_action_label(ss_arena *arena, const ss_job *job, uint32_t action)
+const char *ss_section_label(ss_arena *arena, const ss_plan *plan, uint32_t section)
 {
-    return ss_format(arena, "action %u (%s)", action,
-                     action ? ss_action_name(job->program.at[action - 1].kind) : "set-up");
+    return ss_format(arena, "action %u (%s)", section, plan->sections.at[section].name);
 }
 
-/* The weights in the buffer that a collective fills, or NULL if it holds none. */
-static const char *carried_weights(ss_arena *arena, const ss_plan *plan, const ss_program *program,
-                                   const ss_op *call)
+const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_op *op)
 {
-    const ss_op *op = call;
-    while (op > program->ops.at && !(op->kind == SS_OP_ALLOC && op->buffers[0] == call->buffers[0]))
-        op--;
-    if (op->kind != SS_OP_ALLOC || op->buffers[0] != call->buffers[0] ||
-        op->alloc.layout == SS_NONE)
-        return NULL;
-    ss_strings names = {0};
-    SS_EACH (entry, program->layouts.at[op->alloc.layout].entries)
-        SS_PUSH(arena, names, plan->model->parameters.at[entry->weight].name);
-    return ss_enumerate(arena, &names, NAMES_SHOWN);
-}
-
-const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_program *program,
-                            const ss_op *op)
-{
-    const char *unit = ss_module_label(plan->model, op->module);
-    const char *weights = carried_weights(arena, plan, program, op);
-    const char *subject =
-        op->parameter == SS_NONE ? unit : plan->model->parameters.at[op->parameter].name;
-    switch ((ss_phase)op->phase) {
-    case SS_PHASE_INIT:
-        return ss_format(arena, "the first values of %s", weights ? weights : subject);
-    case SS_PHASE_FORWARD:
-        return ss_format(arena, "the forward of %s", unit);
-    case SS_PHASE_BACKWARD:
-        if (op->call.type == SS_ALL_GATHER)
-            return ss_format(arena, "the backward of %s", unit);
-        return ss_format(arena, "the gradients of %s",
-                         plan->job->parallel.api == SS_DDP && weights ? weights : unit);
-    case SS_PHASE_OPTIMIZER:
-        return "the gradient norm";
-    case SS_PHASE_SAVE:
-        return op->module == SS_NONE ? "the save" : ss_format(arena, "the save of %s", subject);
-    case SS_PHASE_LOAD:
-        return op->module == SS_NONE ? "the load" : ss_format(arena, "the load of %s", subject);
-    default:
-        return "the script's own call";
-    }
+    const ss_origin *origin = ss_origin_of(plan, op);
+    if (origin->label)
+        return origin->label;
+    return ss_format(arena, "a call in %s", ss_section_label(arena, plan, op->section));
 }
 
 static const char *use_in_words(ss_use use)
@@ -80,15 +42,14 @@ static const char *use_in_words(ss_use use)
     return words[use];
 }
 
-const char *ss_allocation_label(ss_arena *arena, const ss_model *model, const ss_op *op)
+const char *ss_allocation_label(ss_arena *arena, const ss_plan *plan, const ss_op *op)
 {
+    const ss_origin *origin = ss_origin_of(plan, op);
     ss_use use = op->alloc.use;
-    if (op->parameter == SS_NONE)
-        return ss_format(arena, "%s of %s", use_in_words(use), ss_module_label(model, op->module));
-    const char *name = model->parameters.at[op->parameter].name;
-    if (use == SS_USE_PARAMETERS || use == SS_USE_CHECKPOINT)
-        return name;
-    return ss_format(arena, "%s of %s", use_in_words(use), name);
+    if (origin->parameter && (use == SS_USE_PARAMETERS || use == SS_USE_CHECKPOINT))
+        return origin->parameter;
+    const char *owner = origin->parameter ? origin->parameter : origin->unit;
+    return ss_format(arena, "%s of %s", use_in_words(use), owner && *owner ? owner : "the root");
 }
 
 const char *ss_enumerate(ss_arena *arena, const ss_strings *items, size_t most)

@@ -4,21 +4,21 @@
 
 #include "common/base/size.h"
 #include "common/base/text.h"
-#include "common/plan/plan.h"
+#include "common/planner/annotation.h"
 
 const char *ss_module_label(const ss_model *model, int32_t module); /* its path, or "the root" */
 const char *ss_unit_label(ss_arena *arena, const ss_model *model, int32_t module);
-const char *ss_action_label(ss_arena *arena, const ss_job *job, uint32_t action);
+const char *ss_section_label(ss_arena *arena, const ss_plan *plan,
+                             uint32_t section); /* "action 2 (step)" */
 
 /* The classes of the repeated layers, which are what users wrap. */
 ss_strings ss_block_classes(ss_arena *arena, const ss_model *model);
 
 /* What a collective is for: "the forward of model.layers.3". */
-const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_program *program,
-                            const ss_op *op);
+const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_op *op);
 
 /* What an allocation is for: a parameter's name, or "activations of model.layers.3.mlp". */
-const char *ss_allocation_label(ss_arena *arena, const ss_model *model, const ss_op *op);
+const char *ss_allocation_label(ss_arena *arena, const ss_plan *plan, const ss_op *op);
 
 /* "a, b and c"; past `most` items, "a, b and 7 more". */
 const char *ss_enumerate(ss_arena *arena, const ss_strings *items, size_t most);

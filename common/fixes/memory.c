@@ -39,7 +39,7 @@ static void offer_sharding(ss_advice *advice)
 
 static void offer_smaller_units(ss_advice *advice)
 {
-    const ss_units *units = advice->result->plan->programs.at[0].units;
+    const ss_units *units = advice->result->plan->programs.at[0].annotation->units;
     const ss_model *model = advice->model;
     for (int32_t i = 0; i < (int32_t)model->modules.count; i++)
         if (model->modules.at[i].is_block && units->of_module[i] == SS_NONE) {
@@ -90,7 +90,7 @@ static bool is_tied(const ss_model *model, const ss_tensor *tensor)
 void ss_offer_table_units(ss_advice *advice)
 {
     const ss_model *model = advice->model;
-    const ss_unit *root = &advice->result->plan->programs.at[0].units->list.at[0];
+    const ss_unit *root = &advice->result->plan->programs.at[0].annotation->units->list.at[0];
     ss_strings tables = {0};
     SS_EACH (weight, root->weights) {
         const ss_tensor *tensor = &model->parameters.at[*weight];
@@ -148,7 +148,8 @@ static void offer_fused_optimizer(ss_advice *advice)
 static void offer_expandable_segments(ss_advice *advice)
 {
     const ss_job *job = advice->job;
-    if (job->env.expandable_segments || !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
+    if (job->env.alloc_conf.expandable_segments ||
+        !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
         return;
     ss_offer(advice, "allocator", "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True");
     ss_set(advice, "env.alloc_conf", "\"expandable_segments:True\"");
@@ -204,14 +205,14 @@ static void offer_larger_gpu(ss_advice *advice)
 
 void ss_advise_on_gpu_memory(ss_advice *advice)
 {
-    const ss_shortage *shortage = &advice->result->evidence->shortage;
-    const ss_op *op = shortage->refused.at[0].op;
-    uint32_t stale = ss_plan_program(advice->result->plan, shortage->rank)->stale_step;
+    const ss_oom *oom = &advice->result->evidence->oom;
+    const ss_op *op = oom->failed.at[0].op;
+    uint32_t stale = ss_plan_program(advice->result->plan, oom->rank)->annotation->stale_step;
     bool is_logits = ss_is_logits(advice->result->plan, op);
-    bool is_root = op->module == 0 && !is_logits;
-    bool is_fragmented = shortage->memory.reserved - shortage->memory.allocated >
-                         shortage->memory.reserved / FRAGMENTED_DIVISOR;
-    if (stale && stale <= op->action) {
+    bool is_root = ss_module_of(advice->result->plan, op) == 0 && !is_logits;
+    bool is_fragmented =
+        oom->memory.reserved - oom->memory.allocated > oom->memory.reserved / FRAGMENTED_DIVISOR;
+    if (stale && stale <= op->section) {
         ss_offer_late_optimizer(advice);
         return;
     }

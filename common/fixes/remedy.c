@@ -57,7 +57,7 @@ static void advise(ss_advice *advice)
     case SS_CROSSED_COLLECTIVE:
     case SS_HANG:
     case SS_TIMEOUT:
-        ss_advise_on_meeting(advice);
+        ss_advise_on_collective(advice);
         break;
     case SS_DIVERGED_REPLICAS:
         ss_advise_on_replicas(advice);

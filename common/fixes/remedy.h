@@ -40,7 +40,7 @@ void ss_mark_last_resort(ss_advice *advice);
 void ss_offer_release(ss_advice *advice, ss_rule rule, bool wanted, const char *reason);
 
 /* schedule.c: ranks that part ways. */
-void ss_advise_on_meeting(ss_advice *advice);
+void ss_advise_on_collective(ss_advice *advice);
 void ss_advise_on_replicas(ss_advice *advice);
 void ss_offer_unused_search(ss_advice *advice);
 void ss_offer_real_weights(ss_advice *advice);

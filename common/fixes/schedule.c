@@ -24,14 +24,14 @@ static void advise_on_uneven_gather(ss_advice *advice)
     ss_set(advice, "parallel.use_orig_params", "false");
 }
 
-static void advise_on_timeout(ss_advice *advice, const ss_meeting *meeting)
+static void advise_on_timeout(ss_advice *advice, const ss_collective_failure *failure)
 {
     double first = INFINITY;
-    SS_EACH (caller, meeting->callers)
+    SS_EACH (caller, failure->callers)
         first = fmin(first, caller->arrival);
     double seconds = fmin(SS_MAX_SECONDS,
                           TIMEOUT_STEP_SECONDS *
-                              ceil(TIMEOUT_MARGIN * (meeting->end - first) / TIMEOUT_STEP_SECONDS));
+                              ceil(TIMEOUT_MARGIN * (failure->end - first) / TIMEOUT_STEP_SECONDS));
     ss_offer(advice, "timeout",
              "pass timeout=timedelta(seconds=%.0f) to the init_process_group call that comes first",
              seconds);
@@ -166,9 +166,9 @@ static void offer_dummy_inputs(ss_advice *advice, int32_t first)
     }
 }
 
-static void advise_on_divergence(ss_advice *advice, const ss_meeting *meeting)
+static void advise_on_divergence(ss_advice *advice, const ss_collective_failure *failure)
 {
-    ss_divergence found = ss_find_divergence(advice->arena, advice->result->plan, meeting);
+    ss_divergence found = ss_find_divergence(advice->arena, advice->result->plan, failure);
     if (found.cut_tie != SS_NONE) {
         ss_advise_on_ties(advice);
         return;
@@ -183,16 +183,17 @@ static void advise_on_divergence(ss_advice *advice, const ss_meeting *meeting)
     }
 }
 
-void ss_advise_on_meeting(ss_advice *advice)
+void ss_advise_on_collective(ss_advice *advice)
 {
     const ss_outcome *outcome = advice->result->predicted;
-    const ss_meeting *meeting = outcome->crossing.trouble ? &outcome->crossing : &outcome->stall;
-    if (meeting->trouble == SS_TROUBLE_UNEVEN)
+    const ss_collective_failure *failure =
+        outcome->crossing.status ? &outcome->crossing : &outcome->stall;
+    if (failure->status == SS_MATCH_UNEVEN)
         advise_on_uneven_gather(advice);
-    else if (meeting->trouble == SS_TROUBLE_TIMEOUT)
-        advise_on_timeout(advice, meeting);
-    else if (meeting->trouble)
-        advise_on_divergence(advice, meeting);
+    else if (failure->status == SS_MATCH_TIMEOUT)
+        advise_on_timeout(advice, failure);
+    else if (failure->status)
+        advise_on_divergence(advice, failure);
 }
 
 void ss_advise_on_replicas(ss_advice *advice)

@@ -2,9 +2,8 @@
  * for what the last trial left, and those that turn out needless are taken out again. */
 #include <string.h>
 
-#include "common/fixes/remedy.h"
 #include "common/findings/trial.h"
-#include "common/plan/cursor.h"
+#include "common/fixes/remedy.h"
 
 #define FIXES_SHOWN 3
 #define MOST_RUNGS 40
@@ -15,7 +14,6 @@
 typedef struct search {
     ss_arena *arena;
     const ss_result *base;
-    const ss_backend_ops *simulator;
     ss_finding_kind target;
     uint64_t trials, operations;
 } search;
@@ -73,16 +71,14 @@ static problem assess(search *s, const ss_remedies *ladder)
 {
     ss_arena *scratch = ss_arena_create();
     ss_overrides set = combine(scratch, ladder);
-    const ss_result *trial = ss_try(scratch, s->base, &set, s->simulator);
+    const ss_result *trial = ss_try(scratch, s->base, &set);
     problem left = {.state = DEAD_END};
     s->trials++;
     if (trial) {
         const ss_finding *finding = ss_trial_objection(s->base, trial);
         finding = finding ? finding : ss_findings_find(&trial->findings, s->target);
         left = finding ? describe(s->arena, trial, finding) : (problem){.state = SOLVED};
-        /* A job that fails mostly does so in the first round of its loops. */
-        SS_EACH (program, trial->plan->programs)
-            s->operations += finding ? program->ops.count : ss_program_count(program, NULL);
+        s->operations += trial->predicted->walked_ops;
     }
     ss_arena_free(scratch);
     return left;
@@ -205,10 +201,12 @@ static ss_fixes find_fixes(search *s, const ss_finding *finding)
     return fixes;
 }
 
-void ss_prove_fixes(ss_arena *arena, ss_result *result, const ss_backend_ops *simulator)
+void ss_prove_fixes(ss_arena *arena, ss_result *result)
 {
+    if (!result->job)
+        return;
     SS_EACH (finding, result->findings) {
-        search s = {arena, result, simulator, finding->kind, 0, 0};
+        search s = {arena, result, finding->kind, 0, 0};
         const ss_finding *lead = &result->findings.at[0];
         if (finding->no_fix || finding->kind == SS_IGNORED_SETTING)
             continue;

@@ -8,7 +8,7 @@ static void offer_units_of_their_own(ss_advice *advice, const ss_tensor *sample,
 {
     ss_arena *arena = advice->arena;
     const ss_model *model = advice->model;
-    const ss_units *units = advice->result->plan->programs.at[0].units;
+    const ss_units *units = advice->result->plan->programs.at[0].annotation->units;
     ss_strings patterns = {0};
     SS_EACH (tensor, model->parameters) {
         const ss_unit *unit = &units->list.at[ss_units_around(units, model, tensor->module)];
@@ -164,6 +164,6 @@ void ss_advise_on_exception(ss_advice *advice)
         ss_offer(advice, "files", "%.*s", (int)(length - ss_ends_with(remedy, ".")), remedy);
         ss_set(advice, "imported.rejected", "null");
     } else if (raised->count) {
-        advise_on_fault(advice, &raised->at[0].program->fault);
+        advise_on_fault(advice, &raised->at[0].program->annotation->fault);
     }
 }

@@ -84,7 +84,7 @@ void ss_offer_own_units(ss_advice *advice, const ss_strings *patterns, const cha
 
 static bool has_tie_across_units(const ss_advice *advice)
 {
-    const ss_units *units = advice->result->plan->programs.at[0].units;
+    const ss_units *units = advice->result->plan->programs.at[0].annotation->units;
     const ss_model *model = advice->model;
     SS_EACH (tensor, model->parameters)
         if (ss_units_around(units, model, tensor->module) !=

@@ -6,15 +6,13 @@
 
 #include "common/base/dtype.h"
 #include "common/base/node.h"
-#include "common/machine/gpu.h"
 #include "common/base/ranks.h"
 #include "common/job/release.h"
+#include "common/machine/machine.h"
 
 #define SS_MAX_DIMS 8
-#define SS_MAX_GPUS_PER_RANK 16
 
 /* Limits on a scenario: far above real use, and low enough that their products fit 64 bits. */
-#define SS_MAX_RANKS (1U << 20)
 #define SS_MAX_ACTIONS 10000U
 #define SS_MAX_REPEAT 1000000000U
 #define SS_MAX_ACCUMULATE (1U << 16)
@@ -22,7 +20,6 @@
 #define SS_MAX_SEQ_LEN (1U << 24)
 #define SS_MAX_TOKENS (UINT64_C(1) << 32)   /* of one micro-batch */
 #define SS_MAX_ELEMENTS (UINT64_C(1) << 44) /* of a tensor whose size the scenario gives */
-#define SS_MAX_SECONDS 100000000U
 
 #define SS_USUAL_NODE_GPUS 8U
 #define SS_SCENARIO_FORMAT 1U
@@ -71,23 +68,9 @@ typedef struct ss_model_spec {
     const char *weights_path;
 } ss_model_spec;
 
-typedef struct ss_cluster {
-    const ss_gpu *gpu;
-    uint32_t nodes, gpus_per_node, gpus_per_rank;
-    uint64_t gpu_memory;  /* bytes of one GPU */
-    uint64_t host_memory; /* bytes of one node; 0: unlimited */
-    /* Bytes a second, each way: per GPU inside a node, and per node between nodes. 0 is a link that
-     * carries nothing. */
-    uint64_t intra_node, inter_node;
-    bool has_intra_node, has_inter_node; /* given, not taken from the GPU table */
-    double timeout_seconds;
-    const char *topology_path, *profile_path;
-} ss_cluster;
-
 typedef struct ss_env {
     bool debug_detail;
-    uint64_t max_split_bytes; /* 0: unlimited */
-    bool expandable_segments;
+    ss_alloc_conf alloc_conf;
 } ss_env;
 
 typedef enum ss_api { SS_FSDP1, SS_FSDP2, SS_DDP } ss_api;

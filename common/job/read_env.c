@@ -32,14 +32,14 @@ static ss_status read_alloc_option(ss_reader *reader, ss_position at, const char
                      .key = trimmed(reader->arena, option, colon),
                      .text = trimmed(reader->arena, colon + 1, colon + strlen(colon))};
     if (ss_equal(value.key, "expandable_segments"))
-        return ss_node_bool(&value, &env->expandable_segments, reader->err);
+        return ss_node_bool(&value, &env->alloc_conf.expandable_segments, reader->err);
     if (!ss_equal(value.key, "max_split_size_mb"))
         return ss_fail_at(reader->err, at,
                           "the allocator option '%.80s' is not modelled; only max_split_size_mb "
                           "and expandable_segments are",
                           value.key);
     SS_TRY(ss_node_count(&value, LEAST_SPLIT_MIB, MAX_SPLIT_MIB, &mib, reader->err));
-    env->max_split_bytes = mib * SS_MIB;
+    env->alloc_conf.max_split_bytes = mib * SS_MIB;
     return SS_OK;
 }
 

@@ -1,24 +1,50 @@
-/* How long each operation takes by itself. Overlap and waiting come from the clock, not from here.
+/* How long a kernel or a call takes by itself. Overlap and waiting come from the executor's clock.
  * docs/step-time.md gives the model. */
 #ifndef SS_MACHINE_COST_H
 #define SS_MACHINE_COST_H
 
-#include "common/plan/plan.h"
-#include "common/machine/constants.h"
+#include "common/machine/hardware.h"
+#include "common/machine/work.h"
 
-typedef struct ss_costs ss_costs;
+/* The host's time to launch one. Usual values, not fitted: the published runs are too large to
+ * show them. */
+#define SS_KERNEL_LAUNCH_SECONDS 1e-5
+#define SS_CALL_LAUNCH_SECONDS 1e-4
 
-/* SS_EINPUT if cluster.topology or cluster.profile is bad. */
-ss_status ss_costs_create(ss_arena *arena, const ss_plan *plan, const ss_constants *constants,
-                          const ss_costs **costs_out, ss_error *err);
+typedef struct ss_costs {
+    const ss_machine *machine;
+    ss_constants constants;
+    ss_hardware hardware;
+} ss_costs;
+
+ss_costs ss_costs_find(ss_arena *arena, const ss_machine *machine, const ss_constants *constants);
+
+typedef struct ss_kernel_work {
+    ss_work work;
+    ss_dtype dtype;
+    float flops;
+    uint64_t bytes;
+    bool is_operator; /* one of the model's, rather than a copy or an update of the engine's */
+    bool fused;       /* with the element-wise operators before it */
+    bool on_host, crosses_to_host;
+} ss_kernel_work;
 
 typedef struct ss_cost {
     double host_seconds; /* to launch it */
-    double seconds;      /* on its stream; infinite over a dead link */
+    double seconds;      /* on its stream */
 } ss_cost;
 
 /* `fused_bytes` starts at 0, and carries one stream's open fusion from each call to the next. */
-ss_cost ss_work_cost(const ss_costs *costs, const ss_op *op, uint64_t *fused_bytes);
-ss_cost ss_collective_cost(const ss_costs *costs, const ss_op *op);
+ss_cost ss_kernel_cost(const ss_costs *costs, const ss_kernel_work *kernel, uint64_t *fused_bytes);
+
+/* How a call's ranks lie on the nodes. */
+typedef struct ss_spread {
+    uint32_t ranks, nodes;
+    uint32_t most_on_a_node;
+} ss_spread;
+
+/* Infinite over a link that carries nothing. `bytes` are those of the whole buffer. */
+double ss_call_seconds(const ss_costs *costs, ss_collective type, ss_spread spread, double bytes,
+                       bool is_beside_kernels);
 
 #endif

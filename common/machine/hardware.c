@@ -14,7 +14,7 @@
 
 typedef struct gpu_kind {
     const char *prefix;
-    double best_share; /* the fastest product that has been measured, over the peak */
+    double best_share; /* the fastest GEMM that has been measured, over the peak */
     bool from_hopper;  /* full speed takes instructions that FlashAttention 2 does not use */
     bool is_power_capped;
 } gpu_kind;
@@ -34,25 +34,17 @@ typedef struct peak_rates {
     double inside_node, between_nodes, host;
 } peak_rates;
 
-double ss_hops(ss_collective type, uint32_t ranks, uint32_t nodes)
-{
-    if (type == SS_ALL_GATHER || type == SS_REDUCE_SCATTER || type == SS_BROADCAST)
-        return ranks - 1;
-    /* Up and down a tree of nodes, in each of which the ranks form a chain. */
-    return 2 * (ceil((double)ranks / nodes) - 1 + ceil(log2(nodes)));
-}
-
 static ss_hardware usual_hardware(const ss_gpu *gpu, peak_rates peak, const ss_constants *constants)
 {
     const gpu_kind *kind = kinds;
     while (!ss_starts_with(gpu->name, kind->prefix))
         kind++;
     double power = kind->is_power_capped ? constants->capped_share : 1;
-    double products = kind->best_share * constants->product_share * power;
+    double gemms = kind->best_share * constants->gemm_share * power;
     double attention =
         kind->from_hopper ? constants->hopper_attention_share : constants->attention_share;
-    ss_hardware hardware = {.half_flops = gpu->half_flops * products,
-                            .fp32_flops = gpu->fp32_flops * products,
+    ss_hardware hardware = {.half_flops = gpu->half_flops * gemms,
+                            .fp32_flops = gpu->fp32_flops * gemms,
                             .attention_flops = gpu->half_flops * attention,
                             .memory_bytes_per_s = gpu->memory_bytes_per_s * STREAMING_SHARE,
                             .host_bytes_per_s = peak.host * STREAMING_SHARE};
@@ -98,27 +90,27 @@ static const char *describe_topology(ss_arena *arena, const ss_cluster *cluster,
 }
 
 /* The file knows the adapters' slots and not their wires, so it can only lower the usual rate. */
-static ss_status apply_topology(ss_arena *arena, const ss_cluster *cluster, peak_rates *peak,
-                                ss_strings *assumptions, ss_error *err)
+static void apply_topology(ss_arena *arena, const ss_machine *machine, peak_rates *peak,
+                           ss_strings *assumptions)
 {
-    ss_topology topology;
-    SS_TRY(ss_topology_read(arena, cluster->topology_path, cluster->gpus_per_node, &topology, err));
-    if (topology.has_gpus && !cluster->has_intra_node)
+    const ss_cluster *cluster = &machine->cluster;
+    const ss_topology *topology = machine->topology;
+    if (topology->has_gpus && !cluster->has_intra_node)
         peak->inside_node =
-            given_or(topology.ring_rate, topology.has_nvlink ? peak->inside_node : peak->host);
+            given_or(topology->ring_rate, topology->has_nvlink ? peak->inside_node : peak->host);
     if (!cluster->has_inter_node)
-        peak->between_nodes = fmin(peak->between_nodes, given_or(topology.slots_rate, INFINITY));
-    peak->host = given_or(topology.host_rate, peak->host);
-    SS_PUSH(arena, *assumptions, describe_topology(arena, cluster, &topology, *peak));
-    return SS_OK;
+        peak->between_nodes = fmin(peak->between_nodes, given_or(topology->slots_rate, INFINITY));
+    peak->host = given_or(topology->host_rate, peak->host);
+    SS_PUSH(arena, *assumptions, describe_topology(arena, cluster, topology, *peak));
 }
 
 /* A collective that was not timed goes like the all-gather, or else like the all-reduce. */
 static ss_collective timed_like(const ss_link_speed *speeds, ss_collective type)
 {
-    const ss_collective choices[] = {
-        type == SS_BROADCAST ? SS_ALL_GATHER : (ss_collective)ss_min(type, SS_ALL_REDUCE),
-        SS_ALL_GATHER, SS_ALL_REDUCE};
+    bool is_like_all_reduce = type == SS_ALL_REDUCE || type == SS_BARRIER || type == SS_OBJECT;
+    ss_collective own = type == SS_REDUCE_SCATTER ? type : SS_ALL_GATHER;
+    const ss_collective choices[] = {is_like_all_reduce ? SS_ALL_REDUCE : own, SS_ALL_GATHER,
+                                     SS_ALL_REDUCE};
     for (size_t i = 0; i < SS_COUNT(choices); i++)
         if (speeds[choices[i]].bus_bytes_per_s > 0)
             return choices[i];
@@ -178,17 +170,15 @@ static void describe_profile(const tally *speeds, const ss_profile *profile, con
                           ss_printable(arena, profile->gpu), gpu->name));
 }
 
-static ss_status apply_profile(ss_arena *arena, const ss_job *job, ss_hardware *hardware,
-                               ss_error *err)
+static void apply_profile(ss_arena *arena, const ss_machine *machine, ss_hardware *hardware)
 {
-    const ss_cluster *cluster = &job->cluster;
-    ss_profile profile;
-    SS_TRY(ss_profile_read(arena, cluster->profile_path, &profile, err));
+    const ss_cluster *cluster = &machine->cluster;
+    ss_profile profile = *machine->profile;
     tally speeds = {.arena = arena};
     double attention_share = hardware->attention_flops / hardware->half_flops;
-    apply_speed(&speeds, "16-bit products", profile.half_flops, &hardware->half_flops);
+    apply_speed(&speeds, "16-bit GEMMs", profile.half_flops, &hardware->half_flops);
     hardware->attention_flops = attention_share * hardware->half_flops;
-    apply_speed(&speeds, "fp32 products", profile.fp32_flops, &hardware->fp32_flops);
+    apply_speed(&speeds, "fp32 GEMMs", profile.fp32_flops, &hardware->fp32_flops);
     apply_speed(&speeds, "memory", profile.memory_bytes_per_s, &hardware->memory_bytes_per_s);
     apply_speed(&speeds, "copies to the host", profile.host_bytes_per_s,
                 &hardware->host_bytes_per_s);
@@ -200,22 +190,20 @@ static ss_status apply_profile(ss_arena *arena, const ss_job *job, ss_hardware *
         count(&speeds, "links between nodes",
               apply_links(&profile.between_nodes, (uint32_t)nodes, hardware->between_nodes));
     describe_profile(&speeds, &profile, cluster->gpu, &hardware->assumptions);
-    return SS_OK;
 }
 
-ss_status ss_hardware_find(ss_arena *arena, const ss_job *job, const ss_constants *constants,
-                           ss_hardware *hardware_out, ss_error *err)
+ss_hardware ss_hardware_find(ss_arena *arena, const ss_machine *machine,
+                             const ss_constants *constants)
 {
-    const ss_cluster *cluster = &job->cluster;
+    const ss_cluster *cluster = &machine->cluster;
     peak_rates peak = {(double)cluster->intra_node, (double)cluster->inter_node,
                        (double)cluster->gpu->host_bytes_per_s};
     ss_strings assumptions = {0};
-    if (cluster->topology_path)
-        SS_TRY(apply_topology(arena, cluster, &peak, &assumptions, err));
+    if (machine->topology)
+        apply_topology(arena, machine, &peak, &assumptions);
     ss_hardware hardware = usual_hardware(cluster->gpu, peak, constants);
     hardware.assumptions = assumptions;
-    if (cluster->profile_path)
-        SS_TRY(apply_profile(arena, job, &hardware, err));
-    *hardware_out = hardware;
-    return SS_OK;
+    if (machine->profile)
+        apply_profile(arena, machine, &hardware);
+    return hardware;
 }

@@ -3,9 +3,9 @@
 #ifndef SS_MACHINE_HARDWARE_H
 #define SS_MACHINE_HARDWARE_H
 
-#include "common/job/job.h"
-#include "common/plan/op.h"
+#include "common/machine/collective.h"
 #include "common/machine/constants.h"
+#include "common/machine/machine.h"
 
 typedef struct ss_link {
     double bus_bytes_per_s; /* 0: it carries nothing */
@@ -13,7 +13,7 @@ typedef struct ss_link {
 } ss_link;
 
 typedef struct ss_hardware {
-    double half_flops, fp32_flops; /* per second, in large matrix products */
+    double half_flops, fp32_flops; /* per second, in large matrix GEMMs */
     double attention_flops;        /* in a fused 16-bit kernel */
     double memory_bytes_per_s, host_bytes_per_s;
     ss_link inside_node[SS_COLLECTIVE_COUNT];   /* a GPU's */
@@ -21,11 +21,7 @@ typedef struct ss_hardware {
     ss_strings assumptions;                     /* on what the job's files gave */
 } ss_hardware;
 
-/* SS_EINPUT if cluster.topology or cluster.profile is bad. */
-ss_status ss_hardware_find(ss_arena *arena, const ss_job *job, const ss_constants *constants,
-                           ss_hardware *hardware_out, ss_error *err);
-
-/* The hops that follow one another in a collective among `ranks`, spread over `nodes`. */
-double ss_hops(ss_collective type, uint32_t ranks, uint32_t nodes);
+ss_hardware ss_hardware_find(ss_arena *arena, const ss_machine *machine,
+                             const ss_constants *constants);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct ss_link_profile {
 /* The slowest rank's figures, as it sets the pace. */
 typedef struct ss_profile {
     const char *gpu;               /* the driver's name for it */
-    double half_flops, fp32_flops; /* per second, in large matrix products */
+    double half_flops, fp32_flops; /* per second, in large matrix GEMMs */
     double memory_bytes_per_s;     /* read plus written */
     double host_bytes_per_s;       /* from pinned host memory to the GPU */
     ss_link_profile inside_node;   /* among the ranks of one node */

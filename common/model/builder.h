@@ -77,7 +77,7 @@ void ss_declare_tie(ss_builder *builder, int32_t parameter, int32_t other);
 /* A second name for an earlier module that has no children. */
 int32_t ss_declare_alias(ss_builder *builder, const char *name, int32_t module);
 
-/* Layers whose forward ss_call() emits. Each opens and closes a module, and returns it. */
+/* Layers whose forward ss_call_module() emits. Each opens and closes a module, and returns it. */
 
 typedef struct ss_linear {
     uint64_t in, out;
@@ -151,7 +151,7 @@ void ss_step_save(ss_step *step, int32_t value, unsigned needed_by);
 
 /* Enter a layer, emit its operators and leave it. A linear layer or a norm takes any whole number
  * of rows of its input width, an embedding any number of ids. */
-int32_t ss_call(ss_builder *builder, int32_t module, int32_t input);
+int32_t ss_call_module(ss_builder *builder, int32_t module, int32_t input);
 
 /* The module at a dotted path below the current one, or SS_NONE. */
 int32_t ss_child(const ss_builder *builder, const char *path);

@@ -8,7 +8,7 @@ static int32_t run_adapted(ss_builder *builder, int32_t x)
     int32_t base = ss_call_child(builder, "base_layer", x);
     int32_t down = ss_child(builder, "lora_A.default");
     x = ss_emit_cast(builder, x, ss_compute_dtype(builder, builder->layers.at[down].weight));
-    x = ss_call(builder, down, ss_call_child(builder, "lora_dropout.default", x));
+    x = ss_call_module(builder, down, ss_call_child(builder, "lora_dropout.default", x));
     int32_t update = ss_emit_scale(builder, ss_call_child(builder, "lora_B.default", x));
     return ss_emit_cast(builder, ss_emit_add(builder, base, update), ss_dtype_of(builder, base));
 }
@@ -22,7 +22,7 @@ static int32_t run_embedding(ss_builder *builder, const ss_layer *layer, int32_t
                 ss_mul(ss_numel_of(builder, ids), width), ss_compute_dtype(builder, layer->weight));
     ss_step_use(step, layer->weight);
     ss_step_save(step, ids, SS_WEIGHT_BIT(0));
-    builder->hidden->origins.at[step->output] = (ss_origin){.parts = 1, .learned = true};
+    builder->hidden->origins.at[step->output] = (ss_value_origin){.parts = 1, .learned = true};
     return layer->variant ? ss_emit_scale(builder, step->output) : step->output;
 }
 
@@ -100,7 +100,7 @@ static int32_t run_layer(ss_builder *builder, int32_t module, int32_t x)
     return x;
 }
 
-int32_t ss_call(ss_builder *builder, int32_t module, int32_t input)
+int32_t ss_call_module(ss_builder *builder, int32_t module, int32_t input)
 {
     int32_t x = ss_enter(builder, module, SS_OPERANDS(input));
     return ss_exit(builder, SS_OPERANDS(run_layer(builder, module, x)));
@@ -108,7 +108,7 @@ int32_t ss_call(ss_builder *builder, int32_t module, int32_t input)
 
 int32_t ss_call_child(ss_builder *builder, const char *path, int32_t input)
 {
-    return ss_call(builder, ss_child(builder, path), input);
+    return ss_call_module(builder, ss_child(builder, path), input);
 }
 
 int32_t ss_call_activation(ss_builder *builder, int32_t module, ss_view x)

@@ -16,7 +16,7 @@ int32_t ss_new_value(ss_builder *builder, uint64_t numel, ss_dtype dtype)
         numel = 1;
     }
     SS_PUSH(builder->arena, builder->model->graph.values, (ss_value){numel, dtype});
-    SS_PUSH(builder->arena, builder->hidden->origins, (ss_origin){.parts = 1});
+    SS_PUSH(builder->arena, builder->hidden->origins, (ss_value_origin){.parts = 1});
     return (int32_t)builder->model->graph.values.count - 1;
 }
 
@@ -49,7 +49,7 @@ ss_step *ss_emit(ss_builder *builder, const char *name, ss_operands inputs, uint
     ss_step *step = append(builder, SS_STEP_OP, inputs);
     step->name = name;
     step->output = ss_new_value(builder, numel, dtype);
-    ss_origin *origins = builder->hidden->origins.at;
+    ss_value_origin *origins = builder->hidden->origins.at;
     uint64_t largest = 0;
     for (uint32_t i = 0; i < step->input_count; i++) {
         int32_t input = step->inputs[i];
@@ -119,7 +119,7 @@ int32_t ss_enter(ss_builder *builder, int32_t module, ss_operands inputs)
 {
     SS_INVARIANT(module != SS_NONE);
     struct ss_private *hidden = builder->hidden;
-    SS_PUSH(builder->arena, hidden->frames, (ss_frame){builder->current, inputs});
+    SS_PUSH(builder->arena, hidden->frames, (ss_module_frame){builder->current, inputs});
     builder->current = module;
     if (builder->model->modules.at[module].is_block)
         hidden->block_products = 0;
@@ -153,7 +153,7 @@ int32_t ss_exit(ss_builder *builder, ss_operands results)
 {
     struct ss_private *hidden = builder->hidden;
     SS_INVARIANT(hidden->frames.count > 0);
-    ss_frame frame = hidden->frames.at[--hidden->frames.count];
+    ss_module_frame frame = hidden->frames.at[--hidden->frames.count];
     results.at[0] = mix_extras(builder, results.count > 0 ? results.at[0] : SS_NONE);
     hold_arguments(builder, frame.arguments);
     if (frame.caller == SS_NONE)

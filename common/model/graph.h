@@ -9,7 +9,7 @@
 #define SS_MODEL_GRAPH_H
 
 #include "common/base/arena.h"
-#include "common/base/dtype.h"
+#include "common/machine/work.h"
 
 #define SS_STEP_INPUTS 4
 #define SS_STEP_WEIGHTS 2
@@ -43,12 +43,6 @@ typedef struct ss_product {
     uint64_t m, n, k, batch;
 } ss_product;
 
-typedef enum ss_work {
-    SS_WORK_ELEMENTWISE, /* bound by memory: its cost is the bytes of its operands */
-    SS_WORK_PRODUCT,     /* backward is one like product for each operand that needs a gradient */
-    SS_WORK_ATTENTION,   /* a fused kernel */
-} ss_work;
-
 typedef struct ss_step {
     ss_step_kind kind;
     int32_t module;   /* the one entered or left, or the innermost one running */
@@ -67,7 +61,7 @@ typedef struct ss_step {
     ss_saved saved[SS_STEP_SAVED];
     uint64_t forward_scratch, backward_scratch; /* bytes that live only while it runs */
     ss_work work;
-    ss_product product; /* SS_WORK_PRODUCT */
+    ss_product product; /* SS_WORK_GEMM */
     double flops;       /* forward, for products and attention; a causal mask halves the latter */
 } ss_step;
 

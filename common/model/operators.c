@@ -239,7 +239,7 @@ int32_t ss_emit_fused_gate(ss_builder *builder, ss_view gate, ss_view up)
 
 static void make_product(ss_step *step, ss_product product)
 {
-    step->work = SS_WORK_PRODUCT;
+    step->work = SS_WORK_GEMM;
     step->product = product;
     step->flops =
         2 * (double)product.m * (double)product.n * (double)product.k * (double)product.batch;
@@ -301,7 +301,7 @@ static ss_step *project_in(ss_builder *builder, ss_dtype dtype, int32_t x, int32
     make_product(step, product);
     /* Selective checkpointing keeps every other product of a block, from the first. */
     step->kept_by_selective = builder->hidden->block_products++ % 2 == 0;
-    builder->hidden->origins.at[step->output] = (ss_origin){.parts = 1, .learned = true};
+    builder->hidden->origins.at[step->output] = (ss_value_origin){.parts = 1, .learned = true};
     return step;
 }
 

@@ -4,15 +4,15 @@
 
 #include "common/model/builder.h"
 
-typedef struct ss_origin {
+typedef struct ss_value_origin {
     uint32_t parts; /* the value is one of this many tensor-parallel slices of its last dimension */
     bool learned;   /* some parameter feeds it */
-} ss_origin;
+} ss_value_origin;
 
-typedef struct ss_frame {
+typedef struct ss_module_frame {
     int32_t caller;
     ss_operands arguments;
-} ss_frame;
+} ss_module_frame;
 
 struct ss_private {
     /* Declaring. The flags say which entries of the job's lists have found a use. */
@@ -22,8 +22,8 @@ struct ss_private {
     ss_indices adapters;                     /* LoRA's parameters */
 
     /* Emitting. */
-    SS_VEC(ss_origin) origins; /* one for each value */
-    SS_VEC(ss_frame) frames;
+    SS_VEC(ss_value_origin) origins; /* one for each value */
+    SS_VEC(ss_module_frame) frames;
     ss_indices cached_casts; /* weights that autocast keeps until forward ends */
     int32_t unmixed;         /* extra parameters that have met no activation yet, or SS_NONE */
     uint32_t block_products; /* linear layers run since the current block was entered */

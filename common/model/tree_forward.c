@@ -45,10 +45,10 @@ static void call_embedding(chain *c, int32_t module)
 {
     ss_builder *builder = c->builder;
     if (holds_ids(c)) {
-        c->value = ss_call(builder, module, c->value);
+        c->value = ss_call_module(builder, module, c->value);
         return;
     }
-    int32_t rows = ss_call(builder, module, emit_ids(c));
+    int32_t rows = ss_call_module(builder, module, emit_ids(c));
     fit(c, ss_numel_of(builder, rows) / c->tokens);
     c->value = ss_emit_add(builder, c->value, rows);
 }
@@ -77,7 +77,7 @@ static void call_layer(chain *c, const ss_tree_module *entry)
         fit(c, 0);
     else
         fit(c, c->builder->layers.at[entry->module].in);
-    c->value = ss_call(c->builder, entry->module, c->value);
+    c->value = ss_call_module(c->builder, entry->module, c->value);
 }
 
 /* `model.extra_parameters` may have made the weight too small for the printed product. */

@@ -1,8 +1,8 @@
 #include "common/payload/checks.h"
 
 #include "common/base/text.h"
-#include "common/payload/payload.h"
 #include "common/payload/reference.h"
+#include "common/payload/sweep.h"
 #include "common/planner/sharding.h"
 
 /* A rank's cells are these rows, each with one cell per parameter. */
@@ -10,55 +10,58 @@ typedef enum row { SENT, RECEIVED, GRADIENTS, WEIGHTS, ROWS } row;
 
 static size_t row_length(const ss_executor *x)
 {
-    return x->plan->model->parameters.count;
+    return ss_payload_of(x)->model->parameters.count;
 }
 
-void ss_checks_open(ss_actor *actor)
+void ss_checks_open(ss_rank_state *played)
 {
-    ss_executor *x = actor->executor;
-    SS_ISSUE(x, x->ops->cells(x->backend, actor->index, ROWS * row_length(x) + 1, &actor->cells,
-                              x->err));
+    ss_executor *x = played->executor;
+    SS_ISSUE(x, x->ops->cells(x->backend, played->local, ROWS * row_length(x) + 1,
+                              &ss_payload_of(played->executor)->cells[played->local], x->err));
 }
 
 /* The kernel comes with its row's first cell, and with what to fold into the weight's key. */
 static bool adapt_checksum(const ss_sweep *sweep, int32_t weight, ss_kernel *kernel)
 {
     kernel->cell += weight;
-    kernel->key = ss_key_with(sweep->actor->executor->weight_keys[weight], kernel->key);
+    kernel->key =
+        ss_key_with(ss_payload_of(sweep->played->executor)->weight_keys[weight], kernel->key);
     return true;
 }
 
 static bool adapt_gradient_checksum(const ss_sweep *sweep, int32_t weight, ss_kernel *kernel)
 {
-    return sweep->actor->executor->plan->model->parameters.at[weight].trainable &&
+    return ss_payload_of(sweep->played->executor)->model->parameters.at[weight].trainable &&
            adapt_checksum(sweep, weight, kernel);
 }
 
-static ss_sweep checksum_sweep(ss_actor *actor, uint8_t stream, row into, ss_dtype dtype)
+static ss_sweep checksum_sweep(ss_rank_state *played, uint16_t stream, row into, ss_dtype dtype)
 {
-    return (ss_sweep){.actor = actor,
+    return (ss_sweep){.played = played,
                       .stream = stream,
                       .kernel = {.kind = SS_KERNEL_CHECKSUM,
                                  .source_dtype = dtype,
-                                 .cell = actor->cells + into * row_length(actor->executor)},
+                                 .cell = ss_payload_of(played->executor)->cells[played->local] +
+                                         into * row_length(played->executor)},
                       .first_role = SS_AS_SOURCE,
                       .adapt = adapt_checksum};
 }
 
-void ss_check_gather(ss_actor *actor, const ss_op *op, bool before)
+void ss_check_gather(ss_rank_state *played, const ss_party *party, bool before)
 {
-    ss_executor *x = actor->executor;
+    const ss_op *op = party->op;
+    ss_executor *x = played->executor;
     int32_t buffer = op->buffers[before ? 1 : 0];
     ss_view view;
-    if (!x->verifies || x->status != SS_OK || !ss_view_of(actor, buffer, &view))
+    if (!ss_payload_of(x)->verifies || x->status != SS_OK || !ss_view_of(played, buffer, &view))
         return;
     if (before && view.part == SS_WHOLE) { /* in place */
-        view.part = ss_plan_part(x->plan, view.placement->layout, actor->rank);
+        view.part = ss_plan_part(x->plan, view.placement->layout, played->rank);
         view.data += view.placement->offsets[view.part] * view.element_bytes;
     }
-    ss_sweep sweep =
-        checksum_sweep(actor, op->stream, before ? SENT : RECEIVED, ss_buffer_dtype(actor, buffer));
-    sweep.kernel.key = actor->walker->seq[op->call.group];
+    ss_sweep sweep = checksum_sweep(played, op->stream, before ? SENT : RECEIVED,
+                                    ss_buffer_dtype(played, buffer));
+    sweep.kernel.key = party->seq;
     ss_sweep_views(&sweep, &view, 1);
 }
 
@@ -74,13 +77,13 @@ static float unit_roundoff(ss_dtype dtype)
  * that it is compared with. */
 static bool adapt_comparison(const ss_sweep *sweep, int32_t weight, ss_kernel *kernel)
 {
-    const ss_actor *actor = sweep->actor;
-    const ss_plan *plan = actor->executor->plan;
-    const ss_walker *walker = actor->walker;
+    const ss_rank_state *played = sweep->played;
+    const ss_plan *plan = played->executor->plan;
     if (!adapt_gradient_checksum(sweep, weight, kernel))
         return false;
     ss_precision precision =
-        ss_weight_precision(plan->job, plan->model, walker->program->units, weight);
+        ss_weight_precision(plan->annotation->job, plan->annotation->model,
+                            ss_payload_in(played->c)->annotation->units, weight);
     float ranks = (float)kernel->ranks;
     float micro_batches = (float)kernel->micro_batches;
     kernel->other_dtype = precision.gathered;
@@ -93,79 +96,80 @@ static bool adapt_comparison(const ss_sweep *sweep, int32_t weight, ss_kernel *k
 }
 
 /* Whether every rank makes this step, with the whole model, on gradients that it alone produced. */
-static bool step_is_uniform(const ss_actor *actor, const ss_op *op)
+static bool step_is_uniform(const ss_rank_state *played, const ss_op *op)
 {
-    const ss_job *job = actor->executor->plan->job;
-    const ss_action *action = &job->program.at[op->action - 1];
+    const ss_job *job = ss_payload_of(played->executor)->job;
+    const ss_action *action = &job->program.at[op->section - 1];
     return ss_ranks_size(&action->ranks) == job->world_size && !action->skip.modules.count &&
-           !actor->walker->program->stale_step;
+           !ss_payload_in(played->c)->annotation->stale_step;
 }
 
 /* A flat parameter's gradient has zeroes for weights that the forward never uses. */
 static bool adapt_used_comparison(const ss_sweep *sweep, int32_t weight, ss_kernel *kernel)
 {
-    return sweep->actor->executor->weight_is_used[weight] &&
+    return ss_payload_of(sweep->played->executor)->weight_is_used[weight] &&
            adapt_comparison(sweep, weight, kernel);
 }
 
-void ss_check_gradient(ss_actor *actor, const ss_op *op)
+void ss_check_gradient(ss_rank_state *played, const ss_op *op)
 {
-    ss_executor *x = actor->executor;
+    ss_executor *x = played->executor;
     ss_view views[2];
-    if (!x->verifies || !ss_view_of(actor, op->buffers[2], &views[0]) ||
-        !ss_view_of(actor, op->buffers[1], &views[1]))
+    if (!ss_payload_of(x)->verifies || !ss_view_of(played, op->buffers[2], &views[0]) ||
+        !ss_view_of(played, op->buffers[1], &views[1]))
         return;
     ss_sweep sweep =
-        checksum_sweep(actor, op->stream, GRADIENTS, ss_buffer_dtype(actor, op->buffers[1]));
+        checksum_sweep(played, op->stream, GRADIENTS, ss_buffer_dtype(played, op->buffers[1]));
     sweep.first_role = SS_AS_TARGET; /* the weights pick the runs; no kernel here writes them */
-    sweep.kernel.target_dtype = ss_buffer_dtype(actor, op->buffers[2]);
-    sweep.kernel.key = actor->walker->progress.steps;
+    sweep.kernel.target_dtype = ss_buffer_dtype(played, op->buffers[2]);
+    sweep.kernel.key = ss_payload_in(played->c)->training.steps;
     sweep.adapt = adapt_gradient_checksum;
-    if (x->ops->is_hardware) {
+    if (x->is_hardware) {
         sweep.kernel.kind = SS_KERNEL_COMPARE;
-        sweep.kernel.ranks = ss_data_ranks(x->plan->job);
-        sweep.kernel.micro_batches = actor->walker->micro_batch;
+        sweep.kernel.ranks = ss_data_ranks(ss_payload_of(x)->job);
+        sweep.kernel.micro_batches = ss_payload_in(played->c)->micro_batch;
         sweep.adapt = adapt_used_comparison;
     }
-    if (!x->ops->is_hardware || step_is_uniform(actor, op))
+    if (!x->is_hardware || step_is_uniform(played, op))
         ss_sweep_views(&sweep, views, 2);
     else
         x->outcome->payload->has_unchecked_gradients = true;
 }
 
-static const uint64_t *download_cells(ss_actor *actor)
+static const uint64_t *download_cells(ss_rank_state *played)
 {
-    ss_executor *x = actor->executor;
-    const ss_program *program = actor->walker->program;
+    ss_executor *x = played->executor;
+    const ss_program_annotation *program = ss_payload_in(played->c)->annotation;
     bool is_wrapped =
-        (actor->halted ? actor->halted_at : actor->walker->cursor.next) >= program->wrapped_at;
+        (played->halted ? played->halted_at : played->c->cursor.next) >= program->wrapped_at;
     SS_EACH (buffer, program->weights) {
         ss_view view;
-        if (!is_wrapped || !ss_view_of(actor, *buffer, &view))
+        if (!is_wrapped || !ss_view_of(played, *buffer, &view))
             continue;
         ss_sweep sweep =
-            checksum_sweep(actor, SS_STREAM_COMPUTE, WEIGHTS, ss_buffer_dtype(actor, *buffer));
+            checksum_sweep(played, SS_DEFAULT_STREAM, WEIGHTS, ss_buffer_dtype(played, *buffer));
         sweep.kernel.key = SS_FINAL_WEIGHTS;
         ss_sweep_views(&sweep, &view, 1);
     }
     size_t count = ROWS * row_length(x);
     uint64_t *cells = SS_NEW(x->scratch, uint64_t, count);
     if (count)
-        SS_ISSUE(x, x->ops->copy_now(x->backend, actor->index, cells, actor->cells,
+        SS_ISSUE(x, x->ops->copy_now(x->backend, played->local, cells,
+                                     ss_payload_of(played->executor)->cells[played->local],
                                      count * sizeof *cells, x->err));
     return cells;
 }
 
 /* Every rank's cells, and their sums over each shard group: one copy of the model. */
 typedef struct tally {
-    const uint64_t **own; /* by actor */
+    const uint64_t **own; /* by local rank */
     uint64_t *copies;     /* by copy, then row, then parameter */
     uint32_t copy_count;
 } tally;
 
 static uint32_t copy_of(const ss_executor *x, uint32_t rank)
 {
-    return ss_group_number(x->plan->groups[SS_GROUP_SHARD], rank);
+    return ss_comm_instance(ss_payload_of(x)->shards, rank);
 }
 
 static const uint64_t *row_of_copy(const ss_executor *x, const tally *t, uint32_t copy, row which)
@@ -176,13 +180,13 @@ static const uint64_t *row_of_copy(const ss_executor *x, const tally *t, uint32_
 static tally take_tally(ss_executor *x)
 {
     size_t length = ROWS * row_length(x);
-    tally t = {.own = SS_NEW(x->scratch, const uint64_t *, x->actors.count),
-               .copy_count = x->plan->job->world_size / x->plan->groups[SS_GROUP_SHARD].size};
+    tally t = {.own = SS_NEW(x->scratch, const uint64_t *, x->ranks.count),
+               .copy_count = ss_payload_of(x)->shards->instances};
     t.copies = SS_NEW(x->scratch, uint64_t, t.copy_count * length);
-    SS_EACH (actor, x->actors) {
-        t.own[actor->index] = download_cells(actor);
+    SS_EACH (played, x->ranks) {
+        t.own[played->local] = download_cells(played);
         for (size_t i = 0; i < length; i++)
-            t.copies[copy_of(x, actor->rank) * length + i] += t.own[actor->index][i];
+            t.copies[copy_of(x, played->rank) * length + i] += t.own[played->local][i];
     }
     x->peers->sum(t.copies, t.copy_count * length);
     return t;
@@ -192,18 +196,18 @@ static const char *first_difference(const ss_executor *x, const uint64_t *a, con
 {
     for (size_t i = 0; i < row_length(x); i++)
         if (a[i] != b[i])
-            return x->plan->model->parameters.at[i].name;
+            return ss_payload_of(x)->model->parameters.at[i].name;
     return NULL;
 }
 
 static ss_status judge_gathers(ss_executor *x, const tally *t, ss_error *problem)
 {
-    SS_EACH (actor, x->actors) {
-        const char *name = first_difference(x, &t->own[actor->index][RECEIVED * row_length(x)],
-                                            row_of_copy(x, t, copy_of(x, actor->rank), SENT));
+    SS_EACH (played, x->ranks) {
+        const char *name = first_difference(x, &t->own[played->local][RECEIVED * row_length(x)],
+                                            row_of_copy(x, t, copy_of(x, played->rank), SENT));
         if (name)
             return ss_fail(problem, SS_EINTERNAL,
-                           "rank %u gathered other values of %s than its group sent", actor->rank,
+                           "rank %u gathered other values of %s than its group sent", played->rank,
                            name);
     }
     return SS_OK;
@@ -214,31 +218,25 @@ static ss_status judge_copies(ss_executor *x, const tally *t, ss_error *problem)
 {
     const uint64_t *gradients = SS_NEW(x->scratch, uint64_t, row_length(x));
     const uint64_t *weights = row_of_copy(x, t, 0, WEIGHTS);
-    if (x->reference)
-        ss_reference_conclude(x->reference, &gradients, &weights);
+    if (ss_payload_of(x)->reference)
+        ss_reference_conclude(ss_payload_of(x)->reference, &gradients, &weights);
     for (uint32_t copy = 0; copy < t->copy_count; copy++) {
         const char *name = first_difference(x, row_of_copy(x, t, copy, GRADIENTS), gradients);
         if (name)
             return ss_fail(problem, SS_EINTERNAL, "the reduced gradient of %s in replica %u is %s",
-                           name, copy, x->reference ? "not the reference's" : "out of bounds");
+                           name, copy,
+                           ss_payload_of(x)->reference ? "not the reference's" : "out of bounds");
         /* Tensor-parallel ranks reduce in groups of their own, so their roundings may differ. */
-        if (!x->reference)
-            weights = row_of_copy(x, t, copy % x->plan->job->parallel.tensor.size, WEIGHTS);
+        if (!ss_payload_of(x)->reference)
+            weights =
+                row_of_copy(x, t, copy % ss_payload_of(x)->job->parallel.tensor.size, WEIGHTS);
         name = first_difference(x, row_of_copy(x, t, copy, WEIGHTS), weights);
         if (name)
             return ss_fail(problem, SS_EINTERNAL,
                            "%s ends up in replica %u with other values than in %s", name, copy,
-                           x->reference ? "the reference" : "the first");
+                           ss_payload_of(x)->reference ? "the reference" : "the first");
     }
     return SS_OK;
-}
-
-static bool ran_to_the_end(const ss_executor *x)
-{
-    SS_EACH (walker, x->walkers)
-        if (!walker->ended && !x->run->unchecked)
-            return false;
-    return !x->stopped && !x->outcome->shortage.refused.count;
 }
 
 void ss_checks_conclude(ss_executor *x)
@@ -247,8 +245,9 @@ void ss_checks_conclude(ss_executor *x)
     tally t = take_tally(x);
     const uint64_t *weights = row_of_copy(x, &t, 0, WEIGHTS);
     for (size_t i = 0; i < row_length(x); i++)
-        payload->digest += weights[i] ? ss_key_with(weights[i], x->weight_keys[i]) : 0;
-    if (!x->verifies || !ran_to_the_end(x))
+        payload->digest +=
+            weights[i] ? ss_key_with(weights[i], ss_payload_of(x)->weight_keys[i]) : 0;
+    if (!ss_payload_of(x)->verifies || !ss_ran_to_the_end(x))
         return;
 
     ss_error problem;

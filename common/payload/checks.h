@@ -8,11 +8,11 @@
 #ifndef SS_PAYLOAD_CHECKS_H
 #define SS_PAYLOAD_CHECKS_H
 
-#include "common/exec/executor.h"
+#include "common/payload/state.h"
 
-void ss_checks_open(ss_actor *actor);
-void ss_check_gather(ss_actor *actor, const ss_op *op, bool before);
-void ss_check_gradient(ss_actor *actor, const ss_op *op);
+void ss_checks_open(ss_rank_state *played);
+void ss_check_gather(ss_rank_state *played, const ss_party *party, bool before);
+void ss_check_gradient(ss_rank_state *played, const ss_op *op);
 
 /* Collective: fill in the digest, and the verdict on the payload if the job ran to its end. */
 void ss_checks_conclude(ss_executor *x);

@@ -45,10 +45,10 @@ struct ss_reference {
 const bool *ss_weights_reached(ss_arena *arena, const ss_plan *plan, const ss_strings *skipped)
 {
     ss_arena *scratch = ss_arena_create();
-    const ss_route *route = ss_route_skipping(scratch, plan->model, skipped);
-    bool *reached = SS_NEW(arena, bool, plan->model->parameters.count);
-    for (size_t i = 0; i < plan->model->parameters.count; i++)
-        reached[plan->programs.at[0].units->weight_of[i]] |= route->reaches_name[i];
+    const ss_route *route = ss_route_skipping(scratch, plan->annotation->model, skipped);
+    bool *reached = SS_NEW(arena, bool, plan->annotation->model->parameters.count);
+    for (size_t i = 0; i < plan->annotation->model->parameters.count; i++)
+        reached[plan->programs.at[0].annotation->units->weight_of[i]] |= route->reaches_name[i];
     ss_arena_free(scratch);
     return reached;
 }
@@ -65,11 +65,12 @@ static ss_kernel over(const ss_reference *r, const weight_state *w, ss_kernel_ki
 
 static void create_weight(ss_reference *r, int32_t index)
 {
-    const ss_tensor *tensor = &r->plan->model->parameters.at[index];
+    const ss_tensor *tensor = &r->plan->annotation->model->parameters.at[index];
     weight_state *w = &r->weights[index];
     uint64_t elements = ss_div_up(tensor->numel, r->stride);
     uint64_t share = ss_div_up(elements, r->peers->count);
-    w->precision = ss_weight_precision(r->plan->job, r->plan->model, r->units, index);
+    w->precision =
+        ss_weight_precision(r->plan->annotation->job, r->plan->annotation->model, r->units, index);
     w->first = ss_min(elements, share * r->peers->index);
     w->count = ss_min(elements - w->first, share);
     w->values = ss_arena_alloc(r->arena, w->count, ss_dtype_bytes(w->precision.stored));
@@ -88,17 +89,17 @@ static void create_weight(ss_reference *r, int32_t index)
 ss_reference *ss_reference_create(ss_arena *arena, const ss_plan *plan, const uint64_t *weight_keys,
                                   uint64_t stride, const ss_peers *peers)
 {
-    size_t count = plan->model->parameters.count;
+    size_t count = plan->annotation->model->parameters.count;
     ss_reference *r = SS_NEW(arena, ss_reference, 1);
     *r = (ss_reference){.arena = arena,
                         .plan = plan,
                         .peers = peers,
-                        .units = plan->programs.at[0].units,
+                        .units = plan->programs.at[0].annotation->units,
                         .keys = weight_keys,
                         .stride = stride,
                         .weights = SS_NEW(arena, weight_state, count),
                         .count = count,
-                        .scripts = SS_NEW(arena, script, plan->programs.count),
+                        .scripts = SS_NEW(arena, script, plan->classes.count),
                         .all_reached = ss_weights_reached(arena, plan, NULL),
                         .gradient_sums = SS_NEW(arena, uint64_t, count)};
     for (int32_t i = 0; i < (int32_t)count; i++)
@@ -117,7 +118,7 @@ static void forget_moments(weight_state *w)
 /* An optimizer goes stale when the parameters that it was given are replaced. */
 static void follow_optimizer(const ss_reference *r, script *s, ss_action_kind kind)
 {
-    const ss_parallel *parallel = &r->plan->job->parallel;
+    const ss_parallel *parallel = &r->plan->annotation->job->parallel;
     bool wrap_replaces =
         parallel->api == SS_FSDP2 || (parallel->api == SS_FSDP1 && !parallel->use_orig_params);
     if (kind == SS_ACTION_BUILD_MODEL || (kind == SS_ACTION_WRAP && wrap_replaces))
@@ -133,7 +134,7 @@ static void follow_optimizer(const ss_reference *r, script *s, ss_action_kind ki
 /* Move a class on to its next step. False if it has none. */
 static bool find_step(ss_reference *r, script *s, uint32_t rank)
 {
-    const ss_job *job = r->plan->job;
+    const ss_job *job = r->plan->annotation->job;
     while (!s->repeats_left && s->next < job->program.count) {
         const ss_action *action = &job->program.at[s->next++];
         if (!ss_ranks_contain(&action->ranks, rank))
@@ -181,7 +182,7 @@ static void convert(const block *b, void *target, ss_dtype to, const void *sourc
 static void add_rank(block *b, uint32_t rank, uint32_t round, bool is_first)
 {
     const ss_reference *r = b->reference;
-    const ss_job *job = r->plan->job;
+    const ss_job *job = r->plan->annotation->job;
     const script *s = &r->scripts[r->plan->class_of[rank * job->parallel.tensor.size]];
     uint32_t end = job->train.no_sync ? s->step->accumulate : round + 1;
     ss_kernel gradient = b->extent;
@@ -214,7 +215,7 @@ static void add_rank(block *b, uint32_t rank, uint32_t round, bool is_first)
 /* Ranks in order within each shard group, then the groups in order; each sum is rounded once. */
 static void reduce_round(block *b, uint32_t round, void *gradient, bool adds)
 {
-    const ss_job *job = b->reference->plan->job;
+    const ss_job *job = b->reference->plan->annotation->job;
     uint32_t shards = job->parallel.shard_size;
     ss_dtype reduced = b->precision.reduced;
     for (uint32_t first = 0; first < ss_data_ranks(job); first += shards) {
@@ -237,7 +238,7 @@ static void reduce_round(block *b, uint32_t round, void *gradient, bool adds)
 static void reduce_weight(ss_reference *r, block *b, int32_t index)
 {
     weight_state *w = &r->weights[index];
-    uint32_t rounds = r->plan->job->train.no_sync ? 1 : r->scripts[0].step->accumulate;
+    uint32_t rounds = r->plan->annotation->job->train.no_sync ? 1 : r->scripts[0].step->accumulate;
     uint64_t width = ss_dtype_bytes(w->precision.stored);
     b->weight = index;
     b->precision = w->precision;
@@ -258,9 +259,9 @@ static bool gets_gradient(const ss_reference *r, int32_t weight)
 {
     ss_indices alone = {&weight, 1, 0};
     const ss_indices *together = &alone;
-    if (r->plan->job->parallel.api == SS_FSDP1)
+    if (r->plan->annotation->job->parallel.api == SS_FSDP1)
         together = &r->units->list.at[r->units->owner_of[weight]].weights;
-    for (size_t i = 0; i < r->plan->programs.count; i++)
+    for (size_t i = 0; i < r->plan->classes.count; i++)
         SS_EACH (other, *together)
             if (r->scripts[i].reached[*other])
                 return true;
@@ -288,7 +289,8 @@ static void update(const ss_reference *r, weight_state *w)
     kernel.moment1 = w->moments[0];
     kernel.moment2 = w->moments[1];
     kernel.other_dtype = w->precision.moments;
-    kernel.adam = ss_adam_factors(++w->updates, r->plan->job->train.optimizer != SS_ADAM);
+    kernel.adam =
+        ss_adam_factors(++w->updates, r->plan->annotation->job->train.optimizer != SS_ADAM);
     ss_kernel_run(&kernel);
     w->has_gradient = false;
 }
@@ -296,8 +298,8 @@ static void update(const ss_reference *r, weight_state *w)
 /* Each rank's nth step goes with every other rank's nth. False once the program has no more. */
 static bool take_step(ss_reference *r, block *b)
 {
-    for (size_t i = 0; i < r->plan->programs.count; i++)
-        if (!find_step(r, &r->scripts[i], r->plan->programs.at[i].rank))
+    for (size_t i = 0; i < r->plan->classes.count; i++)
+        if (!find_step(r, &r->scripts[i], r->plan->classes.at[i].rank))
             return false;
     for (size_t i = 0; i < r->count && r->scripts[0].starts_afresh; i++)
         forget_moments(&r->weights[i]);
@@ -307,7 +309,7 @@ static bool take_step(ss_reference *r, block *b)
             reduce_weight(r, b, i);
     if (!r->scripts[0].is_stale)
         on_gradients(r, SS_KERNEL_CHECKSUM, r->gradient_sums);
-    if (r->plan->job->train.clip_grad_norm) {
+    if (r->plan->annotation->job->train.clip_grad_norm) {
         uint64_t squares = 0;
         on_gradients(r, SS_KERNEL_SQUARES, &squares);
         r->peers->sum(&squares, 1);
@@ -352,21 +354,21 @@ ss_status ss_reference_read_initial(ss_reference *r, ss_persist *persist, ss_err
 }
 
 ss_status ss_reference_load(ss_reference *r, uint64_t steps_taken, ss_action_kind kind,
-                            const ss_progress *progress, ss_persist *persist, ss_error *err)
+                            const ss_training_state *training, ss_persist *persist, ss_error *err)
 {
     catch_up(r, steps_taken);
-    r->step_number = progress->steps;
+    r->step_number = training->steps;
     r->loads_read_files = true;
     bool of_model = kind == SS_ACTION_LOAD_MODEL;
     for (size_t i = 0; i < r->count; i++) {
         if (!of_model) {
             forget_moments(&r->weights[i]);
-            r->weights[i].updates = progress->updates[i];
+            r->weights[i].updates = training->updates[i];
         }
         for (ss_content content = 0; content <= SS_CONTENT_MOMENT2; content++) {
             ss_piece piece = piece_of(r, i, content);
             bool wanted =
-                content == SS_CONTENT_WEIGHTS ? of_model : !of_model && progress->updates[i];
+                content == SS_CONTENT_WEIGHTS ? of_model : !of_model && training->updates[i];
             if (wanted && piece.count && piece.data)
                 SS_TRY(ss_persist_read(persist, &piece, err));
         }

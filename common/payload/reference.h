@@ -17,7 +17,7 @@ ss_status ss_reference_read_initial(ss_reference *reference, ss_persist *persist
 
 /* Collective: catch up with the first `steps_taken` steps, then read the load that is open. */
 ss_status ss_reference_load(ss_reference *reference, uint64_t steps_taken, ss_action_kind kind,
-                            const ss_progress *progress, ss_persist *persist, ss_error *err);
+                            const ss_training_state *training, ss_persist *persist, ss_error *err);
 
 /* Collective: take the remaining steps. By weight, the checksums of all its reduced gradients and
  * of its final values. */

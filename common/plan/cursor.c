@@ -22,6 +22,7 @@ static uint64_t rounds_to_read(const ss_cursor *cursor, const ss_op *loop)
 
 const ss_op *ss_cursor_next(ss_cursor *cursor)
 {
+    cursor->repeated = 0;
     while (cursor->next < cursor->program->ops.count) {
         const ss_op *op = &cursor->program->ops.at[cursor->next++];
         if (op->kind == SS_OP_LOOP) {
@@ -33,6 +34,7 @@ const ss_op *ss_cursor_next(ss_cursor *cursor)
                 return op;
         } else if (cursor->depth && --cursor->loops[cursor->depth - 1].left) {
             cursor->next = cursor->loops[cursor->depth - 1].start;
+            cursor->repeated = cursor->depth;
         } else {
             cursor->depth--;
         }

@@ -4,17 +4,16 @@
 
 #include "common/plan/plan.h"
 
-#define SS_LOOP_DEPTH 2 /* micro-batches inside repeated steps */
-
 /* Start with `ss_cursor cursor = {.program = program}`. */
 typedef struct ss_cursor {
     const ss_program *program;
     bool (*only)(const ss_op *op); /* optional: other operations are passed over */
     size_t next;
     uint32_t depth;
+    uint32_t repeated; /* the depth of the loop that the last step began anew, or 0 */
     struct {
         size_t start;
-        uint64_t left;
+        uint64_t left; /* rounds, with the one under way */
     } loops[SS_LOOP_DEPTH];
 } ss_cursor;
 

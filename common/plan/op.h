@@ -1,32 +1,15 @@
-/* The operations that a plan is made of. */
+/* The operations that a plan is made of. As with CUDA and NCCL, the host only enqueues work. It
+ * stops at SS_OP_HOST_WAIT, SS_OP_SYNCHRONIZE and SS_OP_EMPTY_CACHE, and where the allocator has to
+ * give memory back to the driver. */
 #ifndef SS_PLAN_OP_H
 #define SS_PLAN_OP_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/machine/collective.h"
+#include "common/machine/work.h"
 
 #define SS_HOST 0xff /* in place of a device */
 #define SS_OP_BUFFERS 4
-
-typedef enum ss_stream {
-    SS_STREAM_COMPUTE,
-    SS_STREAM_COPY_IN, /* prepares a shard for its gather */
-    SS_STREAM_GATHER,
-    SS_STREAM_REDUCE,
-    SS_STREAM_REPLICA, /* the all-reduce that follows a reduce-scatter */
-    SS_STREAM_COUNT
-} ss_stream;
-
-typedef enum ss_phase {
-    SS_PHASE_INIT,
-    SS_PHASE_FORWARD,
-    SS_PHASE_BACKWARD,
-    SS_PHASE_OPTIMIZER,
-    SS_PHASE_SAVE,
-    SS_PHASE_LOAD,
-    SS_PHASE_SCRIPT, /* the script's own barriers, reductions and waits */
-    SS_PHASE_COUNT
-} ss_phase;
+#define SS_DEFAULT_STREAM 0 /* the model's kernels run there */
 
 /* What memory is for. */
 typedef enum ss_use {
@@ -40,32 +23,25 @@ typedef enum ss_use {
     SS_USE_COUNT
 } ss_use;
 
-typedef enum ss_collective {
-    SS_ALL_GATHER,
-    SS_REDUCE_SCATTER,
-    SS_ALL_REDUCE,
-    SS_BROADCAST, /* from the group's first member */
-    SS_BARRIER,
-    SS_OBJECT, /* a pickled exchange, which NCCL carries as two collectives */
-    SS_COLLECTIVE_COUNT
-} ss_collective;
-
 typedef enum ss_content { SS_CONTENT_WEIGHTS, SS_CONTENT_MOMENT1, SS_CONTENT_MOMENT2 } ss_content;
 
-/* Which operands a product transposes; matrices are row-major. */
+/* Which operands a GEMM transposes; matrices are row-major. */
 typedef enum ss_form {
     SS_FORM_FORWARD,        /* out[m x n] = a[m x k] b[n x k]' */
     SS_FORM_INPUT_GRADIENT, /* out[m x n] = a[m x k] b[k x n] */
     SS_FORM_WEIGHT_GRADIENT /* out[m x n] = a[k x m]' b[k x n] */
 } ss_form;
 
-/* The comments list `buffers` in order; an operation writes the first and reads the rest. Buffers
- * with layouts meet element by element, wherever both hold the same element of the same weight. */
+/* The comments list `buffers` in order; an operation writes the first and reads the rest. Work on
+ * a stream may leave any of them out. */
 typedef enum ss_op_kind {
     SS_OP_ALLOC,
     SS_OP_FREE,
+    SS_OP_RECORD_STREAM, /* Tensor.record_stream(): once freed, the buffer waits for `stream` */
     SS_OP_EMPTY_CACHE,
-    SS_OP_COMPUTE,        /* output, a, b; any may be absent. It carries no payload */
+
+    /* Work on a stream. */
+    SS_OP_COMPUTE,        /* output, a, b. It carries no payload */
     SS_OP_FILL,           /* the initial weights */
     SS_OP_ZERO,           /* all of the buffer */
     SS_OP_COPY,           /* target, source */
@@ -74,92 +50,105 @@ typedef enum ss_op_kind {
     SS_OP_SQUARES,        /* total, gradient: adds to the clipping norm */
     SS_OP_CLIP,           /* gradient, total */
     SS_OP_UPDATE,         /* weights, gradient, and the two moments, which it also writes */
-    SS_OP_COLLECTIVE,     /* output, input; the same buffer if in place; none for a barrier */
-    SS_OP_RECORD,         /* `stream` records `event` */
-    SS_OP_WAIT,           /* `stream` waits for `event` */
-    SS_OP_HOST_WAIT,      /* the host waits for `event` */
-    SS_OP_SYNCHRONIZE,    /* the host waits for every stream */
-    SS_OP_SLEEP,          /* the host works for `seconds` */
-    SS_OP_OPEN,           /* the ranks of a save or load meet before it */
-    SS_OP_WRITE,          /* none, source */
-    SS_OP_READ,           /* target */
-    SS_OP_CLOSE,          /* and after it */
-    SS_OP_RAISE,          /* PyTorch raises the program's `fault` */
-    SS_OP_LOOP,           /* what follows, up to the matching end, runs `repeat` times */
+    SS_OP_CALL,           /* output, input; the same buffer if in place */
+
+    SS_OP_RECORD,      /* `stream` records `event` */
+    SS_OP_WAIT,        /* `stream` waits for the latest record of `event`, if there is one */
+    SS_OP_HOST_WAIT,   /* so does the host */
+    SS_OP_SYNCHRONIZE, /* the host waits for every stream */
+    SS_OP_SLEEP,       /* the host works for `seconds` */
+    SS_OP_OPEN,        /* a save or load begins */
+    SS_OP_WRITE,       /* none, source */
+    SS_OP_READ,        /* target */
+    SS_OP_CLOSE,       /* and ends */
+    SS_OP_RAISE,       /* the rank raises `exception`, and does no more */
+    SS_OP_LOOP,        /* what follows, up to the matching end, runs `repeat` times */
     SS_OP_END_LOOP,
-    SS_OP_BEGIN_STEP,
+    SS_OP_BEGIN_STEP, /* steps are timed on the default stream */
     SS_OP_END_MICRO_BATCH,
     SS_OP_END_STEP,
+    SS_OP_KINDS
 } ss_op_kind;
 
+/* One NCCL call. A send has only `numel_in`, and a receive only `numel_out`. */
+typedef struct ss_call {
+    uint64_t numel_in, numel_out;
+    uint64_t signature; /* of what it carries: equal calls that differ here are crossed */
+    /* NULL if the parts are equal. An all-to-all's elements to each member, and then from each; an
+     * uneven all-gather's from each member. */
+    const uint64_t *splits;
+    uint32_t peer;         /* the index of the root, or of the other end of a send or receive */
+    uint16_t comm;         /* in the plan's table */
+    uint8_t type;          /* ss_collective */
+    uint8_t reduction : 3; /* ss_reduction */
+    /* The next operation is a call on the same stream, inside the same ncclGroupStart() and
+     * ncclGroupEnd(). A group's calls start together, and block the stream until all have ended. */
+    bool grouped : 1;
+    bool uneven : 1;       /* an all-gather whose inputs may differ in size */
+    bool checks_order : 1; /* FSDP1's own check of the forward order, which raises if crossed */
+    bool per_step : 1;     /* of gradients: members that are in different steps are crossed */
+} ss_call;
+
 typedef struct ss_op {
-    uint8_t kind;   /* ss_op_kind */
-    uint8_t stream; /* ss_stream */
-    uint8_t device; /* a GPU of the process, or SS_HOST */
-    uint8_t dtype;  /* ss_dtype: of a new buffer, a product or a collective */
-
-    /* Its origin, so that a finding can speak the user's language. */
-    uint8_t phase; /* ss_phase */
-    uint32_t action;
-    int32_t module;    /* the unit's, or the one that runs; or SS_NONE */
-    int32_t parameter; /* or SS_NONE */
-
+    uint8_t kind;    /* ss_op_kind */
+    uint8_t device;  /* a GPU of the process, or SS_HOST */
+    uint8_t dtype;   /* ss_dtype: of a new buffer, a GEMM or a call */
+    uint16_t stream; /* in the plan's table, like the next two */
+    uint32_t origin;
+    uint32_t section;               /* never falls along a program, nor changes inside a loop */
     int32_t buffers[SS_OP_BUFFERS]; /* SS_NONE where absent; a number is reused once freed */
     union {
         struct {
             uint64_t bytes;
-            int32_t layout;  /* SS_NONE: it holds no weight's elements */
-            bool whole;      /* all parts of the layout, not just this rank's */
-            bool only_warns; /* PyTorch goes on if it is refused */
-            bool is_total;   /* holds the clipping norm's sum of squares, as one uint64 */
+            bool only_warns; /* PyTorch goes on if it fails */
             uint8_t use;     /* ss_use */
+            /* These serve the planner's annotation alone. */
+            bool whole;     /* all parts of the layout, not just this rank's */
+            bool is_total;  /* holds the clipping norm's sum of squares, as one uint64 */
+            int32_t layout; /* SS_NONE: it holds no weight's elements */
         } alloc;
         struct {
-            uint8_t other_streams; /* a bit for each stream named to record_stream() */
-        } free;
-        struct {
-            uint64_t bytes; /* read and written in all; set for every operation on elements */
+            uint64_t bytes; /* read and written in all; an operation with none takes no time */
             float flops;
-            uint32_t m, n, k, batch; /* a product, `batch` times over; m is 0 if there is none */
+            uint32_t m, n, k, batch; /* a GEMM, `batch` times over; m is 0 if there is none */
             uint8_t form;            /* ss_form */
             uint8_t work;            /* ss_work */
+            bool fused;              /* one kernel with the element-wise work before it */
             bool crosses_to_host;    /* one buffer is on the host and one is not */
             bool accumulate;         /* copy: adds to the target */
             bool average;            /* copy: divides by the number of data-parallel ranks */
+            bool placeholder;        /* fill: not the model's values, as after to_empty() */
         } work;
+        ss_call call;
         struct {
-            uint64_t numel_in, numel_out;
-            uint64_t signature; /* of what it carries: equal calls that differ here are crossed */
-            uint8_t type;       /* ss_collective */
-            uint8_t group;      /* ss_group_kind */
-            bool uneven;        /* an all-gather whose inputs may differ in size */
-            bool checks_order; /* FSDP1's own check of the forward order, which raises if crossed */
-        } call;
-        struct {
-            uint32_t action;   /* the save or load that it serves */
+            uint32_t section;  /* the save or load that it serves */
             uint8_t content;   /* ss_content */
-            bool on_all_ranks; /* open, close: whatever that action's `ranks` says */
+            bool on_all_ranks; /* open, close: whoever else takes part in that section */
         } file;
         uint32_t event;
-        uint64_t repeat;
+        uint32_t exception; /* in the plan's table */
+        uint64_t repeat;    /* at least 1 */
         double seconds;
     };
 } ss_op;
 
-static inline bool ss_carries_tensor(const ss_op *call)
+/* Whether the operation is work on its stream. */
+static inline bool ss_op_is_queued(const ss_op *op)
 {
-    return call->call.type != SS_BARRIER && call->call.type != SS_OBJECT;
+    return op->kind >= SS_OP_COMPUTE && op->kind <= SS_OP_CALL;
 }
 
-/* How far a call moves its group's sequence number. */
-static inline unsigned ss_numbers_taken(const ss_op *call)
+static inline bool ss_carries_tensor(const ss_op *op)
 {
-    return call->call.type == SS_OBJECT ? 2 : 1;
+    return op->call.type != SS_BARRIER && op->call.type != SS_OBJECT;
 }
 
-const char *ss_collective_name(ss_collective type); /* "all_gather" */
-const char *ss_stream_name(ss_stream stream);
-const char *ss_phase_name(ss_phase phase);
+/* How far a call moves its communicator's sequence number. */
+static inline unsigned ss_numbers_taken(const ss_op *op)
+{
+    return op->call.type == SS_OBJECT ? 2 : 1;
+}
+
 const char *ss_use_name(ss_use use);
 
 #endif

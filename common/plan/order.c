@@ -2,68 +2,66 @@
 
 #include "common/base/size.h"
 
-void ss_order_init(ss_arena *arena, const ss_program *program, ss_order *order)
+void ss_vector_merge(ss_arena *arena, ss_vector_clock *into, const ss_vector_clock *other)
 {
-    *order = (ss_order){.events = SS_NEW(arena, ss_progress_vector, program->event_count)};
+    SS_EXTEND(arena, *into, other->count);
+    for (size_t stream = 0; stream < other->count; stream++)
+        into->at[stream] = ss_max(into->at[stream], other->at[stream]);
 }
 
-void ss_vector_merge(ss_progress_vector *into, const ss_progress_vector *other)
+static ss_vector_clock *entry(ss_order *order, ss_vector_clocks *table, size_t index)
 {
-    for (int stream = 0; stream < SS_STREAM_COUNT; stream++)
-        into->of[stream] = ss_max(into->of[stream], other->of[stream]);
+    SS_EXTEND(order->arena, *table, index + 1);
+    return &table->at[index];
 }
 
-bool ss_vector_covers(const ss_progress_vector *vector, const ss_progress_vector *other)
+static void record(ss_order *order, uint16_t stream, ss_vector_clock *into)
 {
-    for (int stream = 0; stream < SS_STREAM_COUNT; stream++)
-        if (vector->of[stream] < other->of[stream])
-            return false;
-    return true;
+    into->count = 0;
+    ss_vector_merge(order->arena, into, entry(order, &order->streams, stream));
+    ss_vector_set(order->arena, into, stream, ss_vector_at(&order->queued, stream));
 }
 
-bool ss_op_is_queued(const ss_op *op)
+static void wait_for(ss_order *order, uint16_t stream, const ss_vector_clock *work)
 {
-    return op->kind >= SS_OP_COMPUTE && op->kind <= SS_OP_COLLECTIVE;
-}
-
-/* Work that the host queues from now on starts after all that the host knows to be done. */
-static void spread_host_knowledge(ss_order *order)
-{
-    for (int stream = 0; stream < SS_STREAM_COUNT; stream++)
-        ss_vector_merge(&order->streams[stream], &order->host);
-}
-
-void ss_order_synchronize(ss_order *order)
-{
-    for (int stream = 0; stream < SS_STREAM_COUNT; stream++)
-        ss_vector_merge(&order->host, &order->streams[stream]);
-    spread_host_knowledge(order);
+    ss_vector_merge(order->arena, entry(order, &order->streams, stream), work);
 }
 
 void ss_order_advance(ss_order *order, const ss_op *op)
 {
-    ss_progress_vector *stream = &order->streams[op->stream];
-    stream->of[op->stream] += ss_op_is_queued(op);
+    if (ss_op_is_queued(op))
+        ss_vector_set(order->arena, &order->queued, op->stream,
+                      ss_vector_at(&order->queued, op->stream) + 1);
     switch (op->kind) {
-    case SS_OP_COLLECTIVE:
-        ss_vector_merge(stream, &order->groups[op->call.group]);
-        order->groups[op->call.group] = *stream;
+    case SS_OP_CALL:
+        wait_for(order, op->stream, entry(order, &order->comms, op->call.comm));
+        record(order, op->stream, &order->comms.at[op->call.comm]);
         break;
     case SS_OP_RECORD:
-        order->events[op->event] = *stream;
+        record(order, op->stream, entry(order, &order->events, op->event));
         break;
     case SS_OP_WAIT:
-        ss_vector_merge(stream, &order->events[op->event]);
+        wait_for(order, op->stream, entry(order, &order->events, op->event));
         break;
     case SS_OP_HOST_WAIT:
-        ss_vector_merge(&order->host, &order->events[op->event]);
-        spread_host_knowledge(order);
+        ss_vector_merge(order->arena, &order->host, entry(order, &order->events, op->event));
         break;
     case SS_OP_SYNCHRONIZE:
     case SS_OP_EMPTY_CACHE:
-        ss_order_synchronize(order);
+        ss_vector_merge(order->arena, &order->host, &order->queued);
         break;
     default:
         break;
     }
+}
+
+bool ss_order_precedes(const ss_order *order, const ss_vector_clock *work, uint16_t stream)
+{
+    for (size_t other = 0; other < work->count; other++) {
+        uint64_t awaited =
+            stream < order->streams.count ? ss_vector_at(&order->streams.at[stream], other) : 0;
+        if (other != stream && work->at[other] > ss_max(awaited, ss_vector_at(&order->host, other)))
+            return false;
+    }
+    return true;
 }

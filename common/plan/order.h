@@ -1,34 +1,41 @@
 /* What is known to come before what, across one rank's streams. Each stream counts the work queued
- * on it; a vector of such counts says how far every stream has got by some point. */
+ * on it; a vector clock of such counts says how far every stream has got by some point. */
 #ifndef SS_PLAN_ORDER_H
 #define SS_PLAN_ORDER_H
 
 #include "common/plan/plan.h"
 
-#define SS_ORDER_WIDTH 8 /* at least SS_STREAM_COUNT */
+typedef SS_VEC(uint64_t) ss_vector_clock; /* by stream; 0 past its end */
+typedef SS_VEC(ss_vector_clock) ss_vector_clocks;
 
-typedef struct ss_progress_vector {
-    uint64_t of[SS_ORDER_WIDTH];
-} ss_progress_vector;
-
+/* Start with `ss_order order = {.arena = arena}`. */
 typedef struct ss_order {
-    ss_progress_vector streams[SS_STREAM_COUNT]; /* done before whatever is queued there next */
-    ss_progress_vector groups[SS_GROUP_KINDS];   /* a group runs its collectives in turn */
-    ss_progress_vector host;                     /* done as far as the host knows */
-    ss_progress_vector *events;
+    ss_arena *arena;
+    ss_vector_clock queued;   /* all the work so far */
+    ss_vector_clock host;     /* done as far as the host knows, and so before all later work */
+    ss_vector_clocks streams; /* what each has waited for on the others */
+    ss_vector_clocks comms;   /* a communicator runs its calls in turn */
+    ss_vector_clocks events;
 } ss_order;
-
-void ss_order_init(ss_arena *arena, const ss_program *program, ss_order *order);
 
 /* Take in the next operation. */
 void ss_order_advance(ss_order *order, const ss_op *op);
 
-void ss_order_synchronize(ss_order *order);
+/* Whether all of `work` is done before whatever is queued on `stream` next. */
+bool ss_order_precedes(const ss_order *order, const ss_vector_clock *work, uint16_t stream);
 
-void ss_vector_merge(ss_progress_vector *into, const ss_progress_vector *other);
-bool ss_vector_covers(const ss_progress_vector *vector, const ss_progress_vector *other);
+void ss_vector_merge(ss_arena *arena, ss_vector_clock *into, const ss_vector_clock *other);
 
-/* Whether the operation is work on its stream. */
-bool ss_op_is_queued(const ss_op *op);
+static inline uint64_t ss_vector_at(const ss_vector_clock *vector, size_t stream)
+{
+    return stream < vector->count ? vector->at[stream] : 0;
+}
+
+static inline void ss_vector_set(ss_arena *arena, ss_vector_clock *vector, size_t stream,
+                                 uint64_t count)
+{
+    SS_EXTEND(arena, *vector, stream + 1);
+    vector->at[stream] = count;
+}
 
 #endif

@@ -7,43 +7,36 @@
 
 typedef struct buffer_uses {
     bool live, on_host;
-    uint8_t stream;
-    ss_progress_vector written, used; /* the last write, and the last use on each stream */
+    uint16_t stream;
+    ss_vector_clock written, used; /* the last write, and the last use on each stream */
+    SS_VEC(uint16_t) other_streams;
 } buffer_uses;
 
 typedef struct verifier {
+    ss_arena *arena;
     ss_order order;
     buffer_uses *buffers;
-    ss_progress_vector freed[SS_STREAM_COUNT]; /* uses of the blocks in each stream's cache */
+    ss_vector_clock *freed; /* by stream: uses of the blocks in its cache */
 } verifier;
 
-static bool tiles(const ss_layout *layout)
+static void assign(verifier *v, ss_vector_clock *into, const ss_vector_clock *other)
 {
-    SS_EACH (entry, layout->entries) {
-        if (entry->start + entry->numel > entry->chunk * layout->parts)
-            return false;
-        if (!layout->packed && entry->base + entry->chunk > layout->part_numel)
-            return false;
-        if (entry == layout->entries.at)
-            continue;
-        const ss_entry *before = entry - 1;
-        bool beside = entry->base >= before->base + before->chunk;
-        bool after = entry->base == before->base && entry->chunk == before->chunk &&
-                     entry->start >= before->start + before->numel;
-        if (!beside && !after)
-            return false;
-    }
-    return true;
+    into->count = 0;
+    ss_vector_merge(v->arena, into, other);
 }
 
 static const char *allocate(verifier *v, const ss_op *op)
 {
+    static const ss_vector_clock none;
     buffer_uses *buffer = &v->buffers[op->buffers[0]];
     if (buffer->live)
         return "allocates a buffer that lives";
-    *buffer = (buffer_uses){.live = true, .on_host = op->device == SS_HOST, .stream = op->stream};
-    if (!buffer->on_host)
-        buffer->written = buffer->used = v->freed[op->stream];
+    buffer->live = true;
+    buffer->on_host = op->device == SS_HOST;
+    buffer->stream = op->stream;
+    buffer->other_streams.count = 0;
+    assign(v, &buffer->used, buffer->on_host ? &none : &v->freed[op->stream]);
+    assign(v, &buffer->written, &buffer->used);
     return NULL;
 }
 
@@ -54,29 +47,30 @@ static const char *release(verifier *v, const ss_op *op)
     if (!buffer->live)
         return "frees a buffer that does not live";
     buffer->live = false;
-    for (int stream = 0; stream < SS_STREAM_COUNT; stream++)
-        if (op->free.other_streams & 1U << stream)
-            buffer->used.of[stream] = 0;
+    SS_EACH (stream, buffer->other_streams)
+        ss_vector_set(v->arena, &buffer->used, *stream, 0);
     if (!buffer->on_host)
-        ss_vector_merge(&v->freed[buffer->stream], &buffer->used);
+        ss_vector_merge(v->arena, &v->freed[buffer->stream], &buffer->used);
     return NULL;
 }
 
 static const char *use(verifier *v, const ss_op *op, int index)
 {
     buffer_uses *buffer = &v->buffers[op->buffers[index]];
-    const ss_progress_vector *now = &v->order.streams[op->stream];
     bool writes = index == 0 || (op->kind == SS_OP_UPDATE && index >= 2);
     if (!buffer->live)
         return "uses a buffer that does not live";
-    if (!ss_vector_covers(now, writes ? &buffer->used : &buffer->written))
-        return "is not ordered after another stream's use of its buffer";
-    buffer->used.of[op->stream] = now->of[op->stream];
-    if (writes) {
-        buffer->used = (ss_progress_vector){0};
-        buffer->used.of[op->stream] = now->of[op->stream];
-        buffer->written = buffer->used;
+    if (op->kind == SS_OP_RECORD_STREAM) {
+        SS_PUSH(v->arena, buffer->other_streams, op->stream);
+        return NULL;
     }
+    if (!ss_order_precedes(&v->order, writes ? &buffer->used : &buffer->written, op->stream))
+        return "is not ordered after another stream's use of its buffer";
+    if (writes)
+        buffer->used.count = 0;
+    ss_vector_set(v->arena, &buffer->used, op->stream, ss_vector_at(&v->order.queued, op->stream));
+    if (writes)
+        assign(v, &buffer->written, &buffer->used);
     return NULL;
 }
 
@@ -94,22 +88,21 @@ static const char *check_op(verifier *v, const ss_op *op)
     return problem;
 }
 
-static ss_status check_program(ss_arena *arena, const ss_program *program, ss_error *err)
+static ss_status check_program(ss_arena *arena, const ss_plan *plan, const ss_program *program,
+                               ss_error *err)
 {
-    SS_EACH (layout, program->layouts)
-        if (!tiles(layout))
-            return ss_fail(err, SS_EINTERNAL,
-                           "internal error: a layout of rank %u has an overlap or a gap",
-                           program->rank);
-    verifier v = {.buffers = SS_NEW(arena, buffer_uses, program->buffer_count)};
-    ss_order_init(arena, program, &v.order);
+    verifier v = {.arena = arena,
+                  .order.arena = arena,
+                  .buffers = SS_NEW(arena, buffer_uses, program->buffer_count),
+                  .freed = SS_NEW(arena, ss_vector_clock, plan->streams.count)};
     ss_cursor cursor = {.program = program};
     for (const ss_op *op = NULL; (op = ss_cursor_next(&cursor));) {
         const char *problem = check_op(&v, op);
         if (problem)
-            return ss_fail(
-                err, SS_EINTERNAL, "internal error: operation %zu of rank %u (action %u, %s) %s",
-                cursor.next - 1, program->rank, op->action, ss_phase_name(op->phase), problem);
+            return ss_fail(err, SS_EINTERNAL,
+                           "internal error: operation %zu of rank %u (action %u, %s) %s",
+                           cursor.next - 1, program->rank, op->section,
+                           ss_phase_name(ss_origin_of(plan, op)->phase), problem);
         for (uint32_t depth = 0; depth < cursor.depth; depth++)
             if (cursor.loops[depth].left > CHECKED_ROUNDS)
                 cursor.loops[depth].left = CHECKED_ROUNDS;
@@ -119,10 +112,11 @@ static ss_status check_program(ss_arena *arena, const ss_program *program, ss_er
 
 ss_status ss_plan_verify(const ss_plan *plan, ss_error *err)
 {
-    ss_arena *arena = ss_arena_create();
     ss_status status = SS_OK;
-    for (size_t i = 0; i < plan->programs.count && status == SS_OK; i++)
-        status = check_program(arena, &plan->programs.at[i], err);
-    ss_arena_free(arena);
+    for (size_t i = 0; i < plan->programs.count && status == SS_OK; i++) {
+        ss_arena *arena = ss_arena_create();
+        status = check_program(arena, plan, &plan->programs.at[i], err);
+        ss_arena_free(arena);
+    }
     return status;
 }

@@ -1,11 +1,10 @@
-/* Proving a plan sound before real streams run it. */
+/* Proving that a plan's streams do not race, before real ones carry a payload through it. */
 #ifndef SS_PLAN_VERIFY_H
 #define SS_PLAN_VERIFY_H
 
 #include "common/plan/plan.h"
 
 /* SS_EINTERNAL, naming the operation, unless in every program:
- *  - the parts of each layout tile its weights, without overlap;
  *  - a buffer is used only while it lives, and is freed once;
  *  - a write is ordered after every earlier use of its buffer, and a read after the last write;
  *  - a new buffer's uses are ordered after those of any freed buffer whose block it may have got.

@@ -1,17 +1,20 @@
-#include "common/plan/plan.h"
+#include "common/planner/build.h"
 
 #include "common/base/indices.h"
 #include "common/base/limits.h"
 #include "common/base/size.h"
 #include "common/base/text.h"
-#include "common/planner/classes.h"
 #include "common/plan/cursor.h"
+#include "common/planner/classes.h"
 #include "common/planner/script.h"
 
 /* What the classes' planners share. */
 typedef struct builder {
     ss_arena *arena, *scratch;
+    const ss_job *job;
+    const ss_model *model;
     ss_plan *plan;
+    ss_origin_table origins;
     const ss_units *units[2]; /* with ties kept, and cut */
     const ss_route *whole_route;
     ss_action_routes *routes;
@@ -20,7 +23,7 @@ typedef struct builder {
 
 static ss_status fail_on_module(const builder *b, ss_position at, const char *name, ss_error *err)
 {
-    const ss_model *model = b->plan->model;
+    const ss_model *model = b->model;
     const char **names = SS_NEW(b->scratch, const char *, model->modules.count);
     for (size_t i = 0; i < model->modules.count; i++)
         names[i] = model->modules.at[i].name;
@@ -37,7 +40,7 @@ static ss_status check_globs(const builder *b, const ss_strings *globs, ss_posit
 {
     SS_EACH (glob, *globs) {
         bool matches = false;
-        SS_EACH (module, b->plan->model->modules)
+        SS_EACH (module, b->model->modules)
             matches = matches || ss_glob_matches(*glob, module->name);
         if (!matches)
             return fail_on_module(b, at, *glob, err);
@@ -48,7 +51,7 @@ static ss_status check_globs(const builder *b, const ss_strings *globs, ss_posit
 static ss_status route_call(builder *b, const ss_action *action, ss_action_routes *routes,
                             ss_error *err)
 {
-    const ss_model *model = b->plan->model;
+    const ss_model *model = b->model;
     routes->module = ss_model_find_module(model, action->module);
     if (routes->module == SS_NONE)
         return fail_on_module(b, action->at, action->module, err);
@@ -64,8 +67,8 @@ static ss_status route_call(builder *b, const ss_action *action, ss_action_route
 
 static ss_status route_actions(builder *b, ss_error *err)
 {
-    const ss_job *job = b->plan->job;
-    b->whole_route = ss_route_skipping(b->scratch, b->plan->model, NULL);
+    const ss_job *job = b->job;
+    b->whole_route = ss_route_skipping(b->scratch, b->model, NULL);
     b->routes = SS_NEW(b->scratch, ss_action_routes, job->program.count);
     size_t steps = 0;
     for (size_t i = 0; i < job->program.count; i++) {
@@ -82,19 +85,18 @@ static ss_status route_actions(builder *b, ss_error *err)
         if (!action->skip.modules.count)
             continue;
         SS_TRY(check_globs(b, &action->skip.modules, action->at, err));
-        b->routes[i].skipping =
-            ss_route_skipping(b->scratch, b->plan->model, &action->skip.modules);
+        b->routes[i].skipping = ss_route_skipping(b->scratch, b->model, &action->skip.modules);
     }
     return SS_OK;
 }
 
 static const ss_units *units_of_rank(builder *b, uint32_t rank)
 {
-    const ss_job *job = b->plan->job;
+    const ss_job *job = b->job;
     /* FSDP2's to_empty swaps the contents of its parameters, which keeps ties. */
     bool cuts = ss_builds_on_meta(job, rank) && !job->model.retie && job->parallel.api != SS_FSDP2;
     if (!b->units[cuts])
-        b->units[cuts] = ss_units_wrap(b->arena, job, b->plan->model, cuts);
+        b->units[cuts] = ss_units_wrap(b->arena, job, b->model, cuts);
     return b->units[cuts];
 }
 
@@ -113,22 +115,27 @@ static void plan_class(builder *b, ss_program *program)
 {
     static const ss_api_ops *const apis[] = {
         [SS_FSDP1] = &ss_fsdp1_ops, [SS_FSDP2] = &ss_fsdp2_ops, [SS_DDP] = &ss_ddp_ops};
-    const ss_model *model = b->plan->model;
-    program->units = units_of_rank(b, program->rank);
+    const ss_model *model = b->model;
+    ss_program_annotation *annotation = SS_NEW(b->arena, ss_program_annotation, 1);
+    annotation->units = units_of_rank(b, program->rank);
+    annotation->wrapped_at = UINT32_MAX;
+    annotation->unit_layouts.count = annotation->units->list.count;
+    annotation->unit_layouts.at = ss_no_indices(b->arena, annotation->unit_layouts.count);
+    program->annotation = annotation;
     program->event_count = 1;
-    program->unit_layouts.count = program->units->list.count;
-    program->unit_layouts.at = ss_no_indices(b->arena, program->unit_layouts.count);
 
     ss_planner p = {.arena = b->arena,
                     .scratch = ss_arena_create(),
                     .plan = b->plan,
-                    .job = b->plan->job,
+                    .job = b->job,
                     .model = model,
-                    .units = program->units,
+                    .origins = &b->origins,
+                    .annotation = annotation,
+                    .units = annotation->units,
                     .whole_route = b->whole_route,
                     .program = program,
                     .rank = program->rank,
-                    .api = apis[b->plan->job->parallel.api],
+                    .api = apis[b->job->parallel.api],
                     .op_budget = b->op_budget};
     p.master_of = ss_no_indices(p.scratch, model->parameters.count);
     p.module_buffers = ss_no_indices(p.scratch, model->buffers.count);
@@ -139,15 +146,57 @@ static void plan_class(builder *b, ss_program *program)
     b->op_budget -= program->ops.count;
 }
 
+static ss_runtime runtime_of(ss_arena *arena, const ss_job *job)
+{
+    ss_runtime runtime = {.torch = job->releases.torch.text,
+                          .debug_detail = job->env.debug_detail,
+                          .rejection = job->imported.cause,
+                          .has_profiler = job->profiled != SS_PROFILE_NOTHING};
+    runtime.rejects_uneven =
+        runtime.debug_detail && ss_rule_holds(&job->releases, SS_TORCH_DETAIL_REJECTS_UNEVEN);
+    if (job->profiled == SS_PROFILE_RANKS)
+        ss_ranks_add(arena, &runtime.profiled, 0, job->world_size - 1);
+    return runtime;
+}
+
+static ss_section_kind section_kind(const ss_action *action)
+{
+    if (ss_is_save(action))
+        return SS_SECTION_SAVE;
+    if (ss_is_load(action))
+        return SS_SECTION_LOAD;
+    if (action->kind == SS_ACTION_STEP)
+        return SS_SECTION_STEP;
+    return action->kind == SS_ACTION_EVAL ? SS_SECTION_EVAL : SS_SECTION_OTHER;
+}
+
+static void fill_tables(ss_arena *arena, const ss_job *job, ss_plan *plan)
+{
+    static const char *const streams[SS_STREAM_COUNT] = {"compute", "copy-in", "gather", "reduce",
+                                                         "replica"};
+    uint32_t world = job->world_size;
+    uint32_t tensor = job->parallel.tensor.size;
+    uint32_t shards = job->parallel.shard_size;
+    SS_PUSH(arena, plan->comms, ss_comm_strided(arena, "world", world, 1, world));
+    SS_PUSH(arena, plan->comms, ss_comm_strided(arena, "shard", shards, tensor, world));
+    SS_PUSH(arena, plan->comms,
+            ss_comm_strided(arena, "replica", world / tensor / shards, tensor * shards, world));
+    for (size_t i = 0; i < SS_COUNT(streams); i++)
+        SS_PUSH(arena, plan->streams, streams[i]);
+    SS_PUSH(arena, plan->sections, (ss_section){SS_SECTION_SETUP, "set-up"});
+    SS_EACH (action, job->program)
+        SS_PUSH(arena, plan->sections,
+                (ss_section){section_kind(action), ss_action_name(action->kind)});
+}
+
 static ss_status build(builder *b, ss_error *err)
 {
-    const ss_job *job = b->plan->job;
+    const ss_job *job = b->job;
     if (job->parallel.api != SS_DDP)
         SS_TRY(check_globs(b, &job->parallel.wrap.names,
                            ss_job_position(job, "parallel.wrap.names"), err));
     SS_TRY(route_actions(b, err));
     ss_classes_find(b->arena, b->plan, units_of_rank(b, 0));
-    uint64_t executed = 0;
     SS_EACH (program, b->plan->programs) {
         plan_class(b, program);
         if (!b->op_budget)
@@ -156,31 +205,34 @@ static ss_status build(builder *b, ss_error *err)
                 "the plan needs more than %s operations; use `repeat` for like actions, "
                 "or fewer layers or sets of ranks",
                 ss_format_count(b->scratch, SS_MAX_PLAN_OPS));
-        executed = ss_add(executed, ss_program_count(program, NULL));
     }
-    if (executed > SS_MAX_EXECUTED_OPS)
-        return ss_fail_at(
-            err, ss_job_position(job, "program"),
-            "the program runs more than %s operations; lower `repeat` or `accumulate`, "
-            "as a few like steps show all that many do",
-            ss_format_count(b->scratch, SS_MAX_EXECUTED_OPS));
-    return SS_OK;
+    return ss_plan_find_classes(b->arena, b->plan, err);
 }
 
 ss_status ss_plan_build(ss_arena *arena, const ss_job *job, const ss_model *model,
                         ss_plan **plan_out, ss_error *err)
 {
     ss_plan *plan = SS_NEW(arena, ss_plan, 1);
-    uint32_t tensor = job->parallel.tensor.size;
-    uint32_t shards = job->parallel.shard_size;
-    plan->job = job;
-    plan->model = model;
-    plan->groups[SS_GROUP_WORLD] = (ss_group){job->world_size, 1};
-    plan->groups[SS_GROUP_SHARD] = (ss_group){shards, tensor};
-    plan->groups[SS_GROUP_REPLICA] = (ss_group){job->world_size / tensor / shards, tensor * shards};
+    SS_TRY(ss_machine_load(arena, &job->cluster, job->env.alloc_conf, &plan->machine, err));
+    plan->title = job->title;
+    plan->runtime = runtime_of(arena, job);
+    fill_tables(arena, job, plan);
+    ss_annotation *annotation = SS_NEW(arena, ss_annotation, 1);
+    *annotation = (ss_annotation){.job = job,
+                                  .model = model,
+                                  .shards = &plan->comms.at[SS_GROUP_SHARD],
+                                  .replicas = &plan->comms.at[SS_GROUP_REPLICA]};
+    plan->annotation = annotation;
 
-    builder b = {
-        .arena = arena, .scratch = ss_arena_create(), .plan = plan, .op_budget = SS_MAX_PLAN_OPS};
+    builder b = {.arena = arena,
+                 .scratch = ss_arena_create(),
+                 .job = job,
+                 .model = model,
+                 .plan = plan,
+                 .op_budget = SS_MAX_PLAN_OPS};
+    b.origins = (ss_origin_table){
+        .arena = arena, .scratch = b.scratch, .plan = plan, .annotation = annotation};
+    ss_intern_origin(&b.origins, &(ss_origin_key){.module = SS_NONE, .parameter = SS_NONE}, NULL);
     ss_status status = build(&b, err);
     ss_arena_free(b.scratch);
     if (status == SS_OK)

@@ -30,7 +30,7 @@ static roles find_roles(const ss_job *job)
 static const uint32_t *slice_signatures(ss_arena *arena, const ss_plan *plan, const ss_units *units,
                                         bool of_every_unit)
 {
-    const ss_job *job = plan->job;
+    const ss_job *job = plan->annotation->job;
     uint32_t parts = job->parallel.shard_size;
     uint32_t *runs = SS_NEW(arena, uint32_t, parts + 1);
     if (job->parallel.api != SS_FSDP1 || !job->parallel.use_orig_params)
@@ -38,9 +38,9 @@ static const uint32_t *slice_signatures(ss_arena *arena, const ss_plan *plan, co
     SS_EACH (unit, units->list) {
         if (!unit->trains || !(unit->has_frozen || of_every_unit))
             continue;
-        ss_layout layout = ss_flat_layout(arena, job, plan->model, unit);
+        ss_layout layout = ss_flat_layout(arena, job, plan->annotation->model, unit);
         SS_EACH (entry, layout.entries) {
-            if (!plan->model->parameters.at[entry->weight].trainable || !entry->numel)
+            if (!plan->annotation->model->parameters.at[entry->weight].trainable || !entry->numel)
                 continue;
             uint64_t first = entry->start / entry->chunk;
             uint64_t last = (entry->start + entry->numel - 1) / entry->chunk;
@@ -75,12 +75,12 @@ static void mark_visitors(uint64_t *keys, const ss_job *job, const ss_ranks *rea
 
 static const uint64_t *rank_keys(ss_arena *arena, const ss_plan *plan, const ss_units *units)
 {
-    const ss_job *job = plan->job;
+    const ss_job *job = plan->annotation->job;
     roles used = find_roles(job);
     const uint32_t *slices = slice_signatures(arena, plan, units, used.slice_of_each_weight);
     uint64_t *keys = SS_NEW(arena, uint64_t, job->world_size);
     for (uint32_t rank = 0; rank < job->world_size; rank++) {
-        uint32_t part = ss_group_index(plan->groups[SS_GROUP_SHARD], rank);
+        uint32_t part = ss_comm_index(plan->annotation->shards, rank);
         uint64_t role = (used.first_of_world && rank == 0) +
                         2U * (used.first_of_node && rank % job->ranks_per_node == 0) +
                         4U * (used.first_of_shard_group && part == 0);
@@ -99,11 +99,10 @@ static const uint64_t *rank_keys(ss_arena *arena, const ss_plan *plan, const ss_
 
 void ss_classes_find(ss_arena *arena, ss_plan *plan, const ss_units *units)
 {
-    uint32_t world_size = plan->job->world_size;
+    uint32_t world_size = plan->annotation->job->world_size;
     const uint64_t *keys = rank_keys(arena, plan, units);
     size_t slots = 2 * (size_t)world_size;
     int32_t *classes = ss_no_indices(arena, slots); /* an open hash table */
-    plan->class_of = SS_NEW(arena, uint32_t, world_size);
     for (uint32_t rank = 0; rank < world_size; rank++) {
         size_t slot = keys[rank] % slots;
         while (classes[slot] != SS_NONE &&
@@ -111,9 +110,8 @@ void ss_classes_find(ss_arena *arena, ss_plan *plan, const ss_units *units)
             slot = (slot + 1) % slots;
         if (classes[slot] == SS_NONE) {
             classes[slot] = (int32_t)plan->programs.count;
-            SS_PUSH(arena, plan->programs, (ss_program){.rank = rank, .wrapped_at = UINT32_MAX});
+            SS_PUSH(arena, plan->programs, (ss_program){.rank = rank});
         }
-        plan->class_of[rank] = (uint32_t)classes[slot];
         ss_ranks_add(arena, &plan->programs.at[classes[slot]].ranks, rank, rank);
     }
 }

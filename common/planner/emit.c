@@ -7,7 +7,7 @@
 
 #define SCRATCH_EVENT 0 /* recorded and waited for at once */
 
-ss_op *ss_emit_op(ss_planner *p, ss_op_kind kind)
+static ss_op *emit_from(ss_planner *p, ss_op_kind kind, uint32_t origin)
 {
     ss_op *op = &p->discarded;
     if (p->program->ops.count >= p->op_budget)
@@ -20,12 +20,16 @@ ss_op *ss_emit_op(ss_planner *p, ss_op_kind kind)
     op->kind = (uint8_t)kind;
     op->stream = p->stream;
     op->device = p->device;
-    op->phase = (uint8_t)p->phase;
-    op->action = p->action;
-    op->module = p->module;
-    op->parameter = p->parameter;
+    op->origin = origin;
+    op->section = p->action;
     ss_clear_indices(op->buffers, SS_OP_BUFFERS);
     return op;
+}
+
+ss_op *ss_emit_op(ss_planner *p, ss_op_kind kind)
+{
+    ss_origin_key key = {.module = p->module, .parameter = p->parameter, .phase = p->phase};
+    return emit_from(p, kind, ss_intern_origin(p->origins, &key, NULL));
 }
 
 ss_op *ss_last_op(ss_planner *p)
@@ -40,7 +44,7 @@ static int32_t append_layout(ss_planner *p, const ss_layout *layout, uint64_t si
     copy.entries.capacity = 0;
     for (size_t i = 0; i < layout->entries.count; i++)
         copy.entries.at[i] = layout->entries.at[i];
-    SS_PUSH(p->arena, p->program->layouts, copy);
+    SS_PUSH(p->arena, p->annotation->layouts, copy);
     SS_PUSH(p->scratch, p->signatures, signature);
     return (int32_t)p->signatures.count - 1;
 }
@@ -112,7 +116,7 @@ int32_t ss_alloc_plain(ss_planner *p, ss_use use, ss_dtype dtype, uint64_t numel
 
 int32_t ss_alloc_part(ss_planner *p, ss_use use, ss_dtype dtype, int32_t layout)
 {
-    const ss_layout *contents = &p->program->layouts.at[layout];
+    const ss_layout *contents = &p->annotation->layouts.at[layout];
     uint32_t part = ss_plan_part(p->plan, contents, p->rank);
     return allocate(p, use, dtype, ss_layout_part_numel(contents, part), layout);
 }
@@ -120,7 +124,7 @@ int32_t ss_alloc_part(ss_planner *p, ss_use use, ss_dtype dtype, int32_t layout)
 int32_t ss_alloc_whole(ss_planner *p, ss_use use, ss_dtype dtype, int32_t layout)
 {
     int32_t buffer =
-        allocate(p, use, dtype, ss_layout_numel(&p->program->layouts.at[layout]), layout);
+        allocate(p, use, dtype, ss_layout_numel(&p->annotation->layouts.at[layout]), layout);
     ss_last_op(p)->alloc.whole = true;
     return buffer;
 }
@@ -138,6 +142,14 @@ int32_t ss_share(ss_planner *p, int32_t buffer)
     return buffer;
 }
 
+static void emit_on_buffer(ss_planner *p, ss_op_kind kind, int32_t buffer, ss_stream stream)
+{
+    ss_op *op = ss_emit_op(p, kind);
+    op->buffers[0] = buffer;
+    op->device = ss_buffer(p, buffer)->device;
+    op->stream = (uint16_t)stream;
+}
+
 void ss_drop(ss_planner *p, int32_t *buffer)
 {
     int32_t number = *buffer;
@@ -148,11 +160,9 @@ void ss_drop(ss_planner *p, int32_t *buffer)
     SS_INVARIANT(live->holders > 0);
     if (--live->holders)
         return;
-    ss_op *op = ss_emit_op(p, SS_OP_FREE);
-    op->buffers[0] = number;
-    op->device = live->device;
-    op->stream = live->stream;
-    op->free.other_streams = live->other_streams;
+    for (unsigned others = live->other_streams; others; others &= others - 1)
+        emit_on_buffer(p, SS_OP_RECORD_STREAM, number, (ss_stream)__builtin_ctz(others));
+    emit_on_buffer(p, SS_OP_FREE, number, live->stream);
     p->used_numbers.at[number / 64] &= ~(UINT64_C(1) << number % 64);
     p->first_open_word = ss_min(p->first_open_word, (size_t)number / 64);
 }
@@ -199,6 +209,11 @@ ss_op *ss_emit_elements(ss_planner *p, ss_op_kind kind, int32_t target, int32_t 
     return op;
 }
 
+void ss_fill_weights(ss_planner *p, int32_t buffer, bool has_values)
+{
+    ss_emit_elements(p, SS_OP_FILL, buffer, SS_NONE)->work.placeholder = !has_values;
+}
+
 ss_op *ss_copy(ss_planner *p, int32_t target, int32_t source)
 {
     return ss_emit_elements(p, SS_OP_COPY, target, source);
@@ -214,20 +229,39 @@ void ss_accumulate(ss_planner *p, int32_t *total, int32_t addend)
     ss_drop(p, &addend);
 }
 
+/* `layout` is that of the call's output, or SS_NONE. */
+static ss_op *emit_call(ss_planner *p, ss_collective type, ss_group_kind group, int32_t layout)
+{
+    ss_origin_key key = {.module = p->module,
+                         .parameter = p->parameter,
+                         .phase = p->phase,
+                         .purpose = type == SS_ALL_GATHER ? SS_CALL_GATHERS : SS_CALL_OTHER};
+    bool in_backward = p->phase == SS_PHASE_BACKWARD;
+    const ss_layout *carried = NULL;
+    if (layout != SS_NONE &&
+        (p->phase == SS_PHASE_INIT || (in_backward && p->job->parallel.api == SS_DDP))) {
+        carried = &p->annotation->layouts.at[layout];
+        key.carried = p->signatures.at[layout];
+    }
+    ss_op *op = emit_from(p, SS_OP_CALL, ss_intern_origin(p->origins, &key, carried));
+    op->call.type = (uint8_t)type;
+    op->call.comm = (uint16_t)group;
+    op->call.per_step = in_backward && type != SS_ALL_GATHER;
+    return op;
+}
+
 ss_op *ss_call_group(ss_planner *p, ss_collective type, ss_group_kind group, int32_t output,
                      int32_t input)
 {
     const ss_live_buffer *whole = ss_buffer(p, type == SS_REDUCE_SCATTER ? input : output);
-    ss_op *op = ss_emit_op(p, SS_OP_COLLECTIVE);
+    ss_op *op = emit_call(p, type, group, ss_buffer(p, output)->layout);
     op->buffers[0] = output;
     op->buffers[1] = input;
     op->dtype = (uint8_t)whole->dtype;
-    op->call.type = (uint8_t)type;
-    op->call.group = (uint8_t)group;
     op->call.numel_in = ss_buffer(p, input)->numel;
     op->call.numel_out = ss_buffer(p, output)->numel;
     if (type == SS_ALL_GATHER && input == output)
-        op->call.numel_in /= p->plan->groups[group].size;
+        op->call.numel_in /= p->plan->comms.at[group].size;
     if (whole->layout != SS_NONE)
         op->call.signature = p->signatures.at[whole->layout];
     return op;
@@ -236,7 +270,7 @@ ss_op *ss_call_group(ss_planner *p, ss_collective type, ss_group_kind group, int
 ss_op *ss_call_small(ss_planner *p, ss_collective type, ss_group_kind group, ss_dtype dtype,
                      uint64_t numel_in)
 {
-    uint64_t numel = ss_mul(numel_in, type == SS_ALL_GATHER ? p->plan->groups[group].size : 1);
+    uint64_t numel = ss_mul(numel_in, type == SS_ALL_GATHER ? p->plan->comms.at[group].size : 1);
     int32_t buffer = ss_alloc_plain(p, SS_USE_COMMUNICATION, dtype, numel);
     ss_call_group(p, type, group, buffer, buffer);
     ss_drop(p, &buffer);
@@ -245,9 +279,7 @@ ss_op *ss_call_small(ss_planner *p, ss_collective type, ss_group_kind group, ss_
 
 void ss_call_blocking(ss_planner *p, ss_collective type, ss_group_kind group)
 {
-    ss_op *op = ss_emit_op(p, SS_OP_COLLECTIVE);
-    op->call.type = (uint8_t)type;
-    op->call.group = (uint8_t)group;
+    emit_call(p, type, group, SS_NONE);
     ss_host_wait_stream(p, p->stream);
 }
 
@@ -260,7 +292,7 @@ uint32_t ss_new_events(ss_planner *p, size_t count)
 static void emit_event(ss_planner *p, ss_op_kind kind, ss_stream stream, uint32_t event)
 {
     ss_op *op = ss_emit_op(p, kind);
-    op->stream = (uint8_t)stream;
+    op->stream = (uint16_t)stream;
     op->event = event;
 }
 
@@ -297,12 +329,33 @@ ss_fault ss_new_fault(ss_fault_kind kind, int32_t module, int32_t parameter)
                       .other = SS_NONE};
 }
 
+static ss_exception exception_for(const ss_planner *p, const ss_fault *fault)
+{
+    switch (fault->kind) {
+    case SS_FAULT_STALE_VIEW:
+    case SS_FAULT_FREED_STORAGE:
+    case SS_FAULT_FLAT_SHARD:
+    case SS_FAULT_DTENSOR:
+        return (ss_exception){.kind = SS_RAISES_SHARDED_ACCESS,
+                              .module = p->model->modules.at[fault->module].name};
+    case SS_FAULT_MIXED_TENSOR:
+        return (ss_exception){.kind = SS_RAISES_MIXED_TENSOR,
+                              .module = p->model->modules.at[fault->module].name};
+    case SS_FAULT_LOCAL_SLICE:
+        return (ss_exception){.kind = SS_RAISES_INVALID_CONFIG,
+                              .module = p->model->modules.at[fault->module].name};
+    default:
+        return (ss_exception){.kind = SS_RAISES_INVALID_CONFIG};
+    }
+}
+
 void ss_raise(ss_planner *p, ss_fault fault)
 {
     if (p->stopped)
         return;
-    ss_emit_op(p, SS_OP_RAISE);
-    p->program->fault = fault;
+    ss_emit_op(p, SS_OP_RAISE)->exception = (uint32_t)p->plan->exceptions.count;
+    SS_PUSH(p->arena, p->plan->exceptions, exception_for(p, &fault));
+    p->annotation->fault = fault;
     p->stopped = true;
 }
 

@@ -45,3 +45,22 @@ uint64_t ss_layout_signature(const ss_layout *layout)
     }
     return hash;
 }
+
+bool ss_layout_tiles(const ss_layout *layout)
+{
+    SS_EACH (entry, layout->entries) {
+        if (entry->start + entry->numel > entry->chunk * layout->parts)
+            return false;
+        if (!layout->packed && entry->base + entry->chunk > layout->part_numel)
+            return false;
+        if (entry == layout->entries.at)
+            continue;
+        const ss_entry *before = entry - 1;
+        bool beside = entry->base >= before->base + before->chunk;
+        bool after = entry->base == before->base && entry->chunk == before->chunk &&
+                     entry->start >= before->start + before->numel;
+        if (!beside && !after)
+            return false;
+    }
+    return true;
+}

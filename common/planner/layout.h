@@ -38,6 +38,9 @@ ss_slice ss_entry_slice(const ss_entry *entry, uint32_t part);
 uint64_t ss_layout_part_numel(const ss_layout *layout, uint32_t part);
 uint64_t ss_layout_numel(const ss_layout *layout); /* of all parts */
 
+/* Whether the parts hold all of each weight, and no two weights overlap. */
+bool ss_layout_tiles(const ss_layout *layout);
+
 /* Equal for layouts that hold the same elements in the same places. */
 uint64_t ss_layout_signature(const ss_layout *layout);
 

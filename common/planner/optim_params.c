@@ -61,8 +61,7 @@ int32_t ss_materialize_weight(ss_planner *p, int32_t weight)
     p->parameter = weight;
     int32_t buffer =
         ss_alloc_whole(p, SS_USE_PARAMETERS, tensor->dtype, ss_layout_of_weight(p, weight));
-    ss_emit_elements(p, ss_starts_with_values(p->job, p->rank) ? SS_OP_FILL : SS_OP_ZERO, buffer,
-                     SS_NONE);
+    ss_fill_weights(p, buffer, ss_starts_with_values(p->job, p->rank));
     p->parameter = SS_NONE;
     ss_drop(p, &master->weights);
     master->weights = buffer;

@@ -148,8 +148,8 @@ void ss_optimizer_step(ss_planner *p)
 {
     p->phase = SS_PHASE_OPTIMIZER;
     p->stream = SS_STREAM_COMPUTE;
-    note_first(&p->program->stale_step, p->optimized != p->masters, p->action);
-    note_first(&p->program->unreduced_step, p->gradients_unshared, p->action);
+    note_first(&p->annotation->stale_step, p->optimized != p->masters, p->action);
+    note_first(&p->annotation->unreduced_step, p->gradients_unshared, p->action);
     SS_EACH (master, *p->optimized) {
         if (master->gradient == SS_NONE)
             continue;

@@ -3,9 +3,11 @@
 #ifndef SS_PLANNER_PLANNER_H
 #define SS_PLANNER_PLANNER_H
 
-#include "common/plan/plan.h"
 #include "common/planner/autograd/route.h"
+#include "common/planner/mesh.h"
+#include "common/planner/origins.h"
 #include "common/planner/sharding.h"
+#include "common/planner/streams.h"
 
 typedef struct ss_planner ss_planner;
 typedef struct ss_tape ss_tape;
@@ -63,12 +65,14 @@ extern const ss_api_ops ss_fsdp1_ops, ss_fsdp2_ops, ss_ddp_ops;
 struct ss_planner {
     ss_arena *arena;   /* the plan's */
     ss_arena *scratch; /* dies once the program is written */
-    const ss_plan *plan;
+    ss_plan *plan;
+    ss_origin_table *origins;
     const ss_job *job;
     const ss_model *model;
     const ss_units *units;
     const ss_route *whole_route;
     ss_program *program;
+    ss_program_annotation *annotation;
     uint32_t rank;
     ss_group_kind shard_group, replica_group;
     const ss_api_ops *api;

@@ -1,10 +1,10 @@
 #include "common/planner/script.h"
 
+#include "common/planner/autograd/tape.h"
 #include "common/planner/emit.h"
 #include "common/planner/optim_params.h"
 #include "common/planner/optimizer.h"
 #include "common/planner/state_dict.h"
-#include "common/planner/autograd/tape.h"
 
 typedef struct task {
     const ss_action *action;
@@ -32,8 +32,8 @@ static void wrap(ss_planner *p)
     if (p->stopped)
         return;
     SS_EACH (master, *p->masters)
-        SS_PUSH(p->arena, p->program->weights, master->weights);
-    p->program->wrapped_at = (uint32_t)p->program->ops.count;
+        SS_PUSH(p->arena, p->annotation->weights, master->weights);
+    p->annotation->wrapped_at = (uint32_t)p->program->ops.count;
     ss_finish_early_load(p);
     if (!ss_job_has_action(p->job, SS_ACTION_MAKE_OPTIMIZER))
         ss_make_optimizer(p);

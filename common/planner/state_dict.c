@@ -7,7 +7,7 @@ void ss_emit_file(ss_planner *p, ss_op_kind kind, ss_content content, int32_t bu
 {
     ss_op *op = ss_emit_op(p, kind);
     op->buffers[kind == SS_OP_WRITE ? 1 : 0] = buffer;
-    op->file.action = p->action;
+    op->file.section = p->action;
     op->file.content = (uint8_t)content;
 }
 
@@ -67,7 +67,7 @@ int32_t ss_gather_state(ss_planner *p, ss_content content, int32_t part)
     int32_t whole = ss_alloc_whole(p, SS_USE_CHECKPOINT, source.dtype, source.layout);
     ss_op *call = ss_call_group(p, SS_ALL_GATHER, p->shard_group, whole, input);
     call->call.signature += content;
-    call->call.uneven = p->program->layouts.at[source.layout].packed;
+    call->call.uneven = p->annotation->layouts.at[source.layout].packed;
     ss_drop(p, &input);
     return whole;
 }
@@ -187,7 +187,7 @@ void ss_finish_early_load(ss_planner *p)
     emit_weights(p, SS_OP_READ);
     ss_emit_file(p, SS_OP_CLOSE, SS_CONTENT_WEIGHTS, SS_NONE);
     for (size_t i = first; i < p->program->ops.count; i++) {
-        p->program->ops.at[i].file.action = load;
+        p->program->ops.at[i].file.section = load;
         p->program->ops.at[i].file.on_all_ranks = true;
     }
 }

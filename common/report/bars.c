@@ -59,7 +59,7 @@ static void write_heading(ss_page *page, uint64_t capacity, size_t width)
 void ss_bars_write_text(ss_page *page, const ss_result *result, uint32_t most)
 {
     ss_arena *arena = page->text.arena;
-    uint64_t capacity = ss_max(result->job->cluster.gpu_memory, 1);
+    uint64_t capacity = ss_max(result->plan->machine.cluster.gpu_memory, 1);
     ss_memory_rows rows = ss_list_memory_rows(arena, result, most);
     size_t label_width = 0;
     SS_EACH (row, rows)

@@ -45,12 +45,12 @@ static void write_remarks(ss_page *page, const ss_diagnosis *diagnosis)
     ss_assumptions_write_text(page, &diagnosis->assumptions);
 }
 
-void ss_diagnosis_write_text(ss_page *page, const ss_job *job, const ss_diagnosis *diagnosis)
+void ss_diagnosis_write_text(ss_page *page, const ss_diagnosis *diagnosis)
 {
     write_verdict(page, diagnosis);
     SS_EACH (finding, diagnosis->findings) {
         ss_page_end_line(page);
-        ss_finding_write_text(page, job, finding, SIZE_MAX);
+        ss_finding_write_text(page, diagnosis->plan, finding, SIZE_MAX);
     }
     ss_page remarks = *page;
     remarks.text = (ss_text){.arena = page->text.arena};

@@ -6,8 +6,7 @@
 #include "common/diagnose/diagnosis.h"
 #include "common/report/page.h"
 
-/* `job` is the one that it was lined up with, or NULL. */
-void ss_diagnosis_write_text(ss_page *page, const ss_job *job, const ss_diagnosis *diagnosis);
+void ss_diagnosis_write_text(ss_page *page, const ss_diagnosis *diagnosis);
 void ss_diagnosis_write_json(ss_json *json, const ss_diagnosis *diagnosis);
 
 #endif

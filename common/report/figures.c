@@ -7,47 +7,43 @@
 ss_capacity ss_capacity_of(const ss_result *result)
 {
     const ss_measured *measured = result->ran ? result->ran->measured : NULL;
-    uint64_t total = measured ? measured->capacity : result->job->cluster.gpu_memory;
+    uint64_t total = measured ? measured->capacity : result->plan->machine.cluster.gpu_memory;
     uint64_t outside =
-        measured ? measured->outside_allocator : ss_outside_allocator_bytes(result->job);
+        measured ? measured->outside_allocator : ss_outside_allocator_bytes(&result->plan->machine);
     return (ss_capacity){total, total - ss_min(total, outside)};
 }
 
 bool ss_is_never_reached(const ss_result *result, uint32_t action)
 {
-    int32_t killed_in = result->predicted->host_short_at;
-    return action &&
-           (result->job->imported.cause || (killed_in != SS_NONE && action > (uint32_t)killed_in));
+    int32_t killed_in = result->predicted->host_oom_at;
+    return action && (result->plan->runtime.rejection ||
+                      (killed_in != SS_NONE && action > (uint32_t)killed_in));
 }
 
-const char *ss_action_title(ss_arena *arena, const ss_job *job, uint32_t action)
+const char *ss_section_title(ss_arena *arena, const ss_result *result, uint32_t section)
 {
-    if (!action)
-        return "set-up";
-    const ss_action *known = &job->program.at[action - 1];
-    const char *name = ss_action_name(known->kind);
-    return known->repeat > 1
-               ? ss_format(arena, "%s x %s", name, ss_format_count(arena, known->repeat))
-               : name;
+    const char *name = result->plan->sections.at[section].name;
+    uint64_t repeat = result->job && section ? result->job->program.at[section - 1].repeat : 1;
+    return repeat > 1 ? ss_format(arena, "%s x %s", name, ss_format_count(arena, repeat)) : name;
 }
 
 static ss_memory_row make_row(ss_arena *arena, const ss_result *result, uint32_t first,
                               uint32_t last)
 {
     const ss_outcome *outcome = result->predicted;
-    const ss_finding *shortage = ss_findings_find(&result->findings, SS_OUT_OF_MEMORY);
+    const ss_finding *oom = ss_findings_find(&result->findings, SS_OUT_OF_MEMORY);
     ss_memory_row row = {0};
     for (uint32_t action = first; action <= last; action++) {
-        const ss_action_memory *memory = &outcome->actions[action];
+        const ss_section_memory *memory = &outcome->sections[action];
         if (memory->peak.allocated > row.most.peak.allocated)
             row.most.peak = memory->peak;
         row.most.peak_reserved = ss_max(row.most.peak_reserved, memory->peak_reserved);
         row.most.host_peak = ss_max(row.most.host_peak, memory->host_peak);
-        row.is_refused |= shortage && shortage->action == (int32_t)action;
-        row.fills_host |= outcome->host_short_at == (int32_t)action;
+        row.is_refused |= oom && oom->action == (int32_t)action;
+        row.fills_host |= outcome->host_oom_at == (int32_t)action;
     }
     row.label = first == last
-                    ? ss_format(arena, "%u %s", first, ss_action_title(arena, result->job, first))
+                    ? ss_format(arena, "%u %s", first, ss_section_title(arena, result, first))
                     : ss_format(arena, "actions %u-%u", first, last);
     return row;
 }
@@ -55,8 +51,8 @@ static ss_memory_row make_row(ss_arena *arena, const ss_result *result, uint32_t
 ss_memory_rows ss_list_memory_rows(ss_arena *arena, const ss_result *result, uint32_t most)
 {
     const ss_outcome *outcome = result->predicted;
-    uint32_t last = (uint32_t)result->job->program.count;
-    while (last && (!outcome->actions[last].reached || ss_is_never_reached(result, last)))
+    uint32_t last = (uint32_t)result->plan->sections.count - 1;
+    while (last && (!outcome->sections[last].reached || ss_is_never_reached(result, last)))
         last--;
     uint32_t span = (uint32_t)ss_div_up(last + 1, most);
     ss_memory_rows rows = {0};

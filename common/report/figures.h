@@ -14,9 +14,9 @@ ss_capacity ss_capacity_of(const ss_result *result);
 
 /* An action, or a run of them. */
 typedef struct ss_memory_row {
-    const char *label;     /* "3 save_model", "1 step x 100", "actions 40-59" */
-    ss_action_memory most; /* predicted */
-    bool is_refused;       /* a GPU refuses an allocation */
+    const char *label;      /* "3 save_model", "1 step x 100", "actions 40-59" */
+    ss_section_memory most; /* predicted */
+    bool is_refused;        /* a GPU refuses an allocation */
     bool fills_host;
 } ss_memory_row;
 typedef SS_VEC(ss_memory_row) ss_memory_rows;
@@ -29,6 +29,6 @@ ss_memory_rows ss_list_memory_rows(ss_arena *arena, const ss_result *result, uin
 bool ss_is_never_reached(const ss_result *result, uint32_t action);
 
 /* "step x 100" */
-const char *ss_action_title(ss_arena *arena, const ss_job *job, uint32_t action);
+const char *ss_section_title(ss_arena *arena, const ss_result *result, uint32_t section);
 
 #endif

@@ -41,7 +41,7 @@ void ss_overrides_write_json(ss_json *json, const char *key, const ss_overrides 
     ss_json_end_object(json);
 }
 
-static void write_calls(ss_json *json, const ss_calls *calls)
+static void write_calls(ss_json *json, const ss_call_reports *calls)
 {
     ss_json_begin_array(json, "calls");
     SS_EACH (call, *calls) {
@@ -138,13 +138,15 @@ static void write_uses(ss_json *json, const char *key, const uint64_t *by_use)
     ss_json_end_object(json);
 }
 
-static void write_action_memory(ss_json *json, const ss_job *job, uint32_t number,
-                                const ss_action_memory *memory)
+static void write_action_memory(ss_json *json, const ss_plan *plan, uint32_t number,
+                                const ss_section_memory *memory)
 {
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "action", number);
     ss_json_string(json, "name",
-                   number ? ss_action_name(job->program.at[number - 1].kind) : "init");
+                   plan->sections.at[number].kind == SS_SECTION_SETUP
+                       ? "init"
+                       : plan->sections.at[number].name);
     ss_json_count(json, "peak_allocated", memory->peak.allocated);
     ss_json_count(json, "peak_reserved", memory->peak_reserved);
     ss_json_string(json, "phase", ss_phase_name(memory->peak_phase));
@@ -156,27 +158,27 @@ static void write_action_memory(ss_json *json, const ss_job *job, uint32_t numbe
 
 static void write_memory(ss_json *json, const ss_result *result)
 {
-    const ss_job *job = result->job;
+    const ss_plan *plan = result->plan;
     const ss_outcome *outcome = result->predicted;
     ss_json_begin_object(json, "memory");
     ss_json_count(json, "peak_allocated", outcome->peak_allocated);
     ss_json_count(json, "peak_reserved", outcome->peak_reserved);
-    ss_json_count(json, "capacity", job->cluster.gpu_memory);
+    ss_json_count(json, "capacity", plan->machine.cluster.gpu_memory);
     ss_json_count(json, "host_peak", outcome->host_peak);
-    ss_json_count(json, "outside_allocator", ss_outside_allocator_bytes(job));
-    write_uses(json, "by_kind", outcome->actions[ss_peak_action(result)].peak.by_use);
+    ss_json_count(json, "outside_allocator", ss_outside_allocator_bytes(&plan->machine));
+    write_uses(json, "by_kind", outcome->sections[ss_peak_action(result)].peak.by_use);
     ss_json_begin_array(json, "actions");
-    for (uint32_t number = 0; number <= job->program.count; number++)
-        if (outcome->actions[number].reached && !ss_is_never_reached(result, number))
-            write_action_memory(json, job, number, &outcome->actions[number]);
+    for (uint32_t number = 0; number < plan->sections.count; number++)
+        if (outcome->sections[number].reached && !ss_is_never_reached(result, number))
+            write_action_memory(json, plan, number, &outcome->sections[number]);
     ss_json_end_array(json);
     ss_json_end_object(json);
 }
 
 static bool reaches_a_step(const ss_result *result)
 {
-    for (uint32_t number = 1; number <= result->job->program.count; number++)
-        if (result->job->program.at[number - 1].kind == SS_ACTION_STEP)
+    for (uint32_t number = 0; number < result->plan->sections.count; number++)
+        if (result->plan->sections.at[number].kind == SS_SECTION_STEP)
             return !ss_is_never_reached(result, number);
     return false;
 }
@@ -211,8 +213,11 @@ void ss_result_write_json(ss_json *json, const char *key, const ss_result *resul
     ss_json_count(json, "format", SS_RESULT_FORMAT);
     ss_json_string(json, "verdict", ss_has_error(&result->findings) ? "fails" : "ok");
     ss_json_string(json, "backend", result->backend);
-    ss_json_count(json, "world_size", result->job->world_size);
-    ss_json_count(json, "parameters", result->model->parameter_count);
+    ss_json_count(json, "world_size", result->plan->machine.world_size);
+    if (result->model)
+        ss_json_count(json, "parameters", result->model->parameter_count);
+    else
+        ss_json_null(json, "parameters");
     ss_findings_write_json(json, "findings", &result->findings);
     ss_strings_write_json(json, "assumptions", &result->assumptions);
     write_memory(json, result);
@@ -220,6 +225,6 @@ void ss_result_write_json(ss_json *json, const char *key, const ss_result *resul
     if (result->ran)
         write_payload(json, result);
     if (result->ran && result->ran->measured)
-        ss_measured_write_json(json, "measured", result->ran->measured);
+        ss_measured_write_json(json, "measured", result->plan, result->ran->measured);
     ss_json_end_object(json);
 }

@@ -1,6 +1,7 @@
 #include "common/report/measured.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "common/base/output.h"
 #include "common/base/size.h"
@@ -38,11 +39,11 @@ static double bus_bandwidth(const ss_traffic *traffic)
     return algorithm_bandwidth(traffic) * ss_bus_factor(traffic->type, traffic->ranks);
 }
 
-static void write_traffic_json(ss_json *json, const ss_traffic *traffic)
+static void write_traffic_json(ss_json *json, const ss_plan *plan, const ss_traffic *traffic)
 {
     ss_json_begin_object(json, NULL);
     ss_json_string(json, "op", ss_collective_name(traffic->type));
-    ss_json_string(json, "group", ss_group_name(traffic->group));
+    ss_json_string(json, "group", plan->comms.at[traffic->comm].name);
     ss_json_count(json, "group_size", traffic->ranks);
     ss_json_count(json, "calls", traffic->calls);
     ss_json_count(json, "bytes", traffic->bytes);
@@ -72,7 +73,8 @@ static void write_slow_rank_json(ss_json *json, const ss_slow_rank *slow)
     ss_json_end_object(json);
 }
 
-void ss_measured_write_json(ss_json *json, const char *key, const ss_measured *measured)
+void ss_measured_write_json(ss_json *json, const char *key, const ss_plan *plan,
+                            const ss_measured *measured)
 {
     ss_arena *arena = json->text->arena;
     ss_json_begin_object(json, key);
@@ -89,7 +91,7 @@ void ss_measured_write_json(ss_json *json, const char *key, const ss_measured *m
     ss_json_real(json, "step_seconds", measured->step_seconds);
     ss_json_begin_array(json, "collectives");
     SS_EACH (traffic, measured->traffic)
-        write_traffic_json(json, traffic);
+        write_traffic_json(json, plan, traffic);
     ss_json_end_array(json);
     ss_json_begin_array(json, "ranks");
     SS_EACH (rank, measured->ranks)
@@ -125,14 +127,14 @@ static void write_figures_text(ss_text *text, const ss_measured *measured)
                    ss_format_bytes(arena, measured->outside_allocator));
 }
 
-static void write_traffic_text(ss_text *text, const ss_measured *measured)
+static void write_traffic_text(ss_text *text, const ss_plan *plan, const ss_measured *measured)
 {
     if (measured->traffic.count > 0)
         ss_text_printf(text, "  %-15s %-8s %7s %12s %11s %11s\n", "collective", "group", "calls",
                        "mean size", "algbw GB/s", "busbw GB/s");
     SS_EACH (traffic, measured->traffic)
         ss_text_printf(text, "  %-15s %-8s %7" PRIu64 " %12s %11.2f %11.2f\n",
-                       ss_collective_name(traffic->type), ss_group_name(traffic->group),
+                       ss_collective_name(traffic->type), plan->comms.at[traffic->comm].name,
                        traffic->calls,
                        ss_format_bytes(text->arena, traffic->bytes / traffic->calls),
                        algorithm_bandwidth(traffic) / 1e9, bus_bandwidth(traffic) / 1e9);
@@ -155,7 +157,7 @@ static void write_health_text(ss_text *text, const ss_measured *measured)
     }
 }
 
-void ss_measured_write_text(ss_text *text, const ss_measured *measured)
+void ss_measured_write_text(ss_text *text, const ss_plan *plan, const ss_measured *measured)
 {
     ss_arena *arena = text->arena;
     ss_text_printf(text, "Measured on %zu x %s (CUDA %s, NCCL %s)\n", measured->ranks.count,
@@ -163,7 +165,7 @@ void ss_measured_write_text(ss_text *text, const ss_measured *measured)
                    cuda_release(arena, measured->cuda_version),
                    nccl_release(arena, measured->nccl_version));
     write_figures_text(text, measured);
-    write_traffic_text(text, measured);
+    write_traffic_text(text, plan, measured);
     write_health_text(text, measured);
 }
 

@@ -34,7 +34,7 @@ const char *ss_describe_overrides(ss_arena *arena, const ss_overrides *overrides
     return ss_text_string(&text);
 }
 
-const char *ss_describe_call(ss_arena *arena, const ss_call *call)
+const char *ss_describe_call(ss_arena *arena, const ss_call_report *call)
 {
     ss_text text = {.arena = arena};
     ss_text_put(&text, call->op);
@@ -47,13 +47,13 @@ const char *ss_describe_call(ss_arena *arena, const ss_call *call)
     return ss_text_string(&text);
 }
 
-const char *ss_finding_place(ss_arena *arena, const ss_job *job, const ss_finding *finding)
+const char *ss_finding_place(ss_arena *arena, const ss_plan *plan, const ss_finding *finding)
 {
     ss_text text = {.arena = arena};
     if (finding->action != SS_NONE)
         ss_text_printf(&text, " in %s",
-                       job ? ss_action_label(arena, job, (uint32_t)finding->action)
-                           : ss_format(arena, "action %d", finding->action));
+                       plan ? ss_section_label(arena, plan, (uint32_t)finding->action)
+                            : ss_format(arena, "action %d", finding->action));
     if (finding->ranks.count)
         ss_text_printf(&text, ", on %s", ss_ranks_describe(arena, &finding->ranks));
     return ss_text_string(&text);
@@ -62,7 +62,7 @@ const char *ss_finding_place(ss_arena *arena, const ss_job *job, const ss_findin
 static void add_evidence(ss_arena *arena, ss_remarks *remarks, const ss_finding *finding)
 {
     for (size_t i = 0; i < ss_min(finding->calls.count, CALLS_SHOWN); i++) {
-        const ss_call *call = &finding->calls.at[i];
+        const ss_call_report *call = &finding->calls.at[i];
         remark(arena, remarks, i ? "" : "calls",
                ss_format(arena, "%s: %s%s%s", ss_ranks_describe(arena, &call->ranks),
                          ss_describe_call(arena, call), call->purpose ? ", for " : "",
@@ -158,8 +158,8 @@ ss_remarks ss_result_remarks(ss_arena *arena, const ss_result *result)
                   condition_for(result, ss_peak_action(result)),
                   ss_format_bytes(arena, outcome->peak_allocated),
                   ss_format_bytes(arena, outcome->peak_reserved),
-                  ss_format_bytes(arena, result->job->cluster.gpu_memory),
-                  ss_describe_uses(arena, outcome->actions[ss_peak_action(result)].peak.by_use)));
+                  ss_format_bytes(arena, result->plan->machine.cluster.gpu_memory),
+                  ss_describe_uses(arena, outcome->sections[ss_peak_action(result)].peak.by_use)));
     if (outcome->host_peak)
         remark(arena, &remarks, "host",
                ss_format(arena, "peak %s a node", ss_format_bytes(arena, outcome->host_peak)));
@@ -167,7 +167,7 @@ ss_remarks ss_result_remarks(ss_arena *arena, const ss_result *result)
     if (!isnan(speed.step_seconds))
         remark(arena, &remarks, "step",
                ss_format(arena, "%s%s, %s tokens/s a GPU, %.0f%% MFU, %s of exposed communication",
-                         condition_for(result, (uint32_t)result->job->program.count),
+                         condition_for(result, (uint32_t)result->plan->sections.count - 1),
                          ss_format_seconds(arena, speed.step_seconds),
                          ss_format_count(arena, (uint64_t)speed.tokens_per_second_per_gpu),
                          100 * speed.flops_utilisation,

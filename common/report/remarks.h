@@ -11,8 +11,8 @@ typedef struct ss_remark {
 } ss_remark;
 typedef SS_VEC(ss_remark) ss_remarks;
 
-/* " in action 2 (save_model), on rank 0". `job` names the action, and may be NULL. */
-const char *ss_finding_place(ss_arena *arena, const ss_job *job, const ss_finding *finding);
+/* " in action 2 (save_model), on rank 0". `plan` names the action, and may be NULL. */
+const char *ss_finding_place(ss_arena *arena, const ss_plan *plan, const ss_finding *finding);
 
 /* What happens and why, at most `most_fixes` fixes, and lastly what PyTorch would print. Fixes that
  * were shown for the `leading` finding are not repeated. */
@@ -32,6 +32,6 @@ const char *ss_describe_payload(ss_arena *arena, const ss_result *result);
 const char *ss_describe_overrides(ss_arena *arena, const ss_overrides *overrides);
 
 /* "all_gather of 1,024 to 8,192 bf16" */
-const char *ss_describe_call(ss_arena *arena, const ss_call *call);
+const char *ss_describe_call(ss_arena *arena, const ss_call_report *call);
 
 #endif

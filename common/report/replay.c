@@ -17,8 +17,8 @@ void ss_replayed_write_json(ss_json *json, const ss_replayed *replayed)
         ss_result_write_json(json, "result", replayed->result);
     else
         ss_json_null(json, "result");
-    if (replayed->mended)
-        ss_result_write_json(json, "fixed", replayed->mended);
+    if (replayed->fixed_result)
+        ss_result_write_json(json, "fixed", replayed->fixed_result);
     ss_json_end_object(json);
 }
 
@@ -29,10 +29,10 @@ static void write_result(ss_page *page, const ss_replayed *replayed)
     ss_page_field(page, "job", "%s", ss_describe_job(arena, result));
     SS_EACH (finding, result->findings) {
         bool leads = finding == result->findings.at;
-        ss_finding_write_text(page, result->job, finding, leads);
-        if (leads && replayed->mended && !ss_has_error(&replayed->mended->findings))
+        ss_finding_write_text(page, result->plan, finding, leads);
+        if (leads && replayed->fixed_result && !ss_has_error(&replayed->fixed_result->findings))
             ss_page_field(page, "proved", "ran to a clean end; payload %s",
-                          ss_describe_payload(arena, replayed->mended));
+                          ss_describe_payload(arena, replayed->fixed_result));
     }
     if (!result->findings.count)
         ss_page_field(page, "healthy", "payload %s", ss_describe_payload(arena, result));

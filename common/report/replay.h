@@ -17,9 +17,9 @@ typedef struct ss_replayed {
     const char *file;
     const ss_job *job;
     ss_replay_status status;
-    ss_strings reasons;      /* why it differs, or was skipped */
-    const ss_result *result; /* NULL if skipped */
-    const ss_result *mended; /* the run with the leading finding's first fix, or NULL */
+    ss_strings reasons;            /* why it differs, or was skipped */
+    const ss_result *result;       /* NULL if skipped */
+    const ss_result *fixed_result; /* the run with the leading finding's first fix, or NULL */
 } ss_replayed;
 
 void ss_replayed_write_json(ss_json *json, const ss_replayed *replayed);

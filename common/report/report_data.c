@@ -22,13 +22,13 @@ static void consider(choice *c, uint32_t rank)
 }
 
 /* One from each side, before a side with many classes can crowd the other out. */
-static void consider_stall(choice *c, const ss_meeting *stall)
+static void consider_stall(choice *c, const ss_collective_failure *stall)
 {
     for (size_t i = 0; i < stall->callers.count || i < stall->absent.count; i++) {
         if (i < stall->callers.count)
-            consider(c, stall->callers.at[i].program->rank);
+            consider(c, stall->callers.at[i].ranks.at[0].first);
         if (i < stall->absent.count)
-            consider(c, stall->absent.at[i].program->rank);
+            consider(c, stall->absent.at[i].ranks.at[0].first);
     }
 }
 
@@ -36,35 +36,37 @@ ss_indices ss_choose_ranks(ss_arena *arena, const ss_result *result, const ss_ra
                            size_t most)
 {
     choice c = {arena, result->plan, asked, most};
-    const ss_shortage *shortage = &result->evidence->shortage;
-    consider(&c, shortage->refused.count ? shortage->rank : result->predicted->peak_rank);
+    const ss_oom *oom = &result->evidence->oom;
+    consider(&c, oom->failed.count ? oom->rank : result->predicted->peak_rank);
     consider_stall(&c, &result->predicted->stall);
     SS_EACH (range, *asked)
         for (uint32_t rank = range->first; rank <= range->last; rank++)
             consider(&c, rank);
-    SS_EACH (program, result->plan->programs)
-        consider(&c, program->rank);
+    SS_EACH (class, result->plan->classes)
+        consider(&c, class->rank);
     return c.ranks;
 }
 
-const ss_program *ss_recorded_program(const ss_exhibit *exhibit, const ss_recording *recording)
+const ss_program *ss_recorded_program(const ss_report_data *data, const ss_recording *recording)
 {
-    return ss_plan_program(exhibit->result->plan, recording->rank);
+    return ss_plan_program(data->result->plan, recording->rank);
 }
 
-const char *ss_recorded_ranks(ss_arena *arena, const ss_exhibit *exhibit,
+const char *ss_recorded_ranks(ss_arena *arena, const ss_report_data *data,
                               const ss_recording *recording)
 {
+    const ss_plan *plan = data->result->plan;
     ss_ranks alone = {0};
     ss_ranks_add(arena, &alone, recording->rank, recording->rank);
-    return ss_ranks_describe(
-        arena, exhibit->is_measured ? &alone : &ss_recorded_program(exhibit, recording)->ranks);
+    return ss_ranks_describe(arena, data->is_measured
+                                        ? &alone
+                                        : &plan->classes.at[plan->class_of[recording->rank]].ranks);
 }
 
-double ss_exhibit_end(const ss_exhibit *exhibit)
+double ss_recordings_end(const ss_report_data *data)
 {
     double end = 0;
-    SS_EACH (recording, exhibit->recordings)
+    SS_EACH (recording, data->recordings)
         SS_EACH (activity, recording->activities)
             end = fmax(end, activity->end);
     return end;

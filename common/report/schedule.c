@@ -5,6 +5,7 @@
 
 #include "common/findings/words.h"
 #include "common/plan/cursor.h"
+#include "common/planner/annotation.h"
 #include "common/report/json.h"
 
 #define MOST_LISTING_BYTES (256 * SS_MIB)
@@ -13,16 +14,22 @@
 
 static bool is_collective(const ss_op *op)
 {
-    return op->kind == SS_OP_COLLECTIVE;
+    return op->kind == SS_OP_CALL;
 }
 
-/* The chosen ranks of each class. */
-static ss_ranks *sort_into_classes(ss_arena *arena, const ss_plan *plan, const ss_ranks *ranks)
+static bool raises(const ss_program *program)
+{
+    return program->ops.count && program->ops.at[program->ops.count - 1].kind == SS_OP_RAISE;
+}
+
+/* The chosen ranks of each program. */
+static ss_ranks *sort_into_programs(ss_arena *arena, const ss_plan *plan, const ss_ranks *ranks)
 {
     ss_ranks *members = SS_NEW(arena, ss_ranks, plan->programs.count);
     SS_EACH (range, *ranks)
         for (uint32_t rank = range->first; rank <= range->last; rank++)
-            ss_ranks_add(arena, &members[plan->class_of[rank]], rank, rank);
+            ss_ranks_add(arena, &members[ss_plan_program(plan, rank) - plan->programs.at], rank,
+                         rank);
     return members;
 }
 
@@ -30,8 +37,9 @@ ss_status ss_schedule_check_length(const ss_plan *plan, const ss_ranks *ranks, b
                                    ss_error *err)
 {
     ss_arena *scratch = ss_arena_create();
-    const ss_ranks *members = sort_into_classes(scratch, plan, ranks);
-    uint64_t per_call = BYTES_PER_CALL + (as_json ? BYTES_PER_MEMBER * plan->job->world_size : 0);
+    const ss_ranks *members = sort_into_programs(scratch, plan, ranks);
+    uint64_t per_call =
+        BYTES_PER_CALL + (as_json ? BYTES_PER_MEMBER * plan->machine.world_size : 0);
     uint64_t bytes = 0;
     for (size_t i = 0; i < plan->programs.count; i++) {
         uint64_t copies = as_json ? ss_ranks_size(&members[i]) : members[i].count != 0;
@@ -48,8 +56,10 @@ ss_status ss_schedule_check_length(const ss_plan *plan, const ss_ranks *ranks, b
 
 static uint64_t padded_numel(const ss_program *program, const ss_unit *unit)
 {
-    int32_t layout = program->unit_layouts.at[unit - program->units->list.at];
-    return layout == SS_NONE ? unit->numel : ss_layout_numel(&program->layouts.at[layout]);
+    int32_t layout =
+        program->annotation->unit_layouts.at[unit - program->annotation->units->list.at];
+    return layout == SS_NONE ? unit->numel
+                             : ss_layout_numel(&program->annotation->layouts.at[layout]);
 }
 
 static void write_names(ss_json *json, const ss_model *model, const ss_indices *weights,
@@ -65,8 +75,8 @@ static void write_names(ss_json *json, const ss_model *model, const ss_indices *
 static void write_units(ss_json *json, const ss_plan *plan, const ss_program *program)
 {
     ss_json_begin_array(json, "units");
-    SS_EACH (unit, program->units->list) {
-        const char *name = plan->model->modules.at[unit->module].name;
+    SS_EACH (unit, program->annotation->units->list) {
+        const char *name = plan->annotation->model->modules.at[unit->module].name;
         if (!unit->weights.count)
             continue;
         ss_json_begin_object(json, NULL);
@@ -74,8 +84,8 @@ static void write_units(ss_json *json, const ss_plan *plan, const ss_program *pr
         ss_json_count(json, "numel", unit->numel);
         ss_json_count(json, "padded_numel", padded_numel(program, unit));
         ss_json_count(json, "shard_numel",
-                      padded_numel(program, unit) / plan->job->parallel.shard_size);
-        write_names(json, plan->model, &unit->weights, name);
+                      padded_numel(program, unit) / plan->annotation->job->parallel.shard_size);
+        write_names(json, plan->annotation->model, &unit->weights, name);
         ss_json_end_object(json);
     }
     ss_json_end_array(json);
@@ -84,10 +94,10 @@ static void write_units(ss_json *json, const ss_plan *plan, const ss_program *pr
 static void write_buckets(ss_json *json, const ss_plan *plan, const ss_program *program)
 {
     ss_json_begin_array(json, "buckets");
-    SS_EACH (bucket, program->buckets) {
+    SS_EACH (bucket, program->annotation->buckets) {
         ss_json_begin_object(json, NULL);
         ss_json_count(json, "numel", bucket->numel);
-        write_names(json, plan->model, &bucket->weights, "");
+        write_names(json, plan->annotation->model, &bucket->weights, "");
         ss_json_end_object(json);
     }
     ss_json_end_array(json);
@@ -95,13 +105,13 @@ static void write_buckets(ss_json *json, const ss_plan *plan, const ss_program *
 
 static void write_collective(ss_json *json, const ss_plan *plan, uint32_t rank, const ss_op *op)
 {
-    ss_group group = plan->groups[op->call.group];
+    const ss_comm *comm = ss_comm_of(plan, op);
     ss_json_begin_object(json, NULL);
-    ss_json_count(json, "action", op->action);
+    ss_json_count(json, "action", op->section);
     ss_json_string(json, "op", ss_collective_name(op->call.type));
     ss_json_begin_array(json, "group");
-    for (uint32_t index = 0; index < group.size; index++)
-        ss_json_count(json, NULL, ss_group_member(group, rank, index));
+    for (uint32_t index = 0; index < comm->size; index++)
+        ss_json_count(json, NULL, ss_comm_members(comm, rank)[index]);
     ss_json_end_array(json);
     if (ss_carries_tensor(op)) {
         ss_json_string(json, "dtype", ss_dtype_name(op->dtype));
@@ -117,8 +127,8 @@ static void write_rank(ss_json *json, const ss_plan *plan, uint32_t rank)
     ss_cursor cursor = {.program = program, .only = is_collective};
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "rank", rank);
-    if (program->fault.kind)
-        ss_json_count(json, "raises_in_action", program->ops.at[program->ops.count - 1].action);
+    if (raises(program))
+        ss_json_count(json, "raises_in_action", program->ops.at[program->ops.count - 1].section);
     ss_json_begin_array(json, "collectives");
     for (const ss_op *op = ss_cursor_next(&cursor); op; op = ss_cursor_next(&cursor))
         write_collective(json, plan, rank, op);
@@ -128,14 +138,14 @@ static void write_rank(ss_json *json, const ss_plan *plan, uint32_t rank)
 
 void ss_schedule_write_json(ss_json *json, const ss_plan *plan, const ss_ranks *ranks)
 {
-    const ss_job *job = plan->job;
+    const ss_job *job = plan->annotation->job;
     const ss_program *first = ss_plan_program(plan, ranks->count ? ranks->at[0].first : 0);
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "format", SS_RESULT_FORMAT);
     ss_json_string(json, "torch", job->releases.torch.text);
     ss_json_string(json, "transformers", job->releases.transformers.text);
     ss_json_count(json, "world_size", job->world_size);
-    ss_json_count(json, "parameters", plan->model->parameter_count);
+    ss_json_count(json, "parameters", plan->annotation->model->parameter_count);
     (job->parallel.api == SS_DDP ? write_buckets : write_units)(json, plan, first);
     ss_json_begin_array(json, "ranks");
     SS_EACH (range, *ranks)
@@ -150,24 +160,25 @@ static void list_units(ss_page *page, const ss_plan *plan, const ss_program *pro
     ss_arena *arena = page->text.arena;
     ss_page_put(page, SS_FAINT, "  %15s %15s %15s  %s", "elements", "padded", "a shard", "unit");
     ss_page_end_line(page);
-    SS_EACH (unit, program->units->list) {
+    SS_EACH (unit, program->annotation->units->list) {
         uint64_t padded = padded_numel(program, unit);
         ss_page_put(page, SS_PLAIN, "  %15s %15s %15s  %s", ss_format_count(arena, unit->numel),
                     ss_format_count(arena, padded),
-                    ss_format_count(arena, padded / plan->job->parallel.shard_size),
-                    ss_module_label(plan->model, unit->module));
+                    ss_format_count(arena, padded / plan->annotation->job->parallel.shard_size),
+                    ss_module_label(plan->annotation->model, unit->module));
         ss_page_end_line(page);
     }
 }
 
-static void list_collective(ss_page *page, ss_arena *arena, uint64_t seq, const ss_op *op,
-                            const char *purpose)
+static void list_collective(ss_page *page, ss_arena *arena, const ss_plan *plan, uint64_t seq,
+                            const ss_op *op)
 {
-    ss_page_put(page, SS_PLAIN, "  %6u %-7s %6" PRIu64 " %-14s %-5s %14s %14s  %s", op->action,
-                ss_group_name(op->call.group), seq, ss_collective_name(op->call.type),
+    ss_page_put(page, SS_PLAIN, "  %6u %-7s %6" PRIu64 " %-14s %-5s %14s %14s  %s", op->section,
+                ss_comm_of(plan, op)->name, seq, ss_collective_name(op->call.type),
                 ss_carries_tensor(op) ? ss_dtype_name(op->dtype) : "",
                 ss_carries_tensor(op) ? ss_format_count(arena, op->call.numel_in) : "",
-                ss_carries_tensor(op) ? ss_format_count(arena, op->call.numel_out) : "", purpose);
+                ss_carries_tensor(op) ? ss_format_count(arena, op->call.numel_out) : "",
+                ss_call_purpose(arena, plan, op));
     ss_page_end_line(page);
 }
 
@@ -176,27 +187,26 @@ static void list_collectives(ss_page *page, const ss_plan *plan, const ss_progra
     ss_page_put(page, SS_FAINT, "  %6s %-7s %6s %-14s %-5s %14s %14s  %s", "action", "group", "seq",
                 "collective", "dtype", "in", "out", "for");
     ss_page_end_line(page);
-    uint64_t seq[SS_GROUP_KINDS] = {0};
+    uint64_t *seq = SS_NEW(page->text.arena, uint64_t, plan->comms.count);
     ss_cursor cursor = {.program = program, .only = is_collective};
     for (const ss_op *op = ss_cursor_next(&cursor); op; op = ss_cursor_next(&cursor)) {
         ss_arena *line = ss_arena_create();
-        list_collective(page, line, seq[op->call.group] + 1, op,
-                        ss_call_purpose(line, plan, program, op));
+        list_collective(page, line, plan, seq[op->call.comm] + 1, op);
         ss_arena_free(line);
-        seq[op->call.group] += ss_numbers_taken(op);
+        seq[op->call.comm] += ss_numbers_taken(op);
     }
-    if (program->fault.kind)
+    if (raises(program))
         ss_page_field(page, "", "PyTorch raises here; `shardsim check` says why.");
 }
 
 void ss_schedule_write_text(ss_page *page, const ss_plan *plan, const ss_ranks *ranks)
 {
     ss_arena *arena = page->text.arena;
-    const ss_ranks *members = sort_into_classes(arena, plan, ranks);
+    const ss_ranks *members = sort_into_programs(arena, plan, ranks);
     const ss_units *listed = NULL;
     ss_page_put(page, SS_STRONG, "%s parameters on %u ranks, in shard groups of %u",
-                ss_format_count(arena, plan->model->parameter_count), plan->job->world_size,
-                plan->job->parallel.shard_size);
+                ss_format_count(arena, plan->annotation->model->parameter_count),
+                plan->machine.world_size, plan->annotation->job->parallel.shard_size);
     ss_page_end_line(page);
     for (size_t i = 0; i < plan->programs.count; i++) {
         const ss_program *program = &plan->programs.at[i];
@@ -205,11 +215,11 @@ void ss_schedule_write_text(ss_page *page, const ss_plan *plan, const ss_ranks *
         ss_page_end_line(page);
         ss_page_put(page, SS_STRONG, "%s", ss_ranks_describe(arena, &members[i]));
         ss_page_end_line(page);
-        if (program->units != listed) {
+        if (program->annotation->units != listed) {
             list_units(page, plan, program);
             ss_page_end_line(page);
         }
-        listed = program->units;
+        listed = program->annotation->units;
         list_collectives(page, plan, program);
     }
 }

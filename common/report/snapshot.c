@@ -34,13 +34,17 @@ static void write_frames(snapshot *s, int32_t place)
     if (place != SS_NONE) {
         const ss_job *job = s->result->job;
         const ss_op *op = &s->ops[place];
-        ss_position at =
-            op->action ? job->program.at[op->action - 1].at : ss_job_position(job, "model");
+        const ss_plan *plan = s->result->plan;
+        const ss_origin *origin = ss_origin_of(plan, op);
+        ss_position at = {0};
+        if (job)
+            at = op->section ? job->program.at[op->section - 1].at : ss_job_position(job, "model");
         write_frame(s, at,
-                    op->kind == SS_OP_ALLOC ? ss_allocation_label(s->arena, s->result->model, op)
-                                            : ss_module_label(s->result->model, op->module));
-        write_frame(s, at, ss_phase_name(op->phase));
-        write_frame(s, at, ss_action_label(s->arena, job, op->action));
+                    op->kind == SS_OP_ALLOC         ? ss_allocation_label(s->arena, plan, op)
+                    : origin->unit && *origin->unit ? origin->unit
+                                                    : "the root");
+        write_frame(s, at, ss_phase_name(origin->phase));
+        write_frame(s, at, ss_section_label(s->arena, plan, op->section));
     }
     ss_pickle_end_list(&s->pickle);
     if (place != SS_NONE)
@@ -80,7 +84,7 @@ static void write_segment(snapshot *s, const ss_held_segment *segment, const ss_
     ss_pickle_end_dict(pickle);
 }
 
-static const char *action_name(const ss_job *job, ss_memory_action action)
+static const char *action_name(const ss_machine *machine, ss_memory_action action)
 {
     static const char *const names[] = {[SS_MEMORY_SEGMENT_ALLOC] = "segment_alloc",
                                         [SS_MEMORY_SEGMENT_FREE] = "segment_free",
@@ -88,9 +92,9 @@ static const char *action_name(const ss_job *job, ss_memory_action action)
                                         [SS_MEMORY_FREE_REQUESTED] = "free_requested",
                                         [SS_MEMORY_FREE_COMPLETED] = "free_completed",
                                         [SS_MEMORY_OOM] = "oom"};
-    if (job->env.expandable_segments && action == SS_MEMORY_SEGMENT_ALLOC)
+    if (machine->alloc_conf.expandable_segments && action == SS_MEMORY_SEGMENT_ALLOC)
         return "segment_map";
-    if (job->env.expandable_segments && action == SS_MEMORY_SEGMENT_FREE)
+    if (machine->alloc_conf.expandable_segments && action == SS_MEMORY_SEGMENT_FREE)
         return "segment_unmap";
     return names[action];
 }
@@ -101,7 +105,7 @@ static void write_record(snapshot *s, const ss_memory_record *record, uint64_t d
     ss_pickle *pickle = &s->pickle;
     const ss_memory_event *event = &record->event;
     ss_pickle_begin_dict(pickle, NULL);
-    ss_pickle_string(pickle, "action", action_name(s->result->job, event->action));
+    ss_pickle_string(pickle, "action", action_name(&s->result->plan->machine, event->action));
     if (event->action == SS_MEMORY_OOM)
         ss_pickle_count(pickle, "device_free", device_free);
     else
@@ -158,21 +162,21 @@ static void write_snapshot(snapshot *s)
     }
     ss_pickle_end_list(&s->pickle);
     ss_pickle_begin_list(&s->pickle, "device_traces");
-    for (uint32_t device = 0; device < s->result->job->cluster.gpus_per_rank; device++)
+    for (uint32_t device = 0; device < s->result->plan->machine.cluster.gpus_per_rank; device++)
         write_device_trace(s, device);
     ss_pickle_end_list(&s->pickle);
     ss_pickle_end_dict(&s->pickle);
     ss_pickle_stop(&s->pickle);
 }
 
-ss_status ss_snapshot_save(const ss_exhibit *exhibit, const char *path, ss_error *err)
+ss_status ss_snapshot_save(const ss_report_data *data, const char *path, ss_error *err)
 {
     ss_arena *arena = ss_arena_create();
-    const ss_recording *recording = &exhibit->recordings.at[0];
-    const ss_program *program = ss_recorded_program(exhibit, recording);
+    const ss_recording *recording = &data->recordings.at[0];
+    const ss_program *program = ss_recorded_program(data, recording);
     snapshot s = {.arena = arena,
                   .pickle = ss_pickle_start(arena),
-                  .result = exhibit->result,
+                  .result = data->result,
                   .recording = recording,
                   .ops = program->ops.at,
                   .frames = SS_NEW(arena, uint32_t, program->ops.count)};

@@ -5,6 +5,6 @@
 #include "common/report/report_data.h"
 
 /* Of the first recording. On SS_ESYSTEM an earlier file is as it was. */
-ss_status ss_snapshot_save(const ss_exhibit *exhibit, const char *path, ss_error *err);
+ss_status ss_snapshot_save(const ss_report_data *data, const char *path, ss_error *err);
 
 #endif

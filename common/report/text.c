@@ -21,19 +21,19 @@ static void write_remarks(ss_page *page, ss_remarks remarks)
     }
 }
 
-static void write_headline(ss_page *page, const ss_job *job, const ss_finding *finding)
+static void write_headline(ss_page *page, const ss_plan *plan, const ss_finding *finding)
 {
     bool is_error = ss_is_error(finding);
     ss_page_put(page, is_error ? SS_BAD : SS_DOUBTFUL, "%s", is_error ? "error" : "warning");
     ss_page_put(page, SS_STRONG, ": %s", ss_finding_kind_name(finding->kind));
-    ss_page_put(page, SS_PLAIN, "%s", ss_finding_place(page->text.arena, job, finding));
+    ss_page_put(page, SS_PLAIN, "%s", ss_finding_place(page->text.arena, plan, finding));
     ss_page_end_line(page);
 }
 
-void ss_finding_write_text(ss_page *page, const ss_job *job, const ss_finding *finding,
+void ss_finding_write_text(ss_page *page, const ss_plan *plan, const ss_finding *finding,
                            size_t most_fixes)
 {
-    write_headline(page, job, finding);
+    write_headline(page, plan, finding);
     write_remarks(page, ss_finding_remarks(page->text.arena, finding, finding, most_fixes));
 }
 
@@ -52,7 +52,7 @@ static bool write_findings(ss_page *page, const ss_result *result, detail shown)
         const ss_finding *finding = &findings->at[i];
         if (i <= shown.whole_findings && !shown.is_bare)
             ss_page_end_line(page);
-        write_headline(page, result->job, finding);
+        write_headline(page, result->plan, finding);
         ss_remarks remarks =
             ss_finding_remarks(page->text.arena, finding, findings->at, shown.fixes);
         remarks.count -= shown.is_bare && finding->symptom;
@@ -79,7 +79,7 @@ static bool write_body(ss_page *page, const ss_result *result, detail shown)
     write_remarks(page, ss_result_remarks(page->text.arena, result));
     if (result->ran && result->ran->measured) {
         ss_page_end_line(page);
-        ss_measured_write_text(&page->text, result->ran->measured);
+        ss_measured_write_text(&page->text, result->plan, result->ran->measured);
     }
     return is_cut || shown.is_bare;
 }
@@ -122,7 +122,7 @@ static void write_assumptions(ss_page *page, const ss_result *result, bool is_cu
 
 void ss_result_write_text(ss_page *page, const ss_result *result)
 {
-    static const detail details[] = {{SIZE_MAX, SIZE_MAX, SS_MAX_ACTIONS + 1},
+    static const detail details[] = {{SIZE_MAX, SIZE_MAX, UINT32_MAX},
                                      {SIZE_MAX, SIZE_MAX, 12},
                                      {SIZE_MAX, 1, 8},
                                      {1, 1, 4},

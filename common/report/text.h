@@ -8,8 +8,8 @@
 /* Shortened to the page's height, if it has one, and saying so. */
 void ss_result_write_text(ss_page *page, const ss_result *result);
 
-/* `job` names the action, and may be NULL. At most `most_fixes` fixes are shown. */
-void ss_finding_write_text(ss_page *page, const ss_job *job, const ss_finding *finding,
+/* `plan` names the action, and may be NULL. At most `most_fixes` fixes are shown. */
+void ss_finding_write_text(ss_page *page, const ss_plan *plan, const ss_finding *finding,
                            size_t most_fixes);
 
 void ss_assumptions_write_text(ss_page *page, const ss_strings *assumptions);

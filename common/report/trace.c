@@ -25,10 +25,11 @@ typedef struct tracer {
     ss_arena *arena;
     ss_json json;
     timescale time;
-    const ss_exhibit *exhibit;
+    const ss_report_data *data;
     const ss_recording *recording;
+    const ss_plan *plan;
     const ss_op *ops;
-    double stream_ends_us[SS_STREAM_COUNT];
+    double *stream_ends_us;
 } tracer;
 
 typedef struct row {
@@ -37,11 +38,11 @@ typedef struct row {
 
 static const row script_row = {HOST_PROCESS, HOST_PROCESS};
 
-static timescale find_timescale(const ss_exhibit *exhibit)
+static timescale find_timescale(const ss_report_data *data)
 {
-    double end = ss_exhibit_end(exhibit);
+    double end = ss_recordings_end(data);
     double origin = end;
-    SS_EACH (recording, exhibit->recordings)
+    SS_EACH (recording, data->recordings)
         if (recording->activities.count)
             origin = fmin(origin, recording->activities.at[0].queued);
     return (timescale){origin, end + fmax(STUCK_SHARE * (end - origin), 1e-3)};
@@ -96,18 +97,18 @@ static void name_row(tracer *t, const char *what, row at, const char *name)
 
 static void name_streams(tracer *t, uint64_t process, const char *prefix)
 {
-    for (ss_stream stream = 0; stream < SS_STREAM_COUNT; stream++)
+    for (size_t stream = 0; stream < t->plan->streams.count; stream++)
         name_row(t, "thread_name", (row){process, FIRST_STREAM + stream},
-                 ss_format(t->arena, "%s%s stream", prefix, ss_stream_name(stream)));
+                 ss_format(t->arena, "%s%s stream", prefix, t->plan->streams.at[stream]));
 }
 
 static void name_rows(tracer *t)
 {
-    const char *ranks = ss_recorded_ranks(t->arena, t->exhibit, t->recording);
+    const char *ranks = ss_recorded_ranks(t->arena, t->data, t->recording);
     name_row(t, "process_name", script_row, ss_format(t->arena, "host of %s", ranks));
     name_row(t, "thread_name", script_row, "script");
     name_streams(t, HOST_PROCESS, "host work for the ");
-    for (uint32_t gpu = 0; gpu < t->exhibit->result->job->cluster.gpus_per_rank; gpu++) {
+    for (uint32_t gpu = 0; gpu < t->plan->machine.cluster.gpus_per_rank; gpu++) {
         name_row(t, "process_name", (row){gpu, 0}, ss_format(t->arena, "GPU %u of %s", gpu, ranks));
         name_streams(t, gpu, "");
     }
@@ -121,13 +122,17 @@ static const char *kernel_name(const ss_op *op)
         [SS_REDUCE_SCATTER] = "ncclDevKernel_ReduceScatter",
         [SS_ALL_REDUCE] = "ncclDevKernel_AllReduce",
         [SS_BROADCAST] = "ncclDevKernel_Broadcast",
+        [SS_REDUCE] = "ncclDevKernel_Reduce",
+        [SS_ALL_TO_ALL] = "ncclDevKernel_SendRecv",
+        [SS_SEND] = "ncclDevKernel_SendRecv",
+        [SS_RECV] = "ncclDevKernel_SendRecv",
         [SS_BARRIER] = "ncclDevKernel_AllReduce_barrier",
         [SS_OBJECT] = "ncclDevKernel_object"};
     static const char *const computations[] = {[SS_WORK_ELEMENTWISE] = "elementwise",
-                                               [SS_WORK_PRODUCT] = "matmul",
+                                               [SS_WORK_GEMM] = "matmul",
                                                [SS_WORK_ATTENTION] = "attention"};
     switch (op->kind) {
-    case SS_OP_COLLECTIVE:
+    case SS_OP_CALL:
         return collectives[op->call.type];
     case SS_OP_COMPUTE:
         return computations[op->work.work];
@@ -148,22 +153,21 @@ static const char *kernel_name(const ss_op *op)
     }
 }
 
-static const char *group_description(ss_group_kind kind)
+static const char *group_description(const ss_comm *comm)
 {
-    return kind == SS_GROUP_WORLD ? "default_pg" : ss_group_name(kind);
+    return ss_equal(comm->name, "world") ? "default_pg" : comm->name;
 }
 
 /* The profiler shortens a long list in the same way. */
-static const char *list_group(const tracer *t, ss_group group)
+static const char *list_group(const tracer *t, const ss_comm *comm)
 {
     ss_text list = {.arena = t->arena};
-    for (uint32_t i = 0; i < group.size; i++) {
-        if (i == GROUP_RANKS_LISTED - 1 && group.size > GROUP_RANKS_LISTED) {
+    for (uint32_t i = 0; i < comm->size; i++) {
+        if (i == GROUP_RANKS_LISTED - 1 && comm->size > GROUP_RANKS_LISTED) {
             ss_text_put(&list, ", ...");
-            i = group.size - 1;
+            i = comm->size - 1;
         }
-        ss_text_printf(&list, "%s%u", i ? ", " : "[",
-                       ss_group_member(group, t->recording->rank, i));
+        ss_text_printf(&list, "%s%u", i ? ", " : "[", ss_comm_members(comm, t->recording->rank)[i]);
     }
     ss_text_put(&list, "]");
     return ss_text_string(&list);
@@ -176,18 +180,22 @@ static void write_call_args(tracer *t, const ss_activity *activity, const ss_op 
                                                                "_reduce_scatter_base",
                                                            [SS_ALL_REDUCE] = "allreduce",
                                                            [SS_BROADCAST] = "broadcast",
+                                                           [SS_REDUCE] = "reduce",
+                                                           [SS_ALL_TO_ALL] = "all_to_allv",
+                                                           [SS_SEND] = "send",
+                                                           [SS_RECV] = "recv",
                                                            [SS_BARRIER] = "barrier",
                                                            [SS_OBJECT] = "object"};
-    ss_group group = t->exhibit->result->plan->groups[op->call.group];
+    const ss_comm *comm = ss_comm_of(t->plan, op);
     ss_json_string(&t->json, "Collective name", names[op->call.type]);
     if (op->dtype)
         ss_json_string(&t->json, "dtype", ss_dtype_scalar_name(op->dtype));
     ss_json_count(&t->json, "In msg nelems", op->call.numel_in);
     ss_json_count(&t->json, "Out msg nelems", op->call.numel_out);
-    ss_json_count(&t->json, "Group size", group.size);
-    ss_json_string(&t->json, "Process Group Name", ss_format(t->arena, "%u", op->call.group));
-    ss_json_string(&t->json, "Process Group Description", group_description(op->call.group));
-    ss_json_string(&t->json, "Process Group Ranks", list_group(t, group));
+    ss_json_count(&t->json, "Group size", comm->size);
+    ss_json_string(&t->json, "Process Group Name", ss_format(t->arena, "%u", op->call.comm));
+    ss_json_string(&t->json, "Process Group Description", group_description(comm));
+    ss_json_string(&t->json, "Process Group Ranks", list_group(t, comm));
     ss_json_count(&t->json, "Seq", activity->seq);
     if (activity->is_stuck)
         ss_json_bool(&t->json, "never ends", true);
@@ -195,9 +203,10 @@ static void write_call_args(tracer *t, const ss_activity *activity, const ss_op 
 
 static void write_origin_args(tracer *t, const ss_op *op)
 {
-    ss_json_string(&t->json, "phase", ss_phase_name(op->phase));
-    if (op->module != SS_NONE)
-        ss_json_string(&t->json, "module", ss_module_label(t->exhibit->result->model, op->module));
+    const ss_origin *origin = ss_origin_of(t->plan, op);
+    ss_json_string(&t->json, "phase", ss_phase_name(origin->phase));
+    if (origin->unit)
+        ss_json_string(&t->json, "module", *origin->unit ? origin->unit : "the root");
 }
 
 /* One end of the arrow from a launch to its kernel. */
@@ -252,7 +261,7 @@ static void write_kernel(tracer *t, size_t index)
     ss_json_count(&t->json, "stream", stream.thread);
     ss_json_count(&t->json, "correlation", correlation);
     write_origin_args(t, op);
-    if (op->kind == SS_OP_COLLECTIVE)
+    if (op->kind == SS_OP_CALL)
         write_call_args(t, activity, op);
     else
         ss_json_count(&t->json, "bytes", op->work.bytes);
@@ -285,19 +294,20 @@ typedef enum nesting { BY_ACTION, BY_STEP, BY_PHASE, NESTINGS } nesting;
 
 static bool shares_span(const tracer *t, const ss_activity *a, const ss_activity *b, nesting depth)
 {
-    return t->ops[a->op].action == t->ops[b->op].action &&
+    return t->ops[a->op].section == t->ops[b->op].section &&
            (depth < BY_STEP || a->step == b->step) &&
-           (depth < BY_PHASE || t->ops[a->op].phase == t->ops[b->op].phase);
+           (depth < BY_PHASE || ss_origin_of(t->plan, &t->ops[a->op])->phase ==
+                                    ss_origin_of(t->plan, &t->ops[b->op])->phase);
 }
 
 static const char *span_name(const tracer *t, const ss_activity *first, nesting depth)
 {
     const ss_op *op = &t->ops[first->op];
     if (depth == BY_ACTION)
-        return ss_action_label(t->arena, t->exhibit->result->job, op->action);
+        return ss_section_label(t->arena, t->plan, op->section);
     if (depth == BY_STEP)
         return ss_format(t->arena, "ProfilerStep#%" PRIu64, first->step);
-    return ss_phase_name(op->phase);
+    return ss_phase_name(ss_origin_of(t->plan, op)->phase);
 }
 
 static void write_annotations(tracer *t, nesting depth)
@@ -354,7 +364,7 @@ static void write_driver_events(tracer *t)
 
 static void write_devices(tracer *t, uint32_t count)
 {
-    const ss_cluster *cluster = &t->exhibit->result->job->cluster;
+    const ss_cluster *cluster = &t->plan->machine.cluster;
     ss_json_begin_array(&t->json, "deviceProperties");
     for (uint32_t i = 0; i < count; i++) {
         ss_json_begin_object(&t->json, NULL);
@@ -370,19 +380,18 @@ static void write_devices(tracer *t, uint32_t count)
  * rank 0's. So the driver is numbered after the last rank. */
 static void write_header(tracer *t, bool is_driver)
 {
-    const ss_job *job = t->exhibit->result->job;
+    const ss_machine *machine = &t->plan->machine;
     ss_json_count(&t->json, "schemaVersion", 1);
     ss_json_begin_object(&t->json, "distributedInfo");
     ss_json_string(&t->json, "backend", "nccl");
-    ss_json_count(&t->json, "rank", is_driver ? job->world_size : t->recording->rank);
-    ss_json_count(&t->json, "world_size", job->world_size);
+    ss_json_count(&t->json, "rank", is_driver ? machine->world_size : t->recording->rank);
+    ss_json_count(&t->json, "world_size", machine->world_size);
     ss_json_end_object(&t->json);
-    write_devices(t, is_driver ? 0 : job->cluster.gpus_per_rank);
+    write_devices(t, is_driver ? 0 : machine->cluster.gpus_per_rank);
     ss_json_begin_object(&t->json, "shardsim");
     ss_json_string(&t->json, "stands_for",
-                   is_driver ? "the driver"
-                             : ss_recorded_ranks(t->arena, t->exhibit, t->recording));
-    ss_json_string(&t->json, "times", t->exhibit->is_measured ? "measured" : "predicted");
+                   is_driver ? "the driver" : ss_recorded_ranks(t->arena, t->data, t->recording));
+    ss_json_string(&t->json, "times", t->data->is_measured ? "measured" : "predicted");
     ss_json_bool(&t->json, "lacks_start", t->recording->lacks_early_activities);
     ss_json_end_object(&t->json);
     ss_json_string(&t->json, "displayTimeUnit", "ms");
@@ -392,7 +401,8 @@ static void write_header(tracer *t, bool is_driver)
 static ss_status save_trace(tracer t, bool is_driver, const char *folder, ss_error *err)
 {
     t.arena = ss_arena_create();
-    t.ops = ss_recorded_program(t.exhibit, t.recording)->ops.at;
+    t.ops = ss_recorded_program(t.data, t.recording)->ops.at;
+    t.stream_ends_us = SS_NEW(t.arena, double, t.plan->streams.count);
     ss_text text = {.arena = t.arena};
     t.json.text = &text;
     const char *name =
@@ -414,16 +424,17 @@ static ss_status save_trace(tracer t, bool is_driver, const char *folder, ss_err
     return status;
 }
 
-ss_status ss_traces_save(const ss_exhibit *exhibit, const char *folder, ss_error *err)
+ss_status ss_traces_save(const ss_report_data *data, const char *folder, ss_error *err)
 {
     if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
         return ss_fail(err, SS_ESYSTEM, "cannot make the folder %s: %s", folder, strerror(errno));
-    tracer t = {.time = find_timescale(exhibit), .exhibit = exhibit};
-    SS_EACH (recording, exhibit->recordings) {
+    tracer t = {.time = find_timescale(data), .data = data, .plan = data->result->plan};
+    SS_EACH (recording, data->recordings) {
         t.recording = recording;
         SS_TRY(save_trace(t, false, folder, err));
     }
-    t.recording = &exhibit->recordings.at[0];
-    return exhibit->result->job->profiled == SS_PROFILE_DRIVER ? save_trace(t, true, folder, err)
-                                                               : SS_OK;
+    t.recording = &data->recordings.at[0];
+    const ss_runtime *runtime = &t.plan->runtime;
+    return runtime->has_profiler && !runtime->profiled.count ? save_trace(t, true, folder, err)
+                                                             : SS_OK;
 }

@@ -6,6 +6,6 @@
 
 /* Write rank-N.json for each recording, and driver.json if the job profiles its driver. The folder
  * is made if it is missing. On SS_ESYSTEM each file is either whole or as it was. */
-ss_status ss_traces_save(const ss_exhibit *exhibit, const char *folder, ss_error *err);
+ss_status ss_traces_save(const ss_report_data *data, const char *folder, ss_error *err);
 
 #endif

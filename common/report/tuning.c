@@ -12,10 +12,10 @@ static const ss_finding *obstacle_of(const ss_tuning *tuning)
     return tuning->leanest ? ss_trial_objection(tuning->given, tuning->leanest) : NULL;
 }
 
-static const char *describe_finding(ss_arena *arena, const ss_job *job, const ss_finding *finding)
+static const char *describe_finding(ss_arena *arena, const ss_plan *plan, const ss_finding *finding)
 {
     return ss_format(arena, "%s in %s: %s", ss_finding_kind_name(finding->kind),
-                     ss_action_label(arena, job, (uint32_t)finding->action), finding->summary);
+                     ss_section_label(arena, plan, (uint32_t)finding->action), finding->summary);
 }
 
 static const char *describe_figures(ss_arena *arena, ss_throughput speed, uint64_t reserved)
@@ -60,7 +60,7 @@ static void write_heading(ss_page *page, const ss_tuning *tuning)
     ss_page_field(
         page, "given", "%s",
         ss_has_error(&given->findings)
-            ? describe_finding(arena, given->job, &given->findings.at[0])
+            ? describe_finding(arena, given->plan, &given->findings.at[0])
             : describe_figures(arena, ss_throughput_of(given), given->predicted->peak_reserved));
     ss_page_field(page, "tried", "%s simulations, for a global batch of %s",
                   ss_format_count(arena, tuning->trials),
@@ -91,12 +91,12 @@ static void write_obstacle(ss_page *page, const ss_tuning *tuning)
         ss_page_put(page, SS_STRONG, "The leanest settings");
         ss_page_end_line(page);
         ss_page_field(page, "give", "%s",
-                      describe_finding(page->text.arena, tuning->leanest->job, obstacle));
+                      describe_finding(page->text.arena, tuning->leanest->plan, obstacle));
         write_change(page, &tuning->leanest_change);
     }
     if (ss_has_error(findings)) {
         ss_page_end_line(page);
-        ss_finding_write_text(page, tuning->given->job, &findings->at[0], SIZE_MAX);
+        ss_finding_write_text(page, tuning->given->plan, &findings->at[0], SIZE_MAX);
     }
 }
 

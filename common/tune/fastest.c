@@ -3,8 +3,8 @@
  * that need more. */
 #include <stdlib.h>
 
-#include "common/tune/tuner.h"
 #include "common/planner/sharding.h"
+#include "common/tune/tuner.h"
 
 #define CANDIDATES_LISTED 5
 #define AS_FAST 1.02 /* well within the error of a predicted step time */

@@ -1,7 +1,7 @@
 /* The settings that are searched, and the overrides that lead to each. */
 #include "common/findings/trial.h"
-#include "common/tune/tuner.h"
 #include "common/planner/sharding.h"
+#include "common/tune/tuner.h"
 
 ss_advice ss_advice_for(ss_arena *arena, const ss_result *result)
 {
@@ -144,7 +144,7 @@ static void add_table_units(ss_tuner *tuner)
     ss_setting lean = ss_lean_setting(advice.job, tuner->block_wrapping);
     ss_offer_setting(&advice, tuner, &lean);
     ss_fix change = ss_remedies_as_fix(tuner->arena, &advice.remedies);
-    const ss_result *wrapped = ss_try(tuner->arena, tuner->given, &change.set, tuner->simulator);
+    const ss_result *wrapped = ss_try(tuner->arena, tuner->given, &change.set);
     if (!wrapped)
         return;
     advice = ss_advice_for(tuner->arena, wrapped);

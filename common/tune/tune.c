@@ -1,4 +1,5 @@
 /* The stages of the search, and one simulation of it. */
+#include "common/base/progress.h"
 #include "common/findings/trial.h"
 #include "common/tune/tuner.h"
 
@@ -10,7 +11,7 @@ static const ss_result *simulate_resized(ss_arena *arena, const ss_tuner *tuner,
     ss_result *result = NULL;
     ss_error ignored;
     if (ss_job_read_with(arena, given->source, given->path, set, &job, &ignored) != SS_OK ||
-        ss_examine(arena, job, tuner->simulator, &result, &ignored) != SS_OK)
+        ss_examine(arena, job, &result, &ignored) != SS_OK)
         return NULL;
     return result;
 }
@@ -41,13 +42,12 @@ static ss_attempt judge(const ss_result *given, const ss_result *trial, ss_fix c
 
 ss_attempt ss_attempt_changes(ss_tuner *tuner, const ss_remedies *changes, bool resizes)
 {
-    if (tuner->progress)
-        tuner->progress(tuner->stage, tuner->percent, tuner->trials);
+    ss_progress_report(tuner->stage, tuner->percent, 100);
     tuner->trials++;
     ss_fix change = change_of(tuner->arena, changes);
     ss_arena *scratch = ss_arena_create();
     const ss_result *trial = resizes ? simulate_resized(scratch, tuner, &change.set)
-                                     : ss_try(scratch, tuner->given, &change.set, tuner->simulator);
+                                     : ss_try(scratch, tuner->given, &change.set);
     ss_attempt attempt =
         trial ? judge(tuner->given, trial, change) : (ss_attempt){.fit = SS_FAILS_OTHERWISE};
     ss_arena_free(scratch);
@@ -63,17 +63,13 @@ static void examine_leanest(const ss_tuner *tuner, ss_tuning *tuning)
         lean.batching = smallest;
     ss_offer_setting(&advice, tuner, &lean);
     tuning->leanest_change = change_of(tuner->arena, &advice.remedies);
-    tuning->leanest =
-        ss_try(tuner->arena, tuner->given, &tuning->leanest_change.set, tuner->simulator);
+    tuning->leanest = ss_try(tuner->arena, tuner->given, &tuning->leanest_change.set);
 }
 
-ss_tuning ss_tune(ss_arena *arena, const ss_result *given, const ss_backend_ops *simulator,
-                  bool by_libraries, ss_tuning_progress *progress)
+ss_tuning ss_tune(ss_arena *arena, const ss_result *given, bool by_libraries)
 {
     ss_tuner tuner = {.arena = arena,
                       .given = given,
-                      .simulator = simulator,
-                      .progress = progress,
                       .lacks_selective =
                           by_libraries && given->job->train.checkpointing != SS_RECOMPUTE_SELECTIVE,
                       .keeps_no_sync =
@@ -86,8 +82,7 @@ ss_tuning ss_tune(ss_arena *arena, const ss_result *given, const ss_backend_ops 
     tuning.fewest_gpus = ss_find_fewest_gpus(&tuner, &tuning.fastest);
     tuning.trials = tuner.trials;
     if (tuning.fastest.count)
-        tuning.assumptions =
-            &ss_try(arena, given, &tuning.fastest.at[0].change.set, simulator)->assumptions;
+        tuning.assumptions = &ss_try(arena, given, &tuning.fastest.at[0].change.set)->assumptions;
     else
         examine_leanest(&tuner, &tuning);
     return tuning;

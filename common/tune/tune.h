@@ -27,12 +27,8 @@ typedef struct ss_tuning {
     uint64_t trials;
 } ss_tuning;
 
-/* Called before each simulation; `percent` is of the stage. */
-typedef void ss_tuning_progress(const char *stage, unsigned percent, uint64_t trials);
-
 /* `by_libraries`: accelerate, the Trainer or axolotl runs the job, so what they cannot do is left
- * out. `progress` may be NULL. */
-ss_tuning ss_tune(ss_arena *arena, const ss_result *given, const ss_backend_ops *simulator,
-                  bool by_libraries, ss_tuning_progress *progress);
+ * out. */
+ss_tuning ss_tune(ss_arena *arena, const ss_result *given, bool by_libraries);
 
 #endif

@@ -25,13 +25,11 @@ typedef struct ss_setting {
 typedef struct ss_tuner {
     ss_arena *arena;
     const ss_result *given;
-    const ss_backend_ops *simulator;
     SS_VEC(ss_sharding) shardings; /* the leanest first */
     SS_VEC(ss_remedies) wrappings; /* the job's own first */
     size_t block_wrapping;
     bool lacks_selective, keeps_no_sync; /* limits of the libraries that run the job */
     SS_VEC(ss_setting) lean;             /* those with which the limits are sought */
-    ss_tuning_progress *progress;
     const char *stage;
     unsigned percent;
     uint64_t trials;

@@ -312,7 +312,7 @@ class Profile(TimedCase):
     def test_the_result_says_what_it_gave_and_on_which_gpu(self):
         profile = self.measured(half_flops=6e14, inside_node=self.links(8, 3e11))
         assumed = self.assumed(profile)
-        self.assertIn("gives the speed of: 16-bit products, links inside a node.", assumed)
+        self.assertIn("gives the speed of: 16-bit GEMMs, links inside a node.", assumed)
         self.assertRegex(assumed, "lacks.*links between nodes")
         self.assertNotIn("measured on", assumed)
         self.assertIn("is applied to the B200", self.assumed(profile | {"cluster.gpu": "B200"}))

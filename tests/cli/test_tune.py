@@ -170,16 +170,3 @@ class Tune(ScratchCase):
         self.assertEqual((done.returncode, done.stderr), (0, ""))
         for words in ("FITS", "Choice 1", "--set train.", "Largest micro-batch", "Fewest GPUs"):
             self.assertIn(words, done.stdout)
-
-    def test_a_terminal_sees_progress_and_is_left_clean(self):
-        screen, terminal = pty.openpty()
-        self.addCleanup(os.close, screen)
-        line = command("tune", self.job, "--output", self.folder / "out")
-        with subprocess.Popen(line, stderr=terminal, env=os.environ | {"TERM": "xterm"}):
-            os.close(terminal)
-            shown = b""
-            with suppress(OSError):  # the end of a terminal's output
-                while chunk := os.read(screen, 4096):
-                    shown += chunk
-        self.assertIn(b"Finding the fastest settings", shown)
-        self.assertTrue(shown.endswith(b"\r\x1b[K"))

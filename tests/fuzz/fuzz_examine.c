@@ -5,8 +5,9 @@
 
 #include "common/base/document.h"
 #include "common/base/size.h"
-#include "common/exec/execute.h"
+#include "common/payload/run.h"
 #include "common/plan/cursor.h"
+#include "common/planner/build.h"
 #include "common/report/json.h"
 #include "common/report/text.h"
 #include "sim/sim.h"
@@ -71,14 +72,14 @@ static void write_reports(ss_arena *arena, const ss_result *result)
 
 static void run_payload(ss_arena *arena, const ss_result *result)
 {
-    ss_run_options options = {.peers = ss_peers_alone(),
-                              .predicted = result->predicted,
-                              .payload_limit = PAYLOAD_LIMIT,
-                              .verifies = !ss_has_error(&result->findings)};
+    ss_run_options options = {.peers = ss_peers_alone(), .predicted = result->predicted};
+    ss_payload_options payload = {.limit = PAYLOAD_LIMIT,
+                                  .verifies = !ss_has_error(&result->findings)};
     ss_outcome *ran = NULL;
     ss_error err;
 
-    ss_status status = ss_run(arena, result->plan, &ss_sim_backend, &options, &ran, &err);
+    ss_status status =
+        ss_run_with_payload(arena, result->plan, &ss_sim_backend, &options, &payload, &ran, &err);
     if (status == SS_EINTERNAL)
         ss_panic("%s", err.message);
     if (status == SS_OK && ran->payload->verification == SS_PAYLOAD_WRONG)
@@ -94,10 +95,9 @@ SS_FUZZ(examine)
     if (memchr(bytes, '/', length) || memchr(bytes, '\\', length))
         return;
     const ss_job *job = read_job(arena, ss_copy_string(arena, bytes, length));
-    if (!job || !is_small(arena, job) ||
-        ss_examine(arena, job, &ss_sim_backend, &result, &err) != SS_OK)
+    if (!job || !is_small(arena, job) || ss_examine(arena, job, &result, &err) != SS_OK)
         return;
-    ss_prove_fixes(arena, result, &ss_sim_backend);
+    ss_prove_fixes(arena, result);
     write_reports(arena, result);
     run_payload(arena, result);
 }

@@ -38,26 +38,26 @@ static void fill_operands(ss_rig *rig, const ss_kernel *kernel, void *source)
 {
     ss_kernel fill = {SS_KERNEL_FILL, kernel->target_dtype, .target = kernel->target,
                       .count = kernel->count, .stride = 1};
-    SS_RIG(rig, launch, SS_STREAM_COMPUTE, &fill);
+    SS_RIG(rig, launch, SS_DEFAULT_STREAM, &fill);
     fill.target = source;
     fill.target_dtype = kernel->source_dtype ? kernel->source_dtype : SS_FP32;
-    SS_RIG(rig, launch, SS_STREAM_COMPUTE, &fill);
+    SS_RIG(rig, launch, SS_DEFAULT_STREAM, &fill);
     ss_kernel zero = {SS_KERNEL_ZERO, SS_UINT8, .count = kernel->count * sizeof(float)};
     zero.target = kernel->moment1;
-    SS_RIG(rig, launch, SS_STREAM_COMPUTE, &zero);
+    SS_RIG(rig, launch, SS_DEFAULT_STREAM, &zero);
     zero.target = kernel->moment2;
-    SS_RIG(rig, launch, SS_STREAM_COMPUTE, &zero);
+    SS_RIG(rig, launch, SS_DEFAULT_STREAM, &zero);
 }
 
 static void run_rounds(ss_rig *rig, const ss_kernel *kernel)
 {
     static const ss_op round = {.kind = SS_OP_COPY};
     for (int i = 0; i < ROUNDS; i++) {
-        SS_RIG(rig, work, &round, NULL);
+        ss_rig_require(rig, rig->ops->work(rig->backend, &round, NULL, &rig->err));
         for (int j = 0; j < LAUNCHES; j++)
-            SS_RIG(rig, launch, SS_STREAM_COMPUTE, kernel);
+            SS_RIG(rig, launch, SS_DEFAULT_STREAM, kernel);
     }
-    ss_rig_require(rig, rig->ops->synchronize(rig->backend, 0, &rig->err));
+    ss_rig_require(rig, rig->ops->synchronize(rig->backend, &rig->err));
 }
 
 int main(int argc, char **argv)

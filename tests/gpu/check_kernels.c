@@ -76,7 +76,7 @@ static bool agrees_with_cpu(checker *c, ss_kernel kernel, char *const *on_gpu)
     SS_RIG(&c->rig, copy_now, c->cell, &cell, sizeof cell);
 
     ss_kernel on_device = aimed_at(kernel, on_gpu, offsets, c->cell);
-    SS_RIG(&c->rig, launch, (uint8_t)draw(c, SS_STREAM_COUNT), &on_device);
+    SS_RIG(&c->rig, launch, (uint16_t)draw(c, SS_RIG_STREAMS), &on_device);
     ss_kernel on_host = aimed_at(kernel, c->expected, offsets, &cell);
     ss_kernel_run(&on_host);
 
@@ -96,7 +96,7 @@ static bool fills_past_32_bits(checker *c)
     ss_kernel fill = {SS_KERNEL_FILL, SS_UINT8, .count = 4 * SS_GIB + END, .stride = 1, .key = 7};
     char *data = ss_rig_allocate(&c->rig, 0, fill.count);
     fill.target = data;
-    SS_RIG(&c->rig, launch, SS_STREAM_COMPUTE, &fill);
+    SS_RIG(&c->rig, launch, SS_DEFAULT_STREAM, &fill);
     SS_RIG(&c->rig, copy_now, c->got, data + 4 * SS_GIB, END);
     for (uint64_t i = 0; i < END; i++)
         ss_store(SS_UINT8, c->expected[0], i, ss_random_value(fill.key, 4 * SS_GIB + i));

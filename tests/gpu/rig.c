@@ -17,15 +17,17 @@ void ss_rig_open(ss_rig *rig, ss_span_sink spans)
 {
     static const ss_gpu_options options = {.timeout_seconds = 120};
     static const ss_gpu any_gpu = {0};
-    static const ss_job job = {.world_size = 1, .cluster.gpu = &any_gpu};
-    static const ss_plan plan = {.job = &job, .groups = {{1, 1}, {1, 1}, {1, 1}}};
+    static const char *streams[SS_RIG_STREAMS] = {"0", "1", "2", "3", "4"};
+    static const ss_plan plan = {.machine = {.cluster.gpu = &any_gpu, .world_size = 1},
+                                 .streams = {streams, SS_RIG_STREAMS}};
     static const uint32_t rank = 0;
     rig->arena = ss_arena_create();
     ss_backend_setup setup = {.arena = rig->arena,
                               .plan = &plan,
                               .peers = ss_peers_alone(),
                               .ranks = &rank,
-                              .actor_count = 1,
+                              .rank_count = 1,
+                              .has_parameters = true,
                               .options = &options,
                               .spans = spans};
     ss_rig_require(rig, ss_gpu_load(setup.peers, &options, &rig->ops, &rig->gpu, &rig->err));
@@ -43,7 +45,7 @@ void *ss_rig_allocate(ss_rig *rig, uint8_t device, uint64_t bytes)
     uint64_t address = 0;
     void *data = NULL;
     if (device != SS_HOST)
-        SS_RIG(rig, reserve, device, bytes, &address);
+        ss_rig_require(rig, rig->ops->reserve(rig->backend, bytes, &address, &rig->err));
     if (device != SS_HOST && address == 0)
         ss_rig_require(rig, ss_fail(&rig->err, SS_ESYSTEM, "the GPU has too little free memory"));
     SS_RIG(rig, map, device, address, bytes, &data);

@@ -4,6 +4,9 @@
 #define SS_TESTS_GPU_RIG_H
 
 #include "common/exec/measured.h"
+#include "common/payload/kernel.h"
+
+#define SS_RIG_STREAMS 5
 
 typedef struct ss_rig {
     ss_arena *arena;
@@ -13,7 +16,7 @@ typedef struct ss_rig {
     ss_error err;
 } ss_rig;
 
-/* Call an entry of the table, for the one actor. */
+/* Call an entry of the table, for the one rank. */
 #define SS_RIG(rig, entry, ...)                                                                    \
     ss_rig_require(rig, (rig)->ops->entry((rig)->backend, 0, __VA_ARGS__, &(rig)->err))
 

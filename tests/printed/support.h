@@ -64,7 +64,7 @@ static inline void check_gradients(ss_arena *arena, const ss_model *model)
             feeds_loss[step->inputs[i]] = true;
         for (size_t i = 0; i < step->weight_count; i++)
             reached[step->weights[i]] = true;
-        if (step->work == SS_WORK_PRODUCT)
+        if (step->work == SS_WORK_GEMM)
             check_product(model, step);
     }
     for (size_t i = 0; i < model->parameters.count; i++)

@@ -88,7 +88,7 @@ int32_t ss_emit_logits(ss_net *net, int32_t head, int32_t x)
 {
     ss_builder *builder = net->builder;
     if (!builder->job->train.fused_loss)
-        return ss_emit_whole(builder, ss_call(builder, head, x));
+        return ss_emit_whole(builder, ss_call_module(builder, head, x));
     const ss_layer *layer = &builder->layers.at[head];
     if (layer->kind == SS_LAYER_ADAPTED)
         ss_builder_fail(builder, ss_job_position(builder->job, "train.loss"),
@@ -187,10 +187,11 @@ static int32_t run_decoder_with_head(ss_net *net, const ss_decoder *decoder, int
         ss_enter_child(builder, decoder->name, SS_OPERANDS(ids));
         x = ss_exit(builder, SS_OPERANDS(run_bare_decoder(net, decoder, ids)));
     }
-    int32_t loss = net->head == SS_HEAD_CLASSIFIER
-                       ? ss_emit_class_loss(
-                             net, ss_emit_last_token(net, ss_call(builder, head, x), net->labels))
-                       : emit_causal_loss(net, decoder, ss_emit_logits(net, head, x));
+    int32_t loss =
+        net->head == SS_HEAD_CLASSIFIER
+            ? ss_emit_class_loss(
+                  net, ss_emit_last_token(net, ss_call_module(builder, head, x), net->labels))
+            : emit_causal_loss(net, decoder, ss_emit_logits(net, head, x));
     ss_hold(builder, SS_OPERANDS(x));
     return loss;
 }

@@ -201,7 +201,7 @@ static int32_t call_feed_forward(ss_net *net, const char *path, int32_t x)
     int32_t wo = ss_child(builder, "wo");
     y = ss_emit_cast(builder, ss_call_child(builder, "dropout", y),
                      ss_compute_dtype(builder, builder->layers.at[wo].weight));
-    y = ss_exit(builder, SS_OPERANDS(ss_call(builder, wo, y)));
+    y = ss_exit(builder, SS_OPERANDS(ss_call_module(builder, wo, y)));
     return ss_exit(builder,
                    SS_OPERANDS(ss_emit_add(builder, x, ss_call_child(builder, "dropout", y))));
 }

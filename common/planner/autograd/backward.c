@@ -1,7 +1,7 @@
 /* The backward half of the tape. */
 #include "common/base/indices.h"
-#include "common/planner/emit.h"
 #include "common/planner/autograd/tape.h"
+#include "common/planner/emit.h"
 
 /* A fused attention's backward does five products for the forward's two. */
 #define ATTENTION_BACKWARD_FLOPS 2.5
@@ -197,7 +197,7 @@ static void run_node(ss_planner *p, ss_note *note, slices *waiting)
     int32_t scratch = SS_NONE;
     if (step->backward_scratch)
         scratch = ss_alloc_plain(p, SS_USE_TEMPORARIES, SS_UINT8, step->backward_scratch);
-    if (step->work == SS_WORK_PRODUCT)
+    if (step->work == SS_WORK_GEMM)
         run_products(p, &n);
     else
         run_single_kernel(p, &n);

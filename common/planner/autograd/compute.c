@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "common/base/size.h"
-#include "common/planner/emit.h"
 #include "common/planner/autograd/tape.h"
+#include "common/planner/emit.h"
 
 #define STAND_IN_WIDTH 1024
 
@@ -88,6 +88,10 @@ void ss_emit_compute(ss_planner *p, const ss_kernel_cost *cost, int32_t output, 
     op->work.flops = (float)cost->flops;
     op->work.form = (uint8_t)cost->form;
     op->work.work = (uint8_t)cost->work;
+    const ss_train *train = &p->job->train;
+    /* Tuned kernels fuse the loss, which the root computes. */
+    op->work.fused = cost->work == SS_WORK_ELEMENTWISE &&
+                     (train->compile || (train->tuned_kernels && p->module == 0));
     if (cost->flops <= 0 || !ss_dtype_is_real(op->dtype) || a == output || b == output)
         return;
     if (b == SS_NONE)

@@ -2,8 +2,8 @@
 #include "common/base/indices.h"
 #include "common/base/size.h"
 #include "common/base/text.h"
-#include "common/planner/emit.h"
 #include "common/planner/autograd/tags.h"
+#include "common/planner/emit.h"
 
 static bool is_lookup(const ss_step *step)
 {
@@ -128,7 +128,7 @@ static void run_kernel(ss_planner *p, const ss_step *step)
     int32_t scratch = SS_NONE;
     if (step->forward_scratch)
         scratch = ss_alloc_plain(p, SS_USE_ACTIVATIONS, SS_UINT8, step->forward_scratch);
-    ss_kernel_cost cost = {.product = step->work == SS_WORK_PRODUCT ? &step->product : NULL,
+    ss_kernel_cost cost = {.product = step->work == SS_WORK_GEMM ? &step->product : NULL,
                            .work = step->work,
                            .flops = step->flops,
                            .bytes = ss_step_bytes(p, step)};

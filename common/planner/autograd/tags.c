@@ -25,7 +25,7 @@ static void tag_operator(ss_planner *p, const ss_step *step)
 
     ss_fault fault = ss_new_fault(SS_FAULT_NONE, step->module, SS_NONE);
     fault.text = step->name;
-    bool multiplies_weight = step->weight_count && step->work == SS_WORK_PRODUCT;
+    bool multiplies_weight = step->weight_count && step->work == SS_WORK_GEMM;
     if (highest == SS_TAG_DTENSOR && (seen != 1U << SS_TAG_DTENSOR || step->weight_count))
         fault.kind = SS_FAULT_MIXED_TENSOR;
     else if (highest == SS_TAG_SLICE && ((seen & 1U << SS_TAG_PLAIN) || multiplies_weight))

@@ -48,7 +48,7 @@ static void install_buckets(ss_planner *p, ss_item_buckets buckets)
     d->buckets = buckets;
     d->storage = SS_NEW(p->scratch, int32_t, buckets.count);
     d->missing = SS_NEW(p->scratch, size_t, buckets.count);
-    p->program->buckets = (ss_buckets){0};
+    p->annotation->buckets = (ss_buckets){0};
     for (size_t i = 0; i < buckets.count; i++) {
         d->storage[i] = ss_alloc_bucket(p, &buckets.at[i], SS_USE_COMMUNICATION);
         ss_bucket bucket = {.numel = ss_buffer(p, d->storage[i])->numel};
@@ -56,7 +56,7 @@ static void install_buckets(ss_planner *p, ss_item_buckets buckets)
             d->bucket_of[item->weight] = (int32_t)i;
             SS_PUSH(p->arena, bucket.weights, item->weight);
         }
-        SS_PUSH(p->arena, p->program->buckets, bucket);
+        SS_PUSH(p->arena, p->annotation->buckets, bucket);
     }
     p->device = 0;
 }
@@ -166,10 +166,12 @@ static void mark_ready(ss_planner *p, int32_t weight, int32_t gradient)
     for (; d->launched < d->buckets.count && !d->missing[d->launched]; d->launched++) {
         int32_t storage = d->storage[d->launched];
         ss_wait_stream(p, SS_STREAM_REDUCE, SS_STREAM_COMPUTE);
+        int32_t running = p->module;
+        p->module = 0;
         ss_op *op = ss_call_group(p, SS_ALL_REDUCE, p->replica_group, storage, storage);
+        p->module = running;
         op->stream = SS_STREAM_REDUCE;
         op->device = ss_buffer(p, storage)->device;
-        op->module = 0;
     }
 }
 
@@ -232,7 +234,7 @@ static void end_backward(ss_planner *p)
         if (!d->arrived[item->weight] && d->unreduced == SS_NONE)
             d->unreduced = item->weight;
     /* With a bucket left open the reducer never finishes, and each rank keeps its own gradients. */
-    p->gradients_unshared = d->unreduced != SS_NONE && p->plan->groups[SS_GROUP_REPLICA].size > 1;
+    p->gradients_unshared = d->unreduced != SS_NONE && p->plan->comms.at[SS_GROUP_REPLICA].size > 1;
     for (size_t i = 0; i < d->trainable.count && d->unreduced == SS_NONE; i++) {
         int32_t weight = d->trainable.at[i].weight;
         int32_t gradient = ss_master_of(p, weight)->gradient;

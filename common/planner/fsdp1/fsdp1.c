@@ -7,9 +7,9 @@
 
 #include <string.h>
 
+#include "common/planner/autograd/tape.h"
 #include "common/planner/emit.h"
 #include "common/planner/optim_params.h"
-#include "common/planner/autograd/tape.h"
 
 #define GATHERS_IN_FLIGHT 2
 
@@ -415,7 +415,7 @@ static void end_backward(ss_planner *p)
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
     bool unreduced =
         !fsdp->sharded && (keep_unreduced_gradients(p) || fsdp->group == SS_GROUP_SHARD);
-    p->gradients_unshared = unreduced && p->plan->groups[SS_GROUP_REPLICA].size > 1;
+    p->gradients_unshared = unreduced && p->plan->comms.at[SS_GROUP_REPLICA].size > 1;
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REDUCE);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REPLICA);

@@ -57,7 +57,7 @@ static void visit_nested(ss_planner *p, const ss_action *action, unit_visitor *b
 static bool keeps_nothing(const ss_planner *p, const ss_action *action)
 {
     return action->rank0_only && !action->sharded && ss_fsdp1_of(p)->sharded &&
-           ss_group_index(p->plan->groups[SS_GROUP_SHARD], p->rank) != 0;
+           ss_comm_index(p->plan->annotation->shards, p->rank) != 0;
 }
 
 static bool offloads(const ss_planner *p, const ss_action *action)
@@ -112,7 +112,7 @@ static void gather_rows(ss_planner *p, int32_t name, ss_dtype dtype)
     ss_move_to_unit(p, p->units->owner_of[name]);
     p->parameter = name;
     ss_group_kind group = ss_fsdp1_of(p)->group;
-    ss_layout rows = ss_rows_layout(p->scratch, p->model, &name, 1, p->plan->groups[group].size);
+    ss_layout rows = ss_rows_layout(p->scratch, p->model, &name, 1, p->plan->comms.at[group].size);
     ss_call_small(p, SS_ALL_GATHER, group, dtype, rows.part_numel);
 }
 
@@ -192,7 +192,7 @@ static void gather_state(ss_planner *p, const ss_action *action, const ss_master
             ss_emit_file(p, SS_OP_WRITE, SS_CONTENT_MOMENT1 + i, whole);
         ss_drop(p, &part);
         ss_emit_op(p, SS_OP_SYNCHRONIZE);
-        ss_layout contents = p->program->layouts.at[layout];
+        ss_layout contents = p->annotation->layouts.at[layout];
         SS_EACH (entry, contents.entries)
             if (ss_parameter(p, entry->weight)->trainable && !keeps_nothing(p, action))
                 ss_keep_entry(p, entry->weight, dtype,
@@ -215,7 +215,7 @@ static int by_name(const void *a, const void *b)
 /* The layout of one weight alone, cut where its unit's shards end. */
 static int32_t span_layout(ss_planner *p, int32_t unit_layout, int32_t weight)
 {
-    ss_layout flat = p->program->layouts.at[unit_layout];
+    ss_layout flat = p->annotation->layouts.at[unit_layout];
     ss_entry *entry = flat.entries.at;
     while (entry->weight != weight)
         entry++;

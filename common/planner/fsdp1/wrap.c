@@ -66,7 +66,7 @@ static void flatten(wrapper *w, int32_t index)
     ss_layout layout = ss_flat_layout(p->scratch, p->job, p->model, unit);
     ss_dtype dtype = ss_parameter(p, unit->weights.at[0])->dtype;
     flat->layout = ss_add_layout(p, &layout);
-    p->program->unit_layouts.at[index] = flat->layout;
+    p->annotation->unit_layouts.at[index] = flat->layout;
 
     int32_t whole = ss_alloc_whole(p, SS_USE_PARAMETERS, dtype, flat->layout);
     SS_EACH (weight, unit->weights)
@@ -120,7 +120,7 @@ static void upcast(ss_planner *p, ss_master *master)
     p->device = narrow.device;
     int32_t wide = ss_alloc_part(p, SS_USE_PARAMETERS, dtype, narrow.layout);
     bool has_values = ss_starts_with_values(p->job, p->rank) || p->job->parallel.sync_module_states;
-    ss_emit_elements(p, has_values ? SS_OP_FILL : SS_OP_ZERO, wide, SS_NONE);
+    ss_fill_weights(p, wide, has_values);
     ss_drop(p, &master->weights);
     master->weights = wide;
 }

@@ -7,9 +7,9 @@
 
 #include "common/base/size.h"
 #include "common/base/text.h"
+#include "common/planner/autograd/tape.h"
 #include "common/planner/emit.h"
 #include "common/planner/optim_params.h"
-#include "common/planner/autograd/tape.h"
 
 static ss_sharded_unit *state_of(const ss_planner *p, int32_t unit)
 {
@@ -26,7 +26,7 @@ static const ss_indices *weights_of(const ss_planner *p, int32_t unit)
 static uint64_t gather_input_bytes(const ss_planner *p, int32_t unit)
 {
     uint64_t bytes = 0;
-    SS_EACH (entry, p->program->layouts.at[state_of(p, unit)->layout].entries)
+    SS_EACH (entry, p->annotation->layouts.at[state_of(p, unit)->layout].entries)
         bytes += entry->chunk * ss_dtype_bytes(ss_precision_of(p, entry->weight).compute);
     return bytes;
 }
@@ -79,7 +79,7 @@ static void copy_weights_out(ss_planner *p, int32_t unit)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
     ss_sharded_unit *state = state_of(p, unit);
-    ss_layout layout = p->program->layouts.at[state->layout];
+    ss_layout layout = p->annotation->layouts.at[state->layout];
     SS_EACH (entry, layout.entries) {
         ss_dtype dtype = ss_precision_of(p, entry->weight).compute;
         p->parameter = entry->weight;

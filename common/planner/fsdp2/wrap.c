@@ -21,9 +21,9 @@ static void make_unit(ss_planner *p, int32_t index, ss_masters *shards, int32_t 
     ss_init init = p->job->model.init;
     ss_layout layout = ss_rows_layout(p->scratch, p->model, unit->weights.at, unit->weights.count,
                                       p->job->parallel.shard_size);
-    p->program->unit_layouts.at[index] = ss_add_layout(p, &layout);
+    p->annotation->unit_layouts.at[index] = ss_add_layout(p, &layout);
     ss_fsdp2_of(p)->units[index] =
-        (ss_sharded_unit){.layout = p->program->unit_layouts.at[index], .arriving = SS_NONE};
+        (ss_sharded_unit){.layout = p->annotation->unit_layouts.at[index], .arriving = SS_NONE};
     ss_move_to_unit(p, index);
     for (size_t i = 0; i < unit->weights.count && init == SS_INIT_ALL_RANKS; i++)
         ss_materialize_weight(p, unit->weights.at[i]);
@@ -32,7 +32,7 @@ static void make_unit(ss_planner *p, int32_t index, ss_masters *shards, int32_t 
         if (init == SS_INIT_ALL_RANKS)
             ss_copy(p, shard, ss_master_of(p, *weight)->weights);
         else
-            ss_emit_elements(p, init == SS_INIT_META ? SS_OP_FILL : SS_OP_ZERO, shard, SS_NONE);
+            ss_fill_weights(p, shard, init == SS_INIT_META);
         if (init == SS_INIT_ALL_RANKS)
             ss_retire_weight(p, *weight);
         master_of[*weight] = (int32_t)shards->count;
@@ -55,7 +55,7 @@ static void broadcast_parameter(ss_planner *p, int32_t name, const ss_master *sh
     p->parameter = name;
     int32_t whole = ss_alloc_whole(p, SS_USE_CHECKPOINT, ss_parameter(p, name)->dtype,
                                    ss_layout_of_weight(p, shard->weight));
-    ss_emit_elements(p, p->rank == 0 ? SS_OP_FILL : SS_OP_ZERO, whole, SS_NONE);
+    ss_fill_weights(p, whole, p->rank == 0);
     ss_call_group(p, SS_BROADCAST, SS_GROUP_WORLD, whole, whole);
     ss_copy(p, shard->weights, whole);
     ss_drop(p, &whole);

@@ -25,59 +25,58 @@ typedef struct column {
 typedef struct table {
     ss_text *html;
     const ss_plan *plan;
-    const ss_meeting *meeting;
+    const ss_collective_failure *failure;
     uint64_t first_seq;
     size_t culprit_row;
     SS_VEC(column) columns;
 } table;
 
-static uint64_t numbers_taken(const ss_op *op, ss_group_kind group)
+static uint64_t numbers_taken(const ss_op *op, uint32_t comm)
 {
-    if (op->kind != SS_OP_COLLECTIVE || op->call.group != group)
+    if (op->kind != SS_OP_CALL || op->call.comm != comm)
         return 0;
     return ss_numbers_taken(op);
 }
 
 /* Look for the collective that is `*left` numbers on, from `*next` to the end of its loop or of the
  * program. After one round of a loop, all that fall short are passed over at once. */
-static const ss_op *seek(const ss_program *program, ss_group_kind group, size_t *next,
-                         uint64_t *left)
+static const ss_op *seek(const ss_program *program, uint32_t comm, size_t *next, uint64_t *left)
 {
     while (*next < program->ops.count) {
         const ss_op *op = &program->ops.at[(*next)++];
         if (op->kind == SS_OP_END_LOOP)
             return NULL;
-        if (numbers_taken(op, group) > *left)
+        if (numbers_taken(op, comm) > *left)
             return op;
-        *left -= numbers_taken(op, group);
+        *left -= numbers_taken(op, comm);
         if (op->kind != SS_OP_LOOP)
             continue;
         size_t body = *next;
         uint64_t before = *left;
-        const ss_op *found = seek(program, group, next, left);
+        const ss_op *found = seek(program, comm, next, left);
         if (found)
             return found;
         uint64_t each = before - *left;
         if (each && before / each < op->repeat) {
             *left %= each;
-            return seek(program, group, &body, left);
+            return seek(program, comm, &body, left);
         }
         *left = before - each * op->repeat;
     }
     return NULL;
 }
 
-static cell describe(const table *t, const ss_program *program, const ss_op *op)
+static cell describe(const table *t, const ss_op *op)
 {
     ss_arena *arena = t->html->arena;
-    ss_call call = {.op = ss_collective_name(op->call.type),
-                    .dtype = op->dtype,
-                    .has_sizes = ss_carries_tensor(op),
-                    .numel_in = op->call.numel_in,
-                    .numel_out = op->call.numel_out};
+    ss_call_report call = {.op = ss_collective_name(op->call.type),
+                           .dtype = op->dtype,
+                           .has_sizes = ss_carries_tensor(op),
+                           .numel_in = op->call.numel_in,
+                           .numel_out = op->call.numel_out};
     return (cell){ss_describe_call(arena, &call),
-                  ss_format(arena, "for %s, in %s", ss_call_purpose(arena, t->plan, program, op),
-                            ss_action_label(arena, t->plan->job, op->action))};
+                  ss_format(arena, "for %s, in %s", ss_call_purpose(arena, t->plan, op),
+                            ss_section_label(arena, t->plan, op->section))};
 }
 
 static cell describe_absence(const table *t, const ss_caller *member)
@@ -85,12 +84,12 @@ static cell describe_absence(const table *t, const ss_caller *member)
     const ss_op *op = member->op;
     if (!op)
         return (cell){"no call", "the program has ended"};
-    if (op->kind != SS_OP_COLLECTIVE)
+    if (op->kind != SS_OP_CALL)
         return (cell){"no call", "waiting elsewhere"};
-    cell elsewhere = describe(t, member->program, op);
+    cell elsewhere = describe(t, op);
     return (cell){"no call",
                   ss_format(t->html->arena, "waiting in the %s group's %s, %s",
-                            ss_group_name(op->call.group), elsewhere.call, elsewhere.detail)};
+                            ss_comm_of(t->plan, op)->name, elsewhere.call, elsewhere.detail)};
 }
 
 static cell find_cell(const table *t, const ss_caller *member, bool is_absent, size_t row)
@@ -99,13 +98,13 @@ static cell find_cell(const table *t, const ss_caller *member, bool is_absent, s
         return row == t->culprit_row ? describe_absence(t, member) : (cell){"", ""};
     size_t next = 0;
     uint64_t left = t->first_seq + row - 1;
-    const ss_op *op = seek(member->program, t->meeting->group, &next, &left);
-    cell found = op ? describe(t, member->program, op) : (cell){"", ""};
-    if (row == t->culprit_row && t->meeting->trouble == SS_TROUBLE_TIMEOUT) {
+    const ss_op *op = seek(member->program, t->failure->comm, &next, &left);
+    cell found = op ? describe(t, op) : (cell){"", ""};
+    if (row == t->culprit_row && t->failure->status == SS_MATCH_TIMEOUT) {
         double lateness = 0;
-        SS_EACH (other, t->meeting->callers)
+        SS_EACH (other, t->failure->callers)
             lateness = fmax(lateness, member->arrival - other->arrival);
-        if (lateness > t->plan->job->cluster.timeout_seconds / 100)
+        if (lateness > t->plan->machine.cluster.timeout_seconds / 100)
             found.call = ss_format(t->html->arena, "%s, %s late", found.call,
                                    ss_format_seconds(t->html->arena, lateness));
     }
@@ -178,19 +177,19 @@ static void write_row(const table *t, size_t row, const char *verdict)
     ss_text_put(t->html, "</tr>\n");
 }
 
-static void write_table(ss_text *html, const ss_plan *plan, const ss_meeting *meeting,
+static void write_table(ss_text *html, const ss_plan *plan, const ss_collective_failure *failure,
                         const char *verdict)
 {
-    size_t before = ss_min(meeting->seq - 1, ROWS_BEFORE);
-    table t = {html, plan, meeting, meeting->seq - before, before};
-    SS_EACH (member, meeting->callers)
+    size_t before = ss_min(failure->seq - 1, ROWS_BEFORE);
+    table t = {html, plan, failure, failure->seq - before, before};
+    SS_EACH (member, failure->callers)
         add_member(&t, member, false);
-    SS_EACH (member, meeting->absent)
+    SS_EACH (member, failure->absent)
         add_member(&t, member, true);
     ss_ranks dropped = narrow(&t);
 
     ss_text_put(html, "<table><tr>");
-    ss_html_element(html, "th", "%s group", ss_group_name(meeting->group));
+    ss_html_element(html, "th", "%s group", plan->comms.at[failure->comm].name);
     SS_EACH (each, t.columns)
         ss_html_element(html, "th", "%s", ss_ranks_describe(html->arena, &each->ranks));
     ss_text_put(html, "</tr>\n");
@@ -202,18 +201,18 @@ static void write_table(ss_text *html, const ss_plan *plan, const ss_meeting *me
 }
 
 /* A job that has died of something else never comes to the collective. */
-static bool is_reported(const ss_result *result, const ss_meeting *meeting)
+static bool is_reported(const ss_result *result, const ss_collective_failure *failure)
 {
     SS_EACH (finding, result->findings)
-        if (meeting->trouble && finding->seq == meeting->seq)
+        if (failure->status && finding->seq == failure->seq)
             return true;
     return false;
 }
 
 void ss_html_write_calls(ss_text *html, const ss_result *result)
 {
-    const ss_meeting *crossing = &result->predicted->crossing;
-    const ss_meeting *stall = &result->predicted->stall;
+    const ss_collective_failure *crossing = &result->predicted->crossing;
+    const ss_collective_failure *stall = &result->predicted->stall;
     bool is_crossed = is_reported(result, crossing);
     if (!is_crossed && !is_reported(result, stall))
         return;
@@ -229,8 +228,8 @@ void ss_html_write_calls(ss_text *html, const ss_result *result)
     if (is_crossed)
         ss_html_element(html, "h3", "NCCL lets that through. The job stops later:");
     write_table(html, result->plan, stall,
-                stall->trouble == SS_TROUBLE_TIMEOUT ? "times out"
-                : is_crossed                         ? "stops here"
-                                                     : "first difference");
+                stall->status == SS_MATCH_TIMEOUT ? "times out"
+                : is_crossed                      ? "stops here"
+                                                  : "first difference");
     ss_text_put(html, "</section>\n");
 }

@@ -44,14 +44,14 @@ static void write_verdict(ss_text *html, const ss_result *result, const char *ti
                     "%s", verdict_of(result));
     ss_text_put(html, "<div>");
     ss_html_element(html, "h1", "%s", title);
-    if (result->job->title)
+    if (result->plan->title)
         ss_html_element(html, "p", "%s", ss_describe_job(html->arena, result));
     ss_text_put(html, "</div></header>\n");
     SS_EACH (finding, result->findings) {
         const char *severity = ss_is_error(finding) ? "error" : "warning";
         ss_text_printf(html, "<section class=\"finding %s\"><h2>", severity);
         ss_html_element(html, "b", "%s: %s", severity, ss_finding_kind_name(finding->kind));
-        ss_html_words(html, ss_finding_place(html->arena, result->job, finding));
+        ss_html_words(html, ss_finding_place(html->arena, result->plan, finding));
         ss_text_put(html, "</h2>\n");
         write_remarks(html,
                       ss_finding_remarks(html->arena, finding, result->findings.at, SIZE_MAX));
@@ -66,10 +66,10 @@ static void write_figures(ss_text *html, const ss_result *result)
     ss_text_put(html, "</section>\n");
 }
 
-static void write_measured(ss_text *html, const ss_measured *measured)
+static void write_measured(ss_text *html, const ss_plan *plan, const ss_measured *measured)
 {
     ss_text lines = {.arena = html->arena};
-    ss_measured_write_text(&lines, measured);
+    ss_measured_write_text(&lines, plan, measured);
     ss_text_put(html, "<section id=\"measured\"><h2>Measured on the GPUs</h2>\n<pre>");
     for (const char *line = ss_text_string(&lines); *line;) {
         size_t length = strcspn(line, "\n");
@@ -88,11 +88,11 @@ static void write_assumptions(ss_text *html, const ss_result *result)
     ss_text_put(html, "</ul></section>\n");
 }
 
-static void write_page(ss_text *html, const ss_exhibit *exhibit)
+static void write_page(ss_text *html, const ss_report_data *data)
 {
-    const ss_result *result = exhibit->result;
+    const ss_result *result = data->result;
     const char *title =
-        result->job->title ? result->job->title : ss_describe_job(html->arena, result);
+        result->plan->title ? result->plan->title : ss_describe_job(html->arena, result);
     bool fails = ss_has_error(&result->findings);
     write_head(html, result, title);
     ss_text_put(html, "<body>\n<main>\n");
@@ -100,22 +100,22 @@ static void write_page(ss_text *html, const ss_exhibit *exhibit)
     if (!fails)
         write_figures(html, result);
     ss_html_write_calls(html, result);
-    ss_html_write_memory(html, exhibit);
-    ss_html_write_timeline(html, exhibit);
+    ss_html_write_memory(html, data);
+    ss_html_write_timeline(html, data);
     if (fails)
         write_figures(html, result);
     if (result->ran && result->ran->measured)
-        write_measured(html, result->ran->measured);
+        write_measured(html, result->plan, result->ran->measured);
     ss_html_write_shards(html, result->plan);
     write_assumptions(html, result);
     ss_html_element(html, "footer", "shardsim %s, backend %s", PACKAGE_VERSION, result->backend);
     ss_text_put(html, "\n</main>\n</body>\n</html>\n");
 }
 
-ss_status ss_html_save(const ss_exhibit *exhibit, const char *path, ss_error *err)
+ss_status ss_html_save(const ss_report_data *data, const char *path, ss_error *err)
 {
     ss_text html = {.arena = ss_arena_create()};
-    write_page(&html, exhibit);
+    write_page(&html, data);
     ss_status status = ss_write_file(path, html.bytes, html.length, err);
     ss_arena_free(html.arena);
     return status;

@@ -7,6 +7,6 @@
 #define SS_HTML_TIMELINES 3U /* the recordings that are drawn */
 
 /* On SS_ESYSTEM an earlier file is as it was. */
-ss_status ss_html_save(const ss_exhibit *exhibit, const char *path, ss_error *err);
+ss_status ss_html_save(const ss_report_data *data, const char *path, ss_error *err);
 
 #endif

@@ -3,10 +3,10 @@
 
 #include "common/findings/words.h"
 #include "common/report/figures.h"
-#include "common/report/html/sections.h"
 #include "common/report/html/memory_chart.h"
+#include "common/report/html/sections.h"
 
-#define COLUMN_WIDTH ((double)SS_PLOT_WIDTH / SS_SKYLINE_COLUMNS)
+#define COLUMN_WIDTH ((double)SS_PLOT_WIDTH / SS_MEMORY_COLUMNS)
 #define TOP 22
 #define BOTTOM 282
 #define HEIGHT (BOTTOM + 24)
@@ -18,7 +18,7 @@
 
 typedef struct chart {
     ss_text *html;
-    const ss_skyline *sky;
+    const ss_memory_chart *layout;
     ss_capacity capacity;
     double top_bytes;
 } chart;
@@ -32,12 +32,12 @@ static double choose_top(const chart *c)
 {
     double capacity = (double)c->capacity.total;
     double most = 1;
-    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++)
-        most = fmax(most, (double)c->sky->columns[i].reserved);
-    if (!c->sky->shortage)
+    for (size_t i = 0; i < SS_MEMORY_COLUMNS; i++)
+        most = fmax(most, (double)c->layout->columns[i].reserved);
+    if (!c->layout->oom)
         return most < LEAST_SHARE_TO_SCALE * capacity ? 1.1 * most : fmax(most, capacity);
     double wanted =
-        (double)c->sky->shortage->memory.reserved + (double)c->sky->shortage->refused.at[0].bytes;
+        (double)c->layout->oom->memory.reserved + (double)c->layout->oom->failed.at[0].bytes;
     return fmax(fmax(most, capacity), fmin(wanted, HIGHEST_REFUSAL * capacity));
 }
 
@@ -66,8 +66,8 @@ static void draw_area(const chart *c, const char *style, size_t layers)
 {
     ss_text_printf(c->html, "<path class=\"area %s\" d=\"M%d %d", style, SS_PLOT_LEFT, BOTTOM);
     double level = BOTTOM;
-    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++) {
-        double y = round(2 * y_of(c, (double)stacked_bytes(&c->sky->columns[i], layers))) / 2;
+    for (size_t i = 0; i < SS_MEMORY_COLUMNS; i++) {
+        double y = round(2 * y_of(c, (double)stacked_bytes(&c->layout->columns[i], layers))) / 2;
         if (y != level)
             ss_text_printf(c->html, "H%gV%g", x_of((double)i), y);
         level = y;
@@ -77,8 +77,8 @@ static void draw_area(const chart *c, const char *style, size_t layers)
 
 static bool is_used(const chart *c, ss_use use)
 {
-    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++)
-        if (c->sky->columns[i].by_use[use])
+    for (size_t i = 0; i < SS_MEMORY_COLUMNS; i++)
+        if (c->layout->columns[i].by_use[use])
             return true;
     return false;
 }
@@ -104,12 +104,12 @@ static void draw_actions(const chart *c)
     ss_arena *arena = c->html->arena;
     double free_from = SS_PLOT_LEFT;
     double marked = -INFINITY;
-    SS_EACH (part, c->sky->stretches) {
+    SS_EACH (part, c->layout->stretches) {
         double left = x_of(part->left);
         double width = part->width * COLUMN_WIDTH;
-        const char *number = ss_format(arena, "%u", part->action);
+        const char *number = ss_format(arena, "%u", part->section);
         const char *label = ss_format(arena, "%s %s", number,
-                                      ss_action_title(arena, c->sky->result->job, part->action));
+                                      ss_section_title(arena, c->layout->result, part->section));
         if (ss_svg_text_width(label) + 10 > width)
             label = number;
         if (left < free_from || (width < NARROWEST_MARKED_ACTION && left < marked + 60))
@@ -150,13 +150,13 @@ static void draw_label(const chart *c, const char *style, double x, double y, co
 
 static void draw_peak(const chart *c)
 {
-    const ss_gpu_memory *peak = &c->sky->columns[c->sky->peak];
-    double x = x_of((double)c->sky->peak + 0.5);
+    const ss_gpu_memory *peak = &c->layout->columns[c->layout->peak];
+    double x = x_of((double)c->layout->peak + 0.5);
     double y = y_of(c, (double)peak->allocated);
     bool is_near_limit = fabs(y - y_of(c, (double)c->capacity.total)) < 24;
     ss_text_printf(c->html, "<circle class=\"peak\" cx=\"%.1f\" cy=\"%.1f\" r=\"4.5\"/>\n", x, y);
     draw_label(
-        c, "", x, y + (is_near_limit || c->sky->shortage ? 18 : -6),
+        c, "", x, y + (is_near_limit || c->layout->oom ? 18 : -6),
         ss_format(c->html->arena, "peak %s", ss_format_bytes(c->html->arena, peak->allocated)));
 }
 
@@ -164,11 +164,11 @@ static void draw_peak(const chart *c)
 static void draw_refusals(const chart *c)
 {
     ss_arena *arena = c->html->arena;
-    const ss_refusal *first = c->sky->shortage->refused.at;
-    double base = (double)c->sky->shortage->memory.reserved;
-    size_t drawn = SS_SKYLINE_COLUMNS;
-    SS_EACH (refusal, c->sky->shortage->refused) {
-        size_t column = c->sky->column_of[refusal->op - c->sky->ops];
+    const ss_failed_alloc *first = c->layout->oom->failed.at;
+    double base = (double)c->layout->oom->memory.reserved;
+    size_t drawn = SS_MEMORY_COLUMNS;
+    SS_EACH (refusal, c->layout->oom->failed) {
+        size_t column = c->layout->column_of[refusal->op - c->layout->ops];
         double top = fmin(y_of(c, base + (double)refusal->bytes), y_of(c, base) - 8);
         double x = x_of((double)column);
         double width = refusal->op->alloc.only_warns ? 2 * COLUMN_WIDTH : SS_PLOT_RIGHT - x;
@@ -176,13 +176,13 @@ static void draw_refusals(const chart *c)
             ss_svg_box(c->html, "refusal",
                        (ss_box){x, top, fmin(width, 2 * SS_FATAL_COLUMNS * COLUMN_WIDTH),
                                 y_of(c, base) - top},
-                       ss_allocation_label(arena, c->sky->result->model, refusal->op));
+                       ss_allocation_label(arena, c->layout->result->plan, refusal->op));
         drawn = column;
     }
     const char *words = ss_format(arena, "%s refused", ss_format_bytes(arena, first->bytes));
-    if (c->sky->shortage->refused.count > 1)
-        words = ss_format(arena, "%s, then %zu more", words, c->sky->shortage->refused.count - 1);
-    double x = x_of(c->sky->column_of[first->op - c->sky->ops]);
+    if (c->layout->oom->failed.count > 1)
+        words = ss_format(arena, "%s, then %zu more", words, c->layout->oom->failed.count - 1);
+    double x = x_of(c->layout->column_of[first->op - c->layout->ops]);
     draw_label(c, "alarm", fmax(x, SS_PLOT_LEFT + 140), y_of(c, (double)c->capacity.total) - 6,
                words);
 }
@@ -196,7 +196,7 @@ static void write_key(const chart *c, const char *style, const char *name, uint6
 
 static void write_legend(const chart *c)
 {
-    const ss_gpu_memory *peak = &c->sky->columns[c->sky->peak];
+    const ss_gpu_memory *peak = &c->layout->columns[c->layout->peak];
     ss_text_put(c->html, "<ul class=\"legend\">");
     for (size_t i = 0; i < SS_USE_COUNT; i++)
         if (is_used(c, stacking[i]))
@@ -217,7 +217,7 @@ static void draw_chart(const chart *c)
             draw_area(c, ss_use_name(stacking[layers - 1]), layers);
     draw_actions(c);
     draw_capacity(c);
-    if (c->sky->shortage)
+    if (c->layout->oom)
         draw_refusals(c);
     draw_peak(c);
     ss_text_put(c->html, "</svg>\n");
@@ -227,22 +227,24 @@ static void draw_chart(const chart *c)
 static void write_introduction(const chart *c, const char *ranks)
 {
     ss_arena *arena = c->html->arena;
-    const ss_job *job = c->sky->result->job;
-    const ss_op *peak = &c->sky->ops[c->sky->peak_place];
-    bool is_in_pass = peak->phase >= SS_PHASE_FORWARD && peak->phase <= SS_PHASE_OPTIMIZER;
+    const ss_plan *plan = c->layout->result->plan;
+    const ss_op *peak = &c->layout->ops[c->layout->peak_place];
+    ss_phase phase = ss_origin_of(plan, peak)->phase;
+    bool is_in_pass = phase >= SS_PHASE_FORWARD && phase <= SS_PHASE_OPTIMIZER;
     ss_html_element(
         c->html, "p",
         "On %s%s, in program order, with repeats cut short. Sizes are at the peak, in %s%s.",
-        job->cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->sky->device) : "", ranks,
-        is_in_pass ? ss_format(arena, "the %s phase of ", ss_phase_name(peak->phase)) : "",
-        ss_action_label(arena, job, peak->action));
+        plan->machine.cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->layout->device)
+                                                : "",
+        ranks, is_in_pass ? ss_format(arena, "the %s phase of ", ss_phase_name(phase)) : "",
+        ss_section_label(arena, plan, peak->section));
 }
 
-static void write_chart(ss_text *html, const ss_exhibit *exhibit)
+static void write_chart(ss_text *html, const ss_report_data *data)
 {
-    chart c = {html, ss_skyline_of(html->arena, exhibit), ss_capacity_of(exhibit->result)};
+    chart c = {html, ss_memory_chart_of(html->arena, data), ss_capacity_of(data->result)};
     c.top_bytes = choose_top(&c);
-    write_introduction(&c, ss_recorded_ranks(html->arena, exhibit, c.sky->recording));
+    write_introduction(&c, ss_recorded_ranks(html->arena, data, c.layout->recording));
     draw_chart(&c);
 }
 
@@ -269,11 +271,11 @@ static void write_table(ss_text *html, const ss_result *result)
     ss_text_put(html, "</table>\n");
 }
 
-void ss_html_write_memory(ss_text *html, const ss_exhibit *exhibit)
+void ss_html_write_memory(ss_text *html, const ss_report_data *data)
 {
     ss_text_put(html, "<section id=\"memory\"><h2>GPU memory</h2>\n");
-    if (exhibit->recordings.at[0].reached)
-        write_chart(html, exhibit);
-    write_table(html, exhibit->result);
+    if (data->recordings.at[0].reached)
+        write_chart(html, data);
+    write_table(html, data->result);
     ss_text_put(html, "</section>\n");
 }

@@ -7,53 +7,53 @@
 
 #define PROMINENT_SHARE 0.25 /* of an action's width */
 
-static const ss_gpu_memory *level_at(const ss_skyline *sky, uint32_t place, uint32_t device)
+static const ss_gpu_memory *level_at(const ss_memory_chart *layout, uint32_t place, uint32_t device)
 {
-    return &sky->recording->levels
-                .at[ss_level_index(sky->result->job, sky->recording, place, device)];
+    return &layout->recording->levels
+                .at[ss_level_index(layout->result->plan, layout->recording, place, device)];
 }
 
-static uint32_t fullest_device(const ss_skyline *sky)
+static uint32_t fullest_device(const ss_memory_chart *layout)
 {
     uint32_t fullest = 0;
     uint64_t most = 0;
-    for (uint32_t place = 0; place < sky->recording->reached; place++)
-        for (uint32_t device = 0; device < sky->result->job->cluster.gpus_per_rank; device++)
-            if (level_at(sky, place, device)->allocated > most) {
-                most = level_at(sky, place, device)->allocated;
+    for (uint32_t place = 0; place < layout->recording->reached; place++)
+        for (uint32_t device = 0; device < layout->result->plan->machine.cluster.gpus_per_rank;
+             device++)
+            if (level_at(layout, place, device)->allocated > most) {
+                most = level_at(layout, place, device)->allocated;
                 fullest = device;
             }
     return fullest;
 }
 
-static void find_actions(ss_skyline *sky)
+static void find_actions(ss_memory_chart *layout)
 {
-    for (; sky->places < sky->recording->reached; sky->places++) {
-        uint32_t action = sky->ops[sky->places].action;
-        if (sky->places && ss_is_never_reached(sky->result, action))
+    for (; layout->places < layout->recording->reached; layout->places++) {
+        uint32_t action = layout->ops[layout->places].section;
+        if (layout->places && ss_is_never_reached(layout->result, action))
             break;
-        if (!sky->places || action != sky->ops[sky->places - 1].action)
-            SS_PUSH(sky->arena, sky->stretches, (ss_stretch){action, sky->places});
-        sky->stretches.at[sky->stretches.count - 1].count++;
+        if (!layout->places || action != layout->ops[layout->places - 1].section)
+            SS_PUSH(layout->arena, layout->stretches, (ss_stretch){action, layout->places});
+        layout->stretches.at[layout->stretches.count - 1].count++;
     }
 }
 
 /* Widths follow the actions' lengths only loosely, and one that runs short gets more. */
-static void lay_out_actions(ss_skyline *sky)
+static void lay_out_actions(ss_memory_chart *layout)
 {
     double mean = 0;
-    SS_EACH (part, sky->stretches)
-        mean += sqrt(part->count) / (double)sky->stretches.count;
+    SS_EACH (part, layout->stretches)
+        mean += sqrt(part->count) / (double)layout->stretches.count;
     double total = 0;
-    SS_EACH (part, sky->stretches) {
-        bool is_short = sky->shortage && sky->shortage->refused.at[0].op->action == part->action;
+    SS_EACH (part, layout->stretches) {
+        bool is_short = layout->oom && layout->oom->failed.at[0].op->section == part->section;
         part->width = sqrt(part->count) + (is_short ? 2 * mean : mean / 2);
         total += part->width;
     }
-    int columns =
-        SS_SKYLINE_COLUMNS - (sky->shortage && sky->shortage->fatal ? SS_FATAL_COLUMNS : 0);
+    int columns = SS_MEMORY_COLUMNS - (layout->oom && layout->oom->fatal ? SS_FATAL_COLUMNS : 0);
     double left = 0;
-    SS_EACH (part, sky->stretches) {
+    SS_EACH (part, layout->stretches) {
         part->left = left;
         part->width *= columns / total;
         left += part->width;
@@ -61,24 +61,24 @@ static void lay_out_actions(ss_skyline *sky)
 }
 
 /* How much a place stands out: a large allocation lasts only a few, and would be a hairline. */
-static double prominence(const ss_skyline *sky, uint32_t place)
+static double prominence(const ss_memory_chart *layout, uint32_t place)
 {
-    double before = place ? (double)level_at(sky, place - 1, sky->device)->allocated : 0;
-    double rise = fmax((double)level_at(sky, place, sky->device)->allocated - before, 0);
+    double before = place ? (double)level_at(layout, place - 1, layout->device)->allocated : 0;
+    double rise = fmax((double)level_at(layout, place, layout->device)->allocated - before, 0);
     return rise * rise;
 }
 
-static void lay_out_places(ss_skyline *sky, const ss_stretch *part)
+static void lay_out_places(ss_memory_chart *layout, const ss_stretch *part)
 {
     double total = 0;
     for (uint32_t i = 0; i < part->count; i++)
-        total += prominence(sky, part->first + i);
+        total += prominence(layout, part->first + i);
     double share = total > 0 ? PROMINENT_SHARE : 0;
     double left = part->left;
     for (uint32_t place = part->first; place < part->first + part->count; place++) {
-        sky->column_of[place] = (uint16_t)fmin(left, SS_SKYLINE_COLUMNS - 1);
+        layout->column_of[place] = (uint16_t)fmin(left, SS_MEMORY_COLUMNS - 1);
         left += part->width *
-                ((1 - share) / part->count + share * prominence(sky, place) / fmax(total, 1));
+                ((1 - share) / part->count + share * prominence(layout, place) / fmax(total, 1));
     }
 }
 
@@ -91,48 +91,47 @@ static void raise_column(ss_gpu_memory *column, const ss_gpu_memory *level)
 }
 
 /* A column shows its fullest moment, so that no peak is lost. */
-static void fill_columns(ss_skyline *sky)
+static void fill_columns(ss_memory_chart *layout)
 {
-    for (uint32_t place = 0; place < sky->places; place++) {
-        const ss_gpu_memory *level = level_at(sky, place, sky->device);
-        size_t first = sky->column_of[place];
-        size_t end = place + 1 < sky->places ? sky->column_of[place + 1] : SS_SKYLINE_COLUMNS;
-        if (level->allocated > sky->columns[sky->peak].allocated) {
-            sky->peak = first;
-            sky->peak_place = place;
+    for (uint32_t place = 0; place < layout->places; place++) {
+        const ss_gpu_memory *level = level_at(layout, place, layout->device);
+        size_t first = layout->column_of[place];
+        size_t end = place + 1 < layout->places ? layout->column_of[place + 1] : SS_MEMORY_COLUMNS;
+        if (level->allocated > layout->columns[layout->peak].allocated) {
+            layout->peak = first;
+            layout->peak_place = place;
         }
         for (size_t column = first; column < ss_max(end, first + 1); column++)
-            raise_column(&sky->columns[column], level);
+            raise_column(&layout->columns[column], level);
     }
 }
 
-static const ss_shortage *own_shortage(const ss_exhibit *exhibit, uint32_t rank)
+static const ss_oom *own_oom(const ss_report_data *data, uint32_t rank)
 {
-    const ss_result *result = exhibit->result;
-    const ss_shortage *shortage = &result->evidence->shortage;
+    const ss_result *result = data->result;
+    const ss_oom *oom = &result->evidence->oom;
     if (!ss_findings_find(&result->findings, SS_OUT_OF_MEMORY))
         return NULL;
     const uint32_t *class_of = result->plan->class_of;
-    bool is_own =
-        exhibit->is_measured ? shortage->rank == rank : class_of[shortage->rank] == class_of[rank];
-    return is_own ? shortage : NULL;
+    bool is_own = data->is_measured ? oom->rank == rank : class_of[oom->rank] == class_of[rank];
+    return is_own ? oom : NULL;
 }
 
-const ss_skyline *ss_skyline_of(ss_arena *arena, const ss_exhibit *exhibit)
+const ss_memory_chart *ss_memory_chart_of(ss_arena *arena, const ss_report_data *data)
 {
-    const ss_recording *recording = &exhibit->recordings.at[0];
-    ss_skyline *sky = SS_NEW(arena, ss_skyline, 1);
-    *sky = (ss_skyline){.arena = arena,
-                        .result = exhibit->result,
-                        .recording = recording,
-                        .ops = ss_recorded_program(exhibit, recording)->ops.at,
-                        .shortage = own_shortage(exhibit, recording->rank),
-                        .column_of = SS_NEW(arena, uint16_t, recording->reached)};
-    sky->device = sky->shortage ? sky->shortage->refused.at[0].op->device : fullest_device(sky);
-    find_actions(sky);
-    lay_out_actions(sky);
-    SS_EACH (part, sky->stretches)
-        lay_out_places(sky, part);
-    fill_columns(sky);
-    return sky;
+    const ss_recording *recording = &data->recordings.at[0];
+    ss_memory_chart *layout = SS_NEW(arena, ss_memory_chart, 1);
+    *layout = (ss_memory_chart){.arena = arena,
+                                .result = data->result,
+                                .recording = recording,
+                                .ops = ss_recorded_program(data, recording)->ops.at,
+                                .oom = own_oom(data, recording->rank),
+                                .column_of = SS_NEW(arena, uint16_t, recording->reached)};
+    layout->device = layout->oom ? layout->oom->failed.at[0].op->device : fullest_device(layout);
+    find_actions(layout);
+    lay_out_actions(layout);
+    SS_EACH (part, layout->stretches)
+        lay_out_places(layout, part);
+    fill_columns(layout);
+    return layout;
 }

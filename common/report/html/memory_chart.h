@@ -5,30 +5,30 @@
 
 #include "common/report/report_data.h"
 
-#define SS_SKYLINE_COLUMNS 480
+#define SS_MEMORY_COLUMNS 480
 #define SS_FATAL_COLUMNS 10 /* the last, for a refusal that ends the job */
 
 typedef struct ss_stretch {
-    uint32_t action, first, count; /* its places */
-    double left, width;            /* in columns */
+    uint32_t section, first, count; /* its places */
+    double left, width;             /* in columns */
 } ss_stretch;
 
-typedef struct ss_skyline {
+typedef struct ss_memory_chart {
     ss_arena *arena;
     const ss_result *result;
     const ss_recording *recording;
     const ss_op *ops;
-    const ss_shortage *shortage; /* NULL unless it is this rank's */
-    uint32_t device;             /* the one that runs short, or else the fullest */
+    const ss_oom *oom; /* NULL unless it is this rank's */
+    uint32_t device;   /* the one that runs short, or else the fullest */
     SS_VEC(ss_stretch) stretches;
     uint32_t places;
     uint16_t *column_of; /* by place */
-    ss_gpu_memory columns[SS_SKYLINE_COLUMNS];
+    ss_gpu_memory columns[SS_MEMORY_COLUMNS];
     size_t peak;         /* its column */
     uint32_t peak_place; /* and its operation */
-} ss_skyline;
+} ss_memory_chart;
 
 /* Of the first recording, which has reached some operation. */
-const ss_skyline *ss_skyline_of(ss_arena *arena, const ss_exhibit *exhibit);
+const ss_memory_chart *ss_memory_chart_of(ss_arena *arena, const ss_report_data *data);
 
 #endif

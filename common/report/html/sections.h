@@ -2,14 +2,14 @@
 #ifndef SS_REPORT_HTML_SECTIONS_H
 #define SS_REPORT_HTML_SECTIONS_H
 
-#include "common/report/report_data.h"
 #include "common/report/html/markup.h"
+#include "common/report/report_data.h"
 
 extern const char ss_html_style[];
 
 void ss_html_write_calls(ss_text *html, const ss_result *result);
-void ss_html_write_memory(ss_text *html, const ss_exhibit *exhibit);
-void ss_html_write_timeline(ss_text *html, const ss_exhibit *exhibit);
+void ss_html_write_memory(ss_text *html, const ss_report_data *data);
+void ss_html_write_timeline(ss_text *html, const ss_report_data *data);
 void ss_html_write_shards(ss_text *html, const ss_plan *plan);
 
 #endif

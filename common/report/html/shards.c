@@ -6,6 +6,7 @@
 
 #include "common/base/hash.h"
 #include "common/findings/words.h"
+#include "common/planner/annotation.h"
 #include "common/report/html/sections.h"
 
 #define MOST_SHAPES 6U
@@ -36,12 +37,12 @@ static size_t add_shapes(ss_arena *arena, shapes *list, const ss_model *model,
                          const ss_program *program)
 {
     size_t left_out = 0;
-    for (size_t i = 0; i < program->unit_layouts.count; i++) {
-        int32_t number = program->unit_layouts.at[i];
-        if (number == SS_NONE || !program->layouts.at[number].part_numel)
+    for (size_t i = 0; i < program->annotation->unit_layouts.count; i++) {
+        int32_t number = program->annotation->unit_layouts.at[i];
+        if (number == SS_NONE || !program->annotation->layouts.at[number].part_numel)
             continue;
-        shape own = {.unit = &program->units->list.at[i],
-                     .layout = &program->layouts.at[number],
+        shape own = {.unit = &program->annotation->units->list.at[i],
+                     .layout = &program->annotation->layouts.at[number],
                      .first_in = program};
         own.key = shape_key(model, own.unit, own.layout);
         size_t at = 0;
@@ -133,14 +134,14 @@ static void write_entry(ss_text *html, const ss_model *model, const shape *s, co
 static void write_heading(ss_text *html, const ss_plan *plan, const shape *s)
 {
     ss_arena *arena = html->arena;
-    const ss_model *model = plan->model;
+    const ss_model *model = plan->annotation->model;
     ss_text title = {.arena = arena};
     ss_text_printf(&title, "%s (%s)",
                    ss_capitalised(arena, ss_unit_label(arena, model, s->unit->module)),
                    model->modules.at[s->unit->module].class_name);
     if (s->count > 1)
         ss_text_printf(&title, " and %s like it", ss_format_count(arena, s->count - 1));
-    if (ss_ranks_size(&s->ranks) < plan->job->world_size)
+    if (ss_ranks_size(&s->ranks) < plan->machine.world_size)
         ss_text_printf(&title, ", as wrapped on %s", ss_ranks_describe(arena, &s->ranks));
     ss_html_element(html, "h3", "%s", ss_text_string(&title));
     uint64_t padded = s->layout->part_numel * s->layout->parts;
@@ -165,7 +166,7 @@ static void write_shape(ss_text *html, const ss_plan *plan, const shape *s)
     SS_EACH (entry, layout->entries) {
         const ss_entry *own = entry;
         if (entry->numel && compare_entries(&own, &last) <= 0)
-            write_entry(html, plan->model, s, entry);
+            write_entry(html, plan->annotation->model, s, entry);
     }
     ss_text_put(html, "</table>\n");
     if (layout->entries.count > MOST_PARAMETERS)
@@ -194,15 +195,18 @@ static void write_introduction(ss_text *html, const ss_job *job)
 
 void ss_html_write_shards(ss_text *html, const ss_plan *plan)
 {
+    if (!plan->annotation)
+        return;
     shapes list = {0};
     size_t left_out = 0;
     SS_EACH (program, plan->programs)
-        if (plan->job->parallel.shard_size > 1)
-            left_out = ss_max(left_out, add_shapes(html->arena, &list, plan->model, program));
-    if (!list.count && plan->job->parallel.shard_size > 1)
+        if (plan->annotation->job->parallel.shard_size > 1)
+            left_out =
+                ss_max(left_out, add_shapes(html->arena, &list, plan->annotation->model, program));
+    if (!list.count && plan->annotation->job->parallel.shard_size > 1)
         return; /* the job fails before it is wrapped */
     ss_text_put(html, "<section id=\"shards\"><h2>Parameters on the ranks</h2>\n");
-    write_introduction(html, plan->job);
+    write_introduction(html, plan->annotation->job);
     if (list.count)
         qsort(list.at, list.count, sizeof *list.at, compare_shapes);
     SS_EACH (each, list)

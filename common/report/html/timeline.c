@@ -8,8 +8,7 @@
 #include "common/report/html/html.h"
 #include "common/report/html/sections.h"
 
-#define HOST_LANE SS_STREAM_COUNT
-#define LANES (SS_STREAM_COUNT + 1)
+#define HOST_LANE SS_MAX_STREAMS
 #define LANE_HEIGHT 18
 #define LANE_PITCH 21
 #define HEADING_HEIGHT 24
@@ -22,7 +21,7 @@
 
 typedef struct timeline {
     ss_text *html;
-    const ss_exhibit *exhibit;
+    const ss_report_data *data;
     size_t recordings;
     double from, to;
     const ss_recording *recording; /* the one at hand */
@@ -43,6 +42,11 @@ static const ss_op *op_of(const timeline *t, const ss_activity *activity)
     return &t->program->ops.at[activity->op];
 }
 
+static ss_phase phase_of(const timeline *t, const ss_op *op)
+{
+    return ss_origin_of(t->data->result->plan, op)->phase;
+}
+
 static unsigned lane_of(const ss_op *op)
 {
     return ss_runs_on_host(op) ? HOST_LANE : op->stream;
@@ -53,8 +57,8 @@ static const char *style_of(const timeline *t, const ss_activity *activity)
     const ss_op *op = op_of(t, activity);
     if (activity->is_stuck)
         return "stuck";
-    return op->kind == SS_OP_COLLECTIVE ? ss_collective_name(op->call.type)
-                                        : ss_phase_name(op->phase);
+    return op->kind == SS_OP_CALL ? ss_collective_name(op->call.type)
+                                  : ss_phase_name(phase_of(t, op));
 }
 
 static double end_of(const timeline *t, const ss_activity *activity)
@@ -84,14 +88,14 @@ static uint64_t last_step(const ss_recording *recording)
  * view starts at a step. */
 static bool choose_view(timeline *t)
 {
-    bool fails = ss_has_error(&t->exhibit->result->findings);
+    bool fails = ss_has_error(&t->data->result->findings);
     bool has_step = false;
     bool has_stuck = false;
     t->from = INFINITY;
     for (size_t i = 0; i < t->recordings; i++)
-        has_step |= last_step(&t->exhibit->recordings.at[i]) != 0;
+        has_step |= last_step(&t->data->recordings.at[i]) != 0;
     for (size_t i = 0; i < t->recordings; i++) {
-        const ss_recording *recording = &t->exhibit->recordings.at[i];
+        const ss_recording *recording = &t->data->recordings.at[i];
         uint64_t step = last_step(recording);
         SS_EACH (activity, recording->activities) {
             bool is_wanted = !has_step || (step && activity->step == step);
@@ -112,12 +116,12 @@ static const char *describe_block(const timeline *t, const block *b)
     ss_arena *arena = t->html->arena;
     const ss_op *op = op_of(t, b->longest);
     const char *length = ss_format_seconds(arena, b->end - b->start);
-    if (op->kind != SS_OP_COLLECTIVE)
-        return ss_format(arena, "%s: %s", ss_phase_name(op->phase), length);
-    return ss_format(
-        arena, "%s %" PRIu64 ", for %s%s: %s", ss_collective_name(op->call.type), b->longest->seq,
-        ss_call_purpose(arena, t->exhibit->result->plan, t->program, op),
-        b->count > 1 ? ", with its neighbours" : "", b->longest->is_stuck ? "never ends" : length);
+    if (op->kind != SS_OP_CALL)
+        return ss_format(arena, "%s: %s", ss_phase_name(phase_of(t, op)), length);
+    return ss_format(arena, "%s %" PRIu64 ", for %s%s: %s", ss_collective_name(op->call.type),
+                     b->longest->seq, ss_call_purpose(arena, t->data->result->plan, op),
+                     b->count > 1 ? ", with its neighbours" : "",
+                     b->longest->is_stuck ? "never ends" : length);
 }
 
 static const char *label_of(const timeline *t, const ss_activity *activity)
@@ -154,18 +158,18 @@ static bool joins(const timeline *t, const block *b, const ss_activity *next)
         return false;
     if (x_of(t, next->end) - left < NARROWEST_BLOCK)
         return true;
-    if (op_of(t, b->longest)->kind == SS_OP_COLLECTIVE ||
+    if (op_of(t, b->longest)->kind == SS_OP_CALL ||
         x_of(t, next->start) - x_of(t, b->end) >= NARROWEST_GAP)
         return false;
     const ss_op *op = op_of(t, next);
-    return op->kind == SS_OP_COLLECTIVE ? x_of(t, next->end) - x_of(t, b->end) < NARROWEST_GAP
-                                        : op->phase == op_of(t, b->longest)->phase;
+    return op->kind == SS_OP_CALL ? x_of(t, next->end) - x_of(t, b->end) < NARROWEST_GAP
+                                  : phase_of(t, op) == phase_of(t, op_of(t, b->longest));
 }
 
 static void draw_lane(timeline *t, unsigned lane, double y)
 {
     ss_svg_text(t->html, "end", SS_PLOT_LEFT - 8, y + 13,
-                lane == HOST_LANE ? "host" : ss_stream_name(lane));
+                lane == HOST_LANE ? "host" : t->data->result->plan->streams.at[lane]);
     ss_svg_box(t->html, "lane", (ss_box){SS_PLOT_LEFT, y, SS_PLOT_WIDTH, LANE_HEIGHT}, NULL);
     block b = {0};
     SS_EACH (activity, t->recording->activities) {
@@ -186,11 +190,11 @@ static void draw_lane(timeline *t, unsigned lane, double y)
         draw_block(t, &b, y);
 }
 
-/* Turn to a recording, counted in order of rank. Returns a bit for each lane that it uses; compute
- * is always one. */
-static unsigned turn_to(timeline *t, size_t index)
+/* Turn to a recording, counted in order of rank. Returns the lanes that it uses; the default
+ * stream's is always one. */
+static ss_indices turn_to(timeline *t, size_t index)
 {
-    const ss_recording *all = t->exhibit->recordings.at;
+    const ss_recording *all = t->data->recordings.at;
     for (size_t i = 0; i < t->recordings; i++) {
         size_t lower = 0;
         for (size_t other = 0; other < t->recordings; other++)
@@ -198,11 +202,15 @@ static unsigned turn_to(timeline *t, size_t index)
         if (lower == index)
             t->recording = &all[i];
     }
-    t->program = ss_recorded_program(t->exhibit, t->recording);
-    unsigned lanes = 1U << SS_STREAM_COMPUTE;
+    t->program = ss_recorded_program(t->data, t->recording);
+    bool is_used[HOST_LANE + 1] = {[SS_DEFAULT_STREAM] = true};
     SS_EACH (activity, t->recording->activities)
         if (is_in_view(t, activity))
-            lanes |= 1U << lane_of(op_of(t, activity));
+            is_used[lane_of(op_of(t, activity))] = true;
+    ss_indices lanes = {0};
+    for (unsigned lane = 0; lane <= HOST_LANE; lane++)
+        if (is_used[lane])
+            SS_PUSH(t->html->arena, lanes, (int32_t)lane);
     return lanes;
 }
 
@@ -221,19 +229,17 @@ static void draw_chart(timeline *t)
 {
     double bottom = 0;
     for (size_t i = 0; i < t->recordings; i++)
-        bottom += HEADING_HEIGHT + LANE_PITCH * __builtin_popcount(turn_to(t, i));
+        bottom += HEADING_HEIGHT + LANE_PITCH * (double)turn_to(t, i).count;
     ss_svg_begin(t->html, bottom + AXIS_HEIGHT, "Compute and communication over time, by stream");
     draw_axis(t, bottom);
     double y = 0;
     for (size_t i = 0; i < t->recordings; i++) {
-        unsigned lanes = turn_to(t, i);
+        ss_indices lanes = turn_to(t, i);
         ss_svg_text(t->html, "strong halo", 0, y + 17,
-                    ss_recorded_ranks(t->html->arena, t->exhibit, t->recording));
+                    ss_recorded_ranks(t->html->arena, t->data, t->recording));
         y += HEADING_HEIGHT;
-        for (unsigned lane = 0; lane < LANES; lane++) {
-            if (!(lanes & 1U << lane))
-                continue;
-            draw_lane(t, lane, y);
+        SS_EACH (lane, lanes) {
+            draw_lane(t, (unsigned)*lane, y);
             y += LANE_PITCH;
         }
     }
@@ -245,33 +251,33 @@ static void draw_chart(timeline *t)
 
 static const char *describe_view(const timeline *t, bool has_step)
 {
-    const ss_recording *recording = &t->exhibit->recordings.at[0];
+    const ss_recording *recording = &t->data->recordings.at[0];
     if (recording->lacks_early_activities &&
         recording->activities.at[0].step == last_step(recording))
         return has_step ? "The end of the last step" : "The end of the program";
     if (!has_step)
         return "The whole program";
-    return ss_has_error(&t->exhibit->result->findings) ? "From the start of the last step"
-                                                       : "The last step";
+    return ss_has_error(&t->data->result->findings) ? "From the start of the last step"
+                                                    : "The last step";
 }
 
-static uint32_t last_action(const ss_exhibit *exhibit)
+static uint32_t last_action(const ss_report_data *data)
 {
-    const ss_recording *recording = &exhibit->recordings.at[0];
-    const ss_op *ops = ss_recorded_program(exhibit, recording)->ops.at;
-    return recording->reached ? ops[recording->reached - 1].action : 0;
+    const ss_recording *recording = &data->recordings.at[0];
+    const ss_op *ops = ss_recorded_program(data, recording)->ops.at;
+    return recording->reached ? ops[recording->reached - 1].section : 0;
 }
 
-void ss_html_write_timeline(ss_text *html, const ss_exhibit *exhibit)
+void ss_html_write_timeline(ss_text *html, const ss_report_data *data)
 {
-    timeline t = {html, exhibit, ss_min(exhibit->recordings.count, SS_HTML_TIMELINES)};
+    timeline t = {html, data, ss_min(data->recordings.count, SS_HTML_TIMELINES)};
     bool has_step = choose_view(&t);
-    if (!(t.to > t.from) || ss_is_never_reached(exhibit->result, last_action(exhibit)))
+    if (!(t.to > t.from) || ss_is_never_reached(data->result, last_action(data)))
         return;
-    size_t classes = exhibit->result->plan->programs.count;
+    size_t classes = data->result->plan->classes.count;
     ss_text_put(html, "<section id=\"timeline\"><h2>Timeline</h2>\n");
     ss_html_element(html, "p", "%s, as %s, by stream.%s", describe_view(&t, has_step),
-                    exhibit->is_measured ? "measured" : "predicted",
+                    data->is_measured ? "measured" : "predicted",
                     classes > t.recordings
                         ? ss_format(html->arena,
                                     " The job has %zu classes of ranks; --ranks picks others.",

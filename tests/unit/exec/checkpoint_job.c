@@ -34,10 +34,12 @@ static ss_program plan_program(ss_arena *arena, uint32_t ranks)
     SS_EACH (entry, layout.entries)
         entry->chunk = layout.part_numel;
 
-    ss_program program = {.units = units, .buffer_count = 1, .wrapped_at = 1};
-    SS_PUSH(arena, program.layouts, layout);
+    ss_program_annotation *annotation = SS_NEW(arena, ss_program_annotation, 1);
+    *annotation = (ss_program_annotation){.units = units, .wrapped_at = 1};
+    SS_PUSH(arena, annotation->layouts, layout);
+    SS_PUSH(arena, annotation->weights, 0);
+    ss_program program = {.buffer_count = 1, .annotation = annotation};
     SS_PUSH(arena, program.ops, (ss_op){.kind = SS_OP_ALLOC});
-    SS_PUSH(arena, program.weights, 0);
     return program;
 }
 
@@ -54,12 +56,14 @@ checkpoint_job *checkpoint_job_create(uint32_t ranks, bool sharded)
     own->job.world_size = ranks;
     for (size_t i = 0; i < PARAMETERS; i++)
         SS_PUSH(arena, own->model.parameters, tensors[i]);
-    own->plan = (ss_plan){.job = &own->job,
-                          .model = &own->model,
-                          .groups[SS_GROUP_SHARD] = {ranks, 1},
-                          .class_of = SS_NEW(arena, uint32_t, ranks)};
+    ss_comm *shards = SS_NEW(arena, ss_comm, 1);
+    *shards = ss_comm_strided(arena, "shard", ranks, 1, ranks);
+    ss_annotation *annotation = SS_NEW(arena, ss_annotation, 1);
+    *annotation = (ss_annotation){.job = &own->job, .model = &own->model, .shards = shards};
+    own->plan = (ss_plan){.annotation = annotation, .class_of = SS_NEW(arena, uint32_t, ranks)};
     SS_PUSH(arena, own->plan.programs, plan_program(arena, ranks));
-    own->progress.updates = SS_NEW(arena, uint64_t, PARAMETERS);
+    SS_PUSH(arena, own->plan.classes, (ss_class){.program = own->plan.programs.at});
+    own->training.updates = SS_NEW(arena, uint64_t, PARAMETERS);
     own->folder = ss_test_scratch_path(arena, "checkpoint");
     own->random = ranks;
     return own;
@@ -75,9 +79,9 @@ void checkpoint_start(checkpoint_job *own, uint64_t steps)
     SS_ASSERT_OK(ss_persist_create(ss_test_arena(), &own->plan, own->folder, ss_peers_alone(),
                                    &own->persist, &own->err),
                  own->err);
-    own->progress.steps = steps;
+    own->training.steps = steps;
     for (int32_t weight = 0; weight < PARAMETERS; weight++)
-        own->progress.updates[weight] = updates_after(steps, weight);
+        own->training.updates[weight] = updates_after(steps, weight);
 }
 
 const char *checkpoint_path(const char *name)
@@ -102,7 +106,7 @@ static void cut_slice(checkpoint_job *own, ss_slice slice, ss_content content,
         piece.data = ss_arena_alloc(ss_test_arena(), piece.count, ss_dtype_bytes(piece.dtype));
         for (uint64_t i = 0; i < piece.count; i++)
             ss_store(piece.dtype, piece.data, i,
-                     checkpoint_value(own->progress.steps, slice.weight, content, piece.first + i));
+                     checkpoint_value(own->training.steps, slice.weight, content, piece.first + i));
         SS_PUSH(ss_test_arena(), *pieces, piece);
         size_t other = ss_test_random(&own->random, pieces->count);
         pieces->at[pieces->count - 1] = pieces->at[other];
@@ -119,7 +123,7 @@ checkpoint_pieces checkpoint_cut(checkpoint_job *own, uint32_t action, uint32_t 
             slice = ss_entry_slice(entry, rank);
         if (action == SAVE_MODEL || action == LOAD_MODEL) {
             cut_slice(own, slice, SS_CONTENT_WEIGHTS, &pieces);
-        } else if (own->progress.updates[entry->weight] && own->job.train.optimizer != SS_SGD) {
+        } else if (own->training.updates[entry->weight] && own->job.train.optimizer != SS_SGD) {
             cut_slice(own, slice, SS_CONTENT_MOMENT1, &pieces);
             cut_slice(own, slice, SS_CONTENT_MOMENT2, &pieces);
         }
@@ -129,7 +133,7 @@ checkpoint_pieces checkpoint_cut(checkpoint_job *own, uint32_t action, uint32_t 
 
 void checkpoint_save(checkpoint_job *own, uint32_t action)
 {
-    SS_ASSERT_OK(ss_persist_open(own->persist, action, &own->progress, &own->err), own->err);
+    SS_ASSERT_OK(ss_persist_open(own->persist, action, &own->training, &own->err), own->err);
     for (uint32_t rank = own->job.world_size; rank-- > 0;) {
         checkpoint_pieces pieces = checkpoint_cut(own, action, rank);
         SS_EACH (piece, pieces)
@@ -149,7 +153,7 @@ void checkpoint_run_save(checkpoint_job *own, uint64_t steps)
 
 static void load_and_compare(checkpoint_job *own, uint32_t action)
 {
-    SS_ASSERT_OK(ss_persist_open(own->persist, action, &own->progress, &own->err), own->err);
+    SS_ASSERT_OK(ss_persist_open(own->persist, action, &own->training, &own->err), own->err);
     for (uint32_t rank = 0; rank < own->job.world_size; rank++) {
         checkpoint_pieces pieces = checkpoint_cut(own, action, rank);
         SS_EACH (expected, pieces) {
@@ -167,19 +171,19 @@ void checkpoint_run_load(checkpoint_job *own, uint64_t steps)
 {
     checkpoint_start(own, 99);
     load_and_compare(own, LOAD_MODEL);
-    ck_assert_uint_eq(own->progress.steps, steps);
+    ck_assert_uint_eq(own->training.steps, steps);
     load_and_compare(own, LOAD_OPTIMIZER);
     for (int32_t weight = 0; weight < PARAMETERS; weight++)
-        ck_assert_uint_eq(own->progress.updates[weight], updates_after(steps, weight));
+        ck_assert_uint_eq(own->training.updates[weight], updates_after(steps, weight));
     ss_persist_destroy(own->persist);
 }
 
 void checkpoint_expect_refusal(checkpoint_job *own, uint32_t action, const char *fragment)
 {
     checkpoint_start(own, 99);
-    SS_ASSERT_FAILS(ss_persist_open(own->persist, action, &own->progress, &own->err), SS_EINPUT,
+    SS_ASSERT_FAILS(ss_persist_open(own->persist, action, &own->training, &own->err), SS_EINPUT,
                     own->err, fragment);
-    ck_assert_uint_eq(own->progress.steps, 99);
+    ck_assert_uint_eq(own->training.steps, 99);
     ss_persist_destroy(own->persist);
 }
 

@@ -2,8 +2,8 @@
 #ifndef SS_TESTS_CHECKPOINT_JOB_H
 #define SS_TESTS_CHECKPOINT_JOB_H
 
-#include "common/checkpoint/safetensors.h"
 #include "common/checkpoint/persist.h"
+#include "common/checkpoint/safetensors.h"
 #include "tests/unit/harness.h"
 
 /* The parameters: fp32 [5, 3]; bf16 [3]; fp16 [4, 3], frozen; fp32 []; and EMBED's second name. */
@@ -16,7 +16,7 @@ typedef struct checkpoint_job {
     ss_job job;
     ss_model model;
     ss_plan plan;
-    ss_progress progress;
+    ss_training_state training;
     const char *folder;
     ss_persist *persist; /* after checkpoint_start() */
     uint64_t random;

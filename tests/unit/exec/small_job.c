@@ -11,22 +11,21 @@ const ss_result *small_job(const char *settings)
         settings);
 }
 
-ss_run_options usual_options(const ss_result *result)
+ss_status try_run_on(const ss_backend_ops *backend, const ss_result *result, uint64_t payload_limit,
+                     ss_outcome **ran_out, ss_error *err)
 {
-    return (ss_run_options){.peers = ss_peers_alone(),
-                            .predicted = result->predicted,
-                            .payload_limit = SS_DEFAULT_PAYLOAD_LIMIT,
-                            .verifies = true};
+    ss_run_options options = {.peers = ss_peers_alone(), .predicted = result->predicted};
+    ss_payload_options payload = {.limit = payload_limit, .verifies = true};
+    return ss_run_with_payload(ss_test_arena(), result->plan, backend, &options, &payload, ran_out,
+                               err);
 }
 
 const ss_outcome *run_on(const ss_backend_ops *backend, const ss_result *result,
                          uint64_t payload_limit)
 {
-    ss_run_options options = usual_options(result);
     ss_outcome *ran = NULL;
     ss_error err;
-    options.payload_limit = payload_limit;
-    SS_ASSERT_OK(ss_run(ss_test_arena(), result->plan, backend, &options, &ran, &err), err);
+    SS_ASSERT_OK(try_run_on(backend, result, payload_limit, &ran, &err), err);
     return ran;
 }
 

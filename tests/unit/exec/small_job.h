@@ -2,7 +2,7 @@
 #ifndef SS_TESTS_EXEC_SMALL_JOB_H
 #define SS_TESTS_EXEC_SMALL_JOB_H
 
-#include "common/exec/execute.h"
+#include "common/payload/run.h"
 #include "sim/sim.h"
 #include "tests/unit/planner/planned.h"
 
@@ -14,7 +14,8 @@ const ss_result *small_job(const char *settings);
 #define DDP "parallel.api=ddp\nparallel.bucket_cap_mb=0.002\n"
 #define HYBRID "parallel.strategy=hybrid_shard\nparallel.shard_size=2\n"
 
-ss_run_options usual_options(const ss_result *result);
+ss_status try_run_on(const ss_backend_ops *backend, const ss_result *result, uint64_t payload_limit,
+                     ss_outcome **ran_out, ss_error *err);
 
 /* The test fails unless the run comes to an end, whatever its verdict. */
 const ss_outcome *run_on(const ss_backend_ops *backend, const ss_result *result,

@@ -2,6 +2,7 @@
 #include "common/exec/allocator.h"
 #include "tests/unit/harness.h"
 
+#define STREAMS 8
 #define MIB(count) ((uint64_t)(count)*SS_MIB)
 
 /* A GPU of a given capacity, whose driver hands out rising addresses. */
@@ -65,7 +66,7 @@ static void stop(void)
     ck_assert_uint_eq(gpu.stats->reserved, 0);
 }
 
-static ss_block *try_take(uint64_t bytes, uint8_t stream)
+static ss_block *try_take(uint64_t bytes, uint16_t stream)
 {
     ss_block *block = NULL;
     if (ss_allocator_take(gpu.allocator, bytes, stream, &block, &gpu.asked, &gpu.err) != SS_OK)
@@ -84,7 +85,7 @@ static ss_block *take(uint64_t bytes)
 static uint64_t give(ss_block *block)
 {
     uint64_t address = ss_block_address(block);
-    ss_allocator_give(gpu.allocator, block, NULL);
+    ss_allocator_give(gpu.allocator, block, NULL, 0);
     return address;
 }
 
@@ -154,12 +155,12 @@ SS_TEST(allocator_a_block_waits_for_every_stream_that_used_it)
     start(SS_GIB, 0, false);
     ss_block *block = take(MIB(20));
     uint64_t address = ss_block_address(block);
-    ss_allocator_give(gpu.allocator, block, (uint64_t[SS_ALLOCATOR_STREAMS]){0, 5, 0, 2});
-    ss_allocator_completed(gpu.allocator, (uint64_t[SS_ALLOCATOR_STREAMS]){9, 5, 9, 1});
+    ss_allocator_give(gpu.allocator, block, (uint64_t[STREAMS]){0, 5, 0, 2}, STREAMS);
+    ss_allocator_completed(gpu.allocator, (uint64_t[STREAMS]){9, 5, 9, 1}, STREAMS);
     ck_assert_uint_eq(gpu.stats->allocated, 0);
     ck_assert_uint_eq(gpu.stats->active, MIB(20));
     ck_assert_uint_ne(ss_block_address(take(MIB(20))), address);
-    ss_allocator_completed(gpu.allocator, (uint64_t[SS_ALLOCATOR_STREAMS]){0, 0, 0, 2});
+    ss_allocator_completed(gpu.allocator, (uint64_t[STREAMS]){0, 0, 0, 2}, STREAMS);
     ck_assert_uint_eq(ss_block_address(take(MIB(20))), address);
     ck_assert_uint_eq(gpu.stats->peak_active, MIB(40));
     stop();
@@ -169,7 +170,7 @@ SS_TEST(allocator_a_refusal_releases_the_caches_of_all_streams)
 {
     start(MIB(100), 0, false);
     give(try_take(MIB(40), 1));
-    ss_allocator_give(gpu.allocator, take(MIB(40)), (uint64_t[SS_ALLOCATOR_STREAMS]){0, 1});
+    ss_allocator_give(gpu.allocator, take(MIB(40)), (uint64_t[STREAMS]){0, 1}, STREAMS);
     take(MIB(100));
     ck_assert_uint_eq(gpu.stats->retries, 1);
     ck_assert_uint_eq(gpu.stats->peak_reserved, MIB(100));
@@ -195,7 +196,7 @@ SS_TEST(allocator_the_retry_does_not_search_the_cache_again)
 {
     start(MIB(20), 0, false);
     take(MIB(4));
-    ss_allocator_give(gpu.allocator, take(MIB(16)), (uint64_t[SS_ALLOCATOR_STREAMS]){0, 1});
+    ss_allocator_give(gpu.allocator, take(MIB(16)), (uint64_t[STREAMS]){0, 1}, STREAMS);
     ck_assert_ptr_null(try_take(MIB(16), 0));
     ck_assert_ptr_nonnull(try_take(MIB(16), 0));
     stop();
@@ -312,13 +313,13 @@ SS_TEST(allocator_the_listener_hears_every_event)
 typedef struct claim {
     ss_block *block; /* NULL once given back */
     uint64_t address, bytes;
-    uint64_t busy_until[SS_ALLOCATOR_STREAMS];
+    uint64_t busy_until[STREAMS];
 } claim;
 
 typedef struct ledger {
     uint64_t random;
     claim claims[96]; /* one with no bytes is unused */
-    uint64_t completed[SS_ALLOCATOR_STREAMS];
+    uint64_t completed[STREAMS];
 } ledger;
 
 /* Check's own assertions write to a pipe even when they pass. */
@@ -333,7 +334,7 @@ static void forget_finished(ledger *book, bool synchronized)
 {
     for (claim *c = book->claims; c < book->claims + SS_COUNT(book->claims); c++) {
         bool busy = c->block != NULL;
-        for (size_t s = 0; s < SS_ALLOCATOR_STREAMS && !synchronized; s++)
+        for (size_t s = 0; s < STREAMS && !synchronized; s++)
             busy |= c->busy_until[s] > book->completed[s];
         if (!busy)
             *c = (claim){0};
@@ -366,14 +367,14 @@ static void act_at_random(ledger *book)
     }
     if (slot->block) {
         for (uint64_t uses = draw(book, 3); uses > 0; uses--) {
-            uint64_t stream = draw(book, SS_ALLOCATOR_STREAMS);
+            uint64_t stream = draw(book, STREAMS);
             slot->busy_until[stream] = book->completed[stream] + draw(book, 4);
         }
-        ss_allocator_give(gpu.allocator, slot->block, slot->busy_until);
+        ss_allocator_give(gpu.allocator, slot->block, slot->busy_until, STREAMS);
         slot->block = NULL;
     } else {
-        book->completed[draw(book, SS_ALLOCATOR_STREAMS)] += 2;
-        ss_allocator_completed(gpu.allocator, book->completed);
+        book->completed[draw(book, STREAMS)] += 2;
+        ss_allocator_completed(gpu.allocator, book->completed, STREAMS);
     }
     forget_finished(book, false);
 }

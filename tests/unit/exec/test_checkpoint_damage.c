@@ -96,7 +96,7 @@ SS_TEST_LOOP(another_model_is_refused_by_tensor, 2)
                               "'base.embed.weight' has shape [5, 3], but the model's is [3, 5]");
 
     own = checkpoint_job_create(2, row);
-    own->plan.programs.at[0].units->weight_of[HEAD] = HEAD;
+    own->plan.programs.at[0].annotation->units->weight_of[HEAD] = HEAD;
     checkpoint_expect_refusal(own, LOAD_MODEL, "tensor 'head.weight' is missing");
 
     own = checkpoint_job_create(2, row);
@@ -123,7 +123,7 @@ SS_TEST(a_file_that_is_replaced_during_a_load_is_noticed)
     checkpoint_job *own = checkpoint_job_create(2, true);
     checkpoint_run_save(own, 3);
     checkpoint_start(own, 0);
-    SS_ASSERT_OK(ss_persist_open(own->persist, LOAD_MODEL, &own->progress, &own->err), own->err);
+    SS_ASSERT_OK(ss_persist_open(own->persist, LOAD_MODEL, &own->training, &own->err), own->err);
     checkpoint_run_save(checkpoint_job_create(2, true), 4);
     float values[15];
     ss_piece embed = {SS_CONTENT_WEIGHTS, EMBED, 0, 15, SS_FP32, values};

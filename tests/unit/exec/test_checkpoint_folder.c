@@ -64,9 +64,9 @@ SS_TEST(a_load_sees_the_saves_of_its_own_run)
     checkpoint_job *own = checkpoint_job_create(2, true);
     checkpoint_start(own, 4);
     checkpoint_save(own, SAVE_MODEL);
-    own->progress.steps = 0;
-    SS_ASSERT_OK(ss_persist_open(own->persist, LOAD_MODEL, &own->progress, &own->err), own->err);
-    ck_assert_uint_eq(own->progress.steps, 4);
+    own->training.steps = 0;
+    SS_ASSERT_OK(ss_persist_open(own->persist, LOAD_MODEL, &own->training, &own->err), own->err);
+    ck_assert_uint_eq(own->training.steps, 4);
     ss_persist_destroy(own->persist);
 }
 
@@ -76,7 +76,7 @@ SS_TEST(a_save_that_never_closed_takes_its_partner_with_it)
     checkpoint_run_save(own, 3);
     checkpoint_start(own, 4);
     checkpoint_save(own, SAVE_MODEL);
-    SS_ASSERT_OK(ss_persist_open(own->persist, SAVE_OPTIMIZER, &own->progress, &own->err),
+    SS_ASSERT_OK(ss_persist_open(own->persist, SAVE_OPTIMIZER, &own->training, &own->err),
                  own->err);
     commit_and_end(own);
     checkpoint_run_load(own, 3);
@@ -87,7 +87,7 @@ SS_TEST(a_sharded_save_without_one_rank_is_refused)
     checkpoint_job *own = checkpoint_job_create(2, true);
     checkpoint_run_save(own, 3);
     checkpoint_start(own, 4);
-    SS_ASSERT_OK(ss_persist_open(own->persist, SAVE_MODEL, &own->progress, &own->err), own->err);
+    SS_ASSERT_OK(ss_persist_open(own->persist, SAVE_MODEL, &own->training, &own->err), own->err);
     checkpoint_pieces pieces = checkpoint_cut(own, SAVE_MODEL, 0);
     SS_EACH (piece, pieces)
         SS_ASSERT_OK(ss_persist_write(own->persist, 0, piece, &own->err), own->err);

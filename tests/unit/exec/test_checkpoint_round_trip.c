@@ -93,7 +93,7 @@ SS_TEST(moments_that_were_never_made_load_as_zero)
     checkpoint_start(own, 5);
     float moment = 1;
     ss_piece piece = {SS_CONTENT_MOMENT2, EMBED, 4, 1, SS_FP32, &moment};
-    SS_ASSERT_OK(ss_persist_open(own->persist, LOAD_OPTIMIZER, &own->progress, &own->err),
+    SS_ASSERT_OK(ss_persist_open(own->persist, LOAD_OPTIMIZER, &own->training, &own->err),
                  own->err);
     SS_ASSERT_OK(ss_persist_read(own->persist, &piece, &own->err), own->err);
     ck_assert(moment == 0);
@@ -104,7 +104,7 @@ static void save_indexed_model(checkpoint_job *own, uint64_t limit_bytes)
 {
     ck_assert_int_eq(remove(checkpoint_path("model.safetensors")), 0);
     ss_request request = {ss_test_arena(), &own->plan, ss_peers_alone(), .part = SS_PART_MODEL};
-    ss_saver *saver = ss_saver_open(&request, own->folder, &own->progress, limit_bytes);
+    ss_saver *saver = ss_saver_open(&request, own->folder, &own->training, limit_bytes);
     checkpoint_pieces pieces = checkpoint_cut(own, SAVE_MODEL, 0);
     SS_EACH (piece, pieces)
         SS_ASSERT_OK(ss_saver_write(saver, 0, piece, &own->err), own->err);

@@ -19,7 +19,7 @@ static const ss_result *with_program(const char *scenario, bool loops)
 
 static void assert_same_prediction(const ss_outcome *looped, const ss_outcome *unrolled)
 {
-    ck_assert_uint_eq(looped->collectives, unrolled->collectives);
+    ck_assert_uint_eq(looped->calls, unrolled->calls);
     ck_assert_uint_eq(looped->peak_allocated, unrolled->peak_allocated);
     ck_assert_uint_eq(looped->peak_reserved, unrolled->peak_reserved);
     ck_assert_uint_eq(looped->host_peak, unrolled->host_peak);

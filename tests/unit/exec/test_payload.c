@@ -1,5 +1,6 @@
 /* What the payload's figures depend on, and what they must not. */
 #include "common/base/size.h"
+#include "common/payload/kernel.h"
 #include "tests/unit/exec/small_job.h"
 
 /* In fp32, each of these adds the same ranks' gradients in the same order. */
@@ -147,5 +148,5 @@ SS_TEST_LOOP(every_rank_together_has_the_memory_that_their_classes_predict, SS_C
     const ss_outcome *ran = run_on(&ss_sim_backend, result, 4 * SS_KIB);
     ck_assert_uint_eq(ran->peak_allocated, result->predicted->peak_allocated);
     ck_assert_uint_eq(ran->peak_reserved, result->predicted->peak_reserved);
-    ck_assert_uint_eq(ran->collectives, result->predicted->collectives);
+    ck_assert_uint_eq(ran->calls, result->predicted->calls);
 }

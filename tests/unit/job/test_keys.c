@@ -50,8 +50,8 @@ SS_TEST(top_level_keys)
     ck_assert_str_eq(job->source_url, "S");
     ck_assert_str_eq(ss_node_get(job->expect, "verdict")->text, "ok");
     ck_assert_int_eq(job->profiled, SS_PROFILE_DRIVER);
-    ck_assert(job->env.debug_detail && job->env.expandable_segments);
-    ck_assert_uint_eq(job->env.max_split_bytes, 128 * SS_MIB);
+    ck_assert(job->env.debug_detail && job->env.alloc_conf.expandable_segments);
+    ck_assert_uint_eq(job->env.alloc_conf.max_split_bytes, 128 * SS_MIB);
     ck_assert(!read_job(BASE, "env.debug=info")->env.debug_detail);
 }
 

@@ -24,7 +24,7 @@ static void check_operator(const ss_model *model, const ss_step *step, bool *mad
     made[step->output] = true;
     if (step->extra != SS_NONE)
         made[step->extra] = true;
-    if (step->work == SS_WORK_PRODUCT)
+    if (step->work == SS_WORK_GEMM)
         check_product(model, step);
 }
 

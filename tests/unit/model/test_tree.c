@@ -178,7 +178,7 @@ SS_TEST(tree_products_have_their_true_sizes)
     ss_text products = {.arena = arena};
     double flops = 0;
     SS_EACH (step, model->graph.steps) {
-        if (step->work != SS_WORK_PRODUCT)
+        if (step->work != SS_WORK_GEMM)
             continue;
         const ss_product *p = &step->product;
         ss_text_printf(&products, "%" PRIu64 "x%" PRIu64 "x%" PRIu64 "*%" PRIu64 "=%" PRIu64 " ",
@@ -240,7 +240,7 @@ SS_TEST(tree_keeps_its_rows_under_tensor_parallelism)
                       "'*.o_proj': rowwise, '*.up_proj': colwise, '*.down_proj': rowwise}}}");
     size_t products = 0;
     SS_EACH (step, model->graph.steps) {
-        if (step->work == SS_WORK_PRODUCT) {
+        if (step->work == SS_WORK_GEMM) {
             ck_assert_uint_eq(step->product.m * step->product.batch, PRINTED_TOKENS);
             products++;
         }

@@ -1,6 +1,6 @@
 #include "tests/unit/planner/planned.h"
 
-#include "common/exec/execute.h"
+#include "common/payload/run.h"
 #include "common/plan/cursor.h"
 #include "common/plan/verify.h"
 #include "sim/sim.h"
@@ -10,9 +10,7 @@ const ss_result *examine(const char *scenario, const char *settings)
 {
     ss_result *result = NULL;
     ss_error err;
-    SS_ASSERT_OK(
-        ss_examine(ss_test_arena(), read_job(scenario, settings), &ss_sim_backend, &result, &err),
-        err);
+    SS_ASSERT_OK(ss_examine(ss_test_arena(), read_job(scenario, settings), &result, &err), err);
     return result;
 }
 
@@ -30,9 +28,9 @@ static const ss_op **live_buffers(const ss_program *program, size_t end)
 static void count_held_elements(const ss_plan *plan, uint32_t rank, uint8_t *const *holders)
 {
     const ss_program *program = ss_plan_program(plan, rank);
-    const ss_op **live = live_buffers(program, program->wrapped_at);
-    SS_EACH (buffer, program->weights) {
-        const ss_layout *layout = &program->layouts.at[live[*buffer]->alloc.layout];
+    const ss_op **live = live_buffers(program, program->annotation->wrapped_at);
+    SS_EACH (buffer, program->annotation->weights) {
+        const ss_layout *layout = &program->annotation->layouts.at[live[*buffer]->alloc.layout];
         SS_EACH (entry, layout->entries) {
             ss_slice slice = ss_entry_slice(entry, ss_plan_part(plan, layout, rank));
             for (uint64_t i = 0; i < slice.count; i++)
@@ -43,16 +41,16 @@ static void count_held_elements(const ss_plan *plan, uint32_t rank, uint8_t *con
 
 static const char *untiled_weight(const ss_plan *plan)
 {
-    const ss_tensors *parameters = &plan->model->parameters;
+    const ss_tensors *parameters = &plan->annotation->model->parameters;
     uint8_t **holders = SS_NEW(ss_test_arena(), uint8_t *, parameters->count);
     for (size_t i = 0; i < parameters->count; i++)
         holders[i] = SS_NEW(ss_test_arena(), uint8_t, parameters->at[i].numel);
-    ss_group shards = plan->groups[SS_GROUP_SHARD];
-    for (uint32_t index = 0; index < shards.size; index++)
-        count_held_elements(plan, ss_group_member(shards, 0, index), holders);
+    const ss_comm *shards = plan->annotation->shards;
+    for (uint32_t index = 0; index < shards->size; index++)
+        count_held_elements(plan, ss_comm_members(shards, 0)[index], holders);
     for (size_t name = 0; name < parameters->count; name++)
         for (uint64_t i = 0; i < parameters->at[name].numel; i++)
-            if (holders[ss_plan_program(plan, 0)->units->weight_of[name]][i] != 1)
+            if (holders[ss_plan_program(plan, 0)->annotation->units->weight_of[name]][i] != 1)
                 return parameters->at[name].name;
     return NULL;
 }
@@ -63,8 +61,9 @@ static const char *leaked_use(const ss_plan *plan, const ss_program *program)
     const ss_op **live = live_buffers(program, program->ops.count);
     for (uint32_t i = 0; i < program->buffer_count; i++) {
         ss_use use = live[i] ? live[i]->alloc.use : SS_USE_PARAMETERS;
-        bool lasts = use == SS_USE_PARAMETERS || use == SS_USE_OPTIMIZER || program->stale_step ||
-                     (use == SS_USE_COMMUNICATION && plan->job->parallel.api == SS_DDP);
+        bool lasts = use == SS_USE_PARAMETERS || use == SS_USE_OPTIMIZER ||
+                     program->annotation->stale_step ||
+                     (use == SS_USE_COMMUNICATION && plan->annotation->job->parallel.api == SS_DDP);
         if (!lasts)
             return ss_use_name(use);
     }
@@ -73,13 +72,12 @@ static const char *leaked_use(const ss_plan *plan, const ss_program *program)
 
 static const char *payload_flaw(const ss_result *result)
 {
-    ss_run_options options = {.peers = ss_peers_alone(),
-                              .predicted = result->predicted,
-                              .payload_limit = SS_DEFAULT_PAYLOAD_LIMIT,
-                              .verifies = true};
+    ss_run_options options = {.peers = ss_peers_alone(), .predicted = result->predicted};
+    ss_payload_options payload = {.limit = SS_DEFAULT_PAYLOAD_LIMIT, .verifies = true};
     ss_outcome *ran = NULL;
     ss_error err;
-    if (ss_run(ss_test_arena(), result->plan, &ss_sim_backend, &options, &ran, &err) != SS_OK)
+    if (ss_run_with_payload(ss_test_arena(), result->plan, &ss_sim_backend, &options, &payload,
+                            &ran, &err) != SS_OK)
         return ss_format(ss_test_arena(), "%s", err.message);
     if (ran->payload->verification == SS_VERIFIED)
         return NULL;
@@ -108,6 +106,6 @@ uint64_t count_collectives(const ss_plan *plan, uint32_t rank, ss_collective typ
     ss_cursor cursor = {.program = ss_plan_program(plan, rank)};
     uint64_t count = 0;
     for (const ss_op *op = ss_cursor_next(&cursor); op; op = ss_cursor_next(&cursor))
-        count += op->kind == SS_OP_COLLECTIVE && op->call.type == type;
+        count += op->kind == SS_OP_CALL && op->call.type == type;
     return count;
 }

@@ -3,6 +3,7 @@
 #define SS_TESTS_PLAN_PLANNED_H
 
 #include "common/findings/result.h"
+#include "common/planner/annotation.h"
 #include "tests/unit/harness.h"
 
 #define SMALL_JOB                                                                                  \

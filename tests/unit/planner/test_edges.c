@@ -62,8 +62,10 @@ SS_TEST(an_action_on_no_rank_plans_nothing)
 SS_TEST(a_bucket_cap_of_zero_gives_each_weight_a_bucket)
 {
     const ss_plan *plan = sound_plan("ddp", "parallel.bucket_cap_mb=0");
-    ck_assert_uint_eq(plan->programs.at[0].buckets.count, plan->model->parameters.count);
-    ck_assert_uint_eq(count_collectives(plan, 0, SS_ALL_REDUCE), 1 + plan->model->parameters.count);
+    ck_assert_uint_eq(plan->programs.at[0].annotation->buckets.count,
+                      plan->annotation->model->parameters.count);
+    ck_assert_uint_eq(count_collectives(plan, 0, SS_ALL_REDUCE),
+                      1 + plan->annotation->model->parameters.count);
 }
 
 SS_TEST(a_new_optimizer_starts_without_state)
@@ -73,14 +75,14 @@ SS_TEST(a_new_optimizer_starts_without_state)
         sound_plan("fsdp1", "program=[make_optimizer, step, make_optimizer, save_optimizer]");
     ck_assert_uint_eq(count_collectives(kept, 0, SS_ALL_GATHER),
                       count_collectives(remade, 0, SS_ALL_GATHER) +
-                          2 * kept->programs.at[0].units->list.count);
+                          2 * kept->programs.at[0].annotation->units->list.count);
 }
 
 static uint64_t bytes_kept(const char *settings, ss_use use)
 {
     const ss_result *result = examine_under("fsdp1", settings);
     ck_assert_pstr_eq(flaw_of(result), NULL);
-    return result->predicted->actions[2].peak.by_use[use];
+    return result->predicted->sections[2].peak.by_use[use];
 }
 
 SS_TEST(upcast_shards_have_the_state_of_an_fp32_model)
@@ -94,7 +96,7 @@ SS_TEST(upcast_shards_have_the_state_of_an_fp32_model)
 
 static bool is_barrier(const ss_op *op)
 {
-    return op->kind == SS_OP_COLLECTIVE && op->call.type == SS_BARRIER;
+    return op->kind == SS_OP_CALL && op->call.type == SS_BARRIER;
 }
 
 static const ss_plan *repeating(int steps)
@@ -111,7 +113,7 @@ SS_TEST(a_long_repeat_is_a_loop_that_a_cursor_unrolls)
     const ss_plan *many = repeating(40);
     ck_assert_uint_eq(many->programs.at[0].ops.count, few->programs.at[0].ops.count);
     ck_assert_uint_eq(count_collectives(many, 0, SS_REDUCE_SCATTER),
-                      many->programs.at[0].units->list.count * 9 * 40);
+                      many->programs.at[0].annotation->units->list.count * 9 * 40);
     ss_cursor cursor = {.program = &many->programs.at[0], .only = is_barrier};
     int barriers = 0;
     while (ss_cursor_next(&cursor))

@@ -6,7 +6,7 @@
 #include "tests/unit/planner/planned.h"
 #include "tests/unit/planner/random_job.h"
 
-#define ANY_GROUP SS_GROUP_KINDS
+#define ANY_GROUP SIZE_MAX
 
 enum { BATCHES = 12, JOBS_PER_BATCH = 40 };
 
@@ -32,15 +32,15 @@ SS_TEST_LOOP(healthy_jobs_have_sound_plans_and_payloads, BATCHES)
     ck_assert_uint_ge(healthy, JOBS_PER_BATCH / 2);
 }
 
-static const ss_op *next_call(ss_cursor *cursor, ss_group_kind group)
+static const ss_op *next_call(ss_cursor *cursor, size_t group)
 {
     const ss_op *op = ss_cursor_next(cursor);
-    while (op && (op->kind != SS_OP_COLLECTIVE || (group != ANY_GROUP && op->call.group != group)))
+    while (op && (op->kind != SS_OP_CALL || (group != ANY_GROUP && op->call.comm != group)))
         op = ss_cursor_next(cursor);
     return op;
 }
 
-static bool calls_differ(const ss_plan *plan, ss_group_kind group, uint32_t one, uint32_t other)
+static bool calls_differ(const ss_plan *plan, size_t group, uint32_t one, uint32_t other)
 {
     ss_cursor cursors[] = {{.program = ss_plan_program(plan, one)},
                            {.program = ss_plan_program(plan, other)}};
@@ -49,8 +49,8 @@ static bool calls_differ(const ss_plan *plan, ss_group_kind group, uint32_t one,
         const ss_op *b = next_call(&cursors[1], group);
         if (!a || !b)
             return a || b;
-        if (a->call.group != b->call.group || a->call.type != b->call.type ||
-            a->dtype != b->dtype || a->call.numel_out != b->call.numel_out ||
+        if (a->call.comm != b->call.comm || a->call.type != b->call.type || a->dtype != b->dtype ||
+            a->call.numel_out != b->call.numel_out ||
             (a->call.numel_in != b->call.numel_in && !a->call.uneven))
             return true;
     }
@@ -58,9 +58,9 @@ static bool calls_differ(const ss_plan *plan, ss_group_kind group, uint32_t one,
 
 static bool some_group_disagrees(const ss_plan *plan)
 {
-    for (ss_group_kind group = 0; group < SS_GROUP_KINDS; group++)
-        for (uint32_t rank = 0; rank < plan->job->world_size; rank++)
-            if (calls_differ(plan, group, rank, ss_group_member(plan->groups[group], rank, 0)))
+    for (size_t group = 0; group < plan->comms.count; group++)
+        for (uint32_t rank = 0; rank < plan->annotation->job->world_size; rank++)
+            if (calls_differ(plan, group, rank, ss_comm_members(&plan->comms.at[group], rank)[0]))
                 return true;
     return false;
 }

@@ -1,5 +1,6 @@
 /* The plan check must notice what it exists for. */
 #include "common/plan/verify.h"
+#include "common/planner/streams.h"
 #include "tests/unit/planner/planned.h"
 
 static ss_program *first_program(const char *settings, ss_plan **plan_out)
@@ -54,7 +55,7 @@ SS_TEST_LOOP(a_removed_wait_is_caught, SS_COUNT(needed_waits))
     size_t caught = 0;
     SS_EACH (op, program->ops) {
         if (op->kind != SS_OP_WAIT || op->stream != needed_waits[row].waiter ||
-            op->phase != needed_waits[row].phase)
+            ss_origin_of(plan, op)->phase != needed_waits[row].phase)
             continue;
         ss_op wait = *op;
         remove_op(op);
@@ -69,8 +70,8 @@ SS_TEST(a_block_that_another_stream_still_uses_may_not_be_reused)
     ss_plan *plan = NULL;
     ss_program *program = first_program(NULL, &plan);
     SS_EACH (op, program->ops)
-        if (op->kind == SS_OP_FREE)
-            op->free.other_streams = 0;
+        if (op->kind == SS_OP_RECORD_STREAM)
+            remove_op(op);
     ss_error err;
     SS_ASSERT_FAILS(ss_plan_verify(plan, &err), SS_EINTERNAL, err, "is not ordered");
 }
@@ -101,13 +102,4 @@ SS_TEST(a_buffer_never_allocated_is_caught)
     remove_op(seek(program, seek(program, program->ops.at, 1, SS_OP_COMPUTE), -1, SS_OP_ALLOC));
     ss_error err;
     SS_ASSERT_FAILS(ss_plan_verify(plan, &err), SS_EINTERNAL, err, "uses a buffer that does not");
-}
-
-SS_TEST(weights_that_overlap_are_caught)
-{
-    ss_plan *plan = NULL;
-    ss_program *program = first_program(NULL, &plan);
-    program->layouts.at[program->unit_layouts.at[0]].entries.at[1].start--;
-    ss_error err;
-    SS_ASSERT_FAILS(ss_plan_verify(plan, &err), SS_EINTERNAL, err, "an overlap or a gap");
 }

@@ -4,8 +4,6 @@
 
 enum { WORLD = 6, SIZE = 3, COUNT = 150000 }; /* more than one chunk of a reduction */
 
-/* Groups of neighbours, and groups that interleave. */
-static const ss_group groups[] = {{SIZE, 1}, {SIZE, 2}};
 static const uint64_t uneven[SIZE + 1] = {0, 7, 7, COUNT};
 static const ss_collective types[] = {SS_ALL_GATHER, SS_REDUCE_SCATTER, SS_ALL_REDUCE,
                                       SS_BROADCAST};
@@ -16,12 +14,12 @@ static float input_of(uint32_t rank, uint64_t i)
 }
 
 /* Element `i` of the whole buffer of `rank`'s group, once the collective is over. */
-static float expected(const ss_transfer *transfer, ss_group group, uint32_t rank, uint64_t i)
+static float expected(const ss_transfer *transfer, const ss_comm *comm, uint32_t rank, uint64_t i)
 {
     ss_collective type = transfer->op->call.type;
     float sum = 0;
     for (uint32_t index = 0; index < SIZE; index++) {
-        uint32_t member = ss_group_member(group, rank, index);
+        uint32_t member = ss_comm_members(comm, rank)[index];
         if (type == SS_BROADCAST)
             return input_of(member, i);
         if (type == SS_ALL_GATHER && i < ss_part_offset(transfer, SIZE, index + 1))
@@ -40,25 +38,25 @@ static ss_member make_member(const ss_op *op, uint32_t rank)
     return (ss_member){rank, op, in_place ? input : SS_NEW(ss_test_arena(), float, COUNT), input};
 }
 
-static uint64_t count_wrong(const ss_transfer *transfer, ss_group group, uint32_t rank)
+static uint64_t count_wrong(const ss_transfer *transfer, const ss_comm *comm, uint32_t rank)
 {
     bool scatters = transfer->op->call.type == SS_REDUCE_SCATTER;
-    uint32_t index = ss_group_index(group, rank);
+    uint32_t index = ss_comm_index(comm, rank);
     uint64_t from = scatters ? ss_part_offset(transfer, SIZE, index) : 0;
     uint64_t to = scatters ? ss_part_offset(transfer, SIZE, index + 1) : COUNT;
     const float *output = transfer->members[rank].output;
     uint64_t wrong = 0;
     for (uint64_t i = from; i < to; i++)
-        wrong += output[i - from] != expected(transfer, group, rank, i);
+        wrong += output[i - from] != expected(transfer, comm, rank, i);
     return wrong;
 }
 
 SS_TEST_LOOP(each_group_gets_its_own_result, 4 * SS_COUNT(types))
 {
     static const uint32_t ranks[WORLD] = {0, 1, 2, 3, 4, 5};
-    ss_group group = groups[row % 2];
-    ss_op op = {.call = {.type = types[row / 4], .group = SS_GROUP_SHARD}};
-    ss_plan plan = {.job = &(ss_job){.world_size = WORLD}, .groups[SS_GROUP_SHARD] = group};
+    ss_comm comm = ss_comm_strided(arena, "shard", SIZE, 1 + row % 2, WORLD);
+    ss_op op = {.call = {.type = types[row / 4]}};
+    ss_plan plan = {.machine.world_size = WORLD, .comms = {&comm, 1, 1}};
     ss_member members[WORLD];
     for (uint32_t rank = 0; rank < WORLD; rank++)
         members[rank] = make_member(&op, rank);
@@ -71,5 +69,5 @@ SS_TEST_LOOP(each_group_gets_its_own_result, 4 * SS_COUNT(types))
     ss_backend_setup setup = {arena, &plan, ss_peers_alone(), ranks, WORLD};
     ss_transport_move(ss_transport_create(&setup), &transfer);
     for (uint32_t rank = 0; rank < WORLD; rank++)
-        ck_assert_uint_eq(count_wrong(&transfer, group, rank), 0);
+        ck_assert_uint_eq(count_wrong(&transfer, &comm, rank), 0);
 }

@@ -1,0 +1,13 @@
+/* Telling a person at a terminal how far long work has come. Only cli/ prints. */
+#ifndef SS_BASE_PROGRESS_H
+#define SS_BASE_PROGRESS_H
+
+#include <stdint.h>
+
+/* `what` is a literal, such as "simulating". Cheap, and does nothing without a listener. */
+void ss_progress_report(const char *what, uint64_t done, uint64_t total);
+
+typedef void ss_progress_listener(const char *what, uint64_t done, uint64_t total);
+void ss_progress_listen(ss_progress_listener *listener); /* accepts NULL */
+
+#endif

@@ -1,0 +1,31 @@
+/* Filling the plan's table of origins, each once. */
+#ifndef SS_PLANNER_ORIGINS_H
+#define SS_PLANNER_ORIGINS_H
+
+#include "common/planner/annotation.h"
+
+/* What a call is for; with the phase it gives the label. */
+typedef enum ss_purpose { SS_NOT_A_CALL, SS_CALL_GATHERS, SS_CALL_OTHER } ss_purpose;
+
+typedef struct ss_origin_key {
+    int32_t module, parameter; /* or SS_NONE */
+    ss_phase phase;
+    ss_purpose purpose;
+    uint64_t carried; /* the signature of the layout that a call is named after, or 0 */
+} ss_origin_key;
+
+typedef struct ss_origin_table {
+    ss_arena *arena, *scratch;
+    ss_plan *plan;
+    ss_annotation *annotation;
+    SS_VEC(ss_origin_key) keys; /* by origin */
+    int32_t *slots;             /* an open hash table of origins */
+    size_t slot_count;
+    uint32_t latest;
+} ss_origin_table;
+
+/* The origin's number in the plan. `carried` is the layout that the key names, or NULL. */
+uint32_t ss_intern_origin(ss_origin_table *table, const ss_origin_key *key,
+                          const ss_layout *carried);
+
+#endif
