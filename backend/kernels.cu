@@ -39,6 +39,22 @@ static __device__ __forceinline__ void add_to_cell(uint64_t *cell, unsigned long
 SS_PASSES(DEFINE_PASS)
 
 extern "C" __global__ void __launch_bounds__(SS_BLOCK_THREADS)
+    ss_pass_pattern_fill(const ss_kernel kernel)
+{
+    ss_pattern_thread(SS_KERNEL_PATTERN_FILL, &kernel, this_thread(), all_threads());
+}
+
+extern "C" __global__ void __launch_bounds__(SS_BLOCK_THREADS)
+    ss_pass_pattern_check(const ss_kernel kernel)
+{
+    ss_pattern_share share =
+        ss_pattern_thread(SS_KERNEL_PATTERN_CHECK, &kernel, this_thread(), all_threads());
+    if (share.wrong_bits)
+        atomicMax((unsigned long long *)kernel.cell + SS_PATTERN_FAILED_TAG, kernel.pattern.tag);
+    add_to_cell(kernel.cell + SS_PATTERN_DIGEST, share.digest);
+}
+
+extern "C" __global__ void __launch_bounds__(SS_BLOCK_THREADS)
     ss_pass_stand_in(const ss_stand_in sweep)
 {
     add_to_cell(sweep.cell, ss_stand_in_thread(&sweep, this_thread(), all_threads()));
@@ -50,6 +66,7 @@ const void *ss_pass_entry(ss_kernel_kind wanted)
     if (wanted == kind)                                                                            \
         return (const void *)ss_pass_##name;
     SS_PASSES(RETURN_IF_WANTED)
+    SS_PATTERN_PASSES(RETURN_IF_WANTED)
     return NULL;
 }
 

@@ -10,7 +10,7 @@
 #ifndef SS_BACKEND_PASS_H
 #define SS_BACKEND_PASS_H
 
-#include "common/payload/kernel.h"
+#include "common/payload/pattern_kernel.h"
 
 #define SS_PACK 4 /* elements */
 #define SS_BLOCK_THREADS 256
@@ -26,6 +26,11 @@
     X(sgd, SS_KERNEL_SGD)                                                                          \
     X(adam, SS_KERNEL_ADAM)                                                                        \
     X(compare, SS_KERNEL_COMPARE)
+
+/* Likewise those that run ss_pattern_thread(). */
+#define SS_PATTERN_PASSES(X)                                                                       \
+    X(pattern_fill, SS_KERNEL_PATTERN_FILL)                                                        \
+    X(pattern_check, SS_KERNEL_PATTERN_CHECK)
 
 typedef struct __attribute__((aligned(16))) ss_words4 {
     uint32_t at[4];

@@ -3,6 +3,7 @@
 #include "common/payload/kernel.h"
 
 #include "common/base/size.h"
+#include "common/payload/pattern_kernel.h"
 
 #define BLOCK 1024
 
@@ -187,6 +188,14 @@ static void run_compare(const ss_kernel *k, block b, spares *s)
             k->ranks, k->micro_batches, k->tolerance);
 }
 
+FOR_EACH_CPU static void run_pattern(const ss_kernel *k)
+{
+    if (k->kind == SS_KERNEL_PATTERN_FILL)
+        ss_pattern_thread(SS_KERNEL_PATTERN_FILL, k, 0, 1);
+    else
+        ss_pattern_add_share(k, ss_pattern_thread(SS_KERNEL_PATTERN_CHECK, k, 0, 1));
+}
+
 static block block_at(const ss_kernel *k, uint64_t start)
 {
     uint64_t index = k->first + start * k->stride;
@@ -207,6 +216,10 @@ void ss_kernel_run(const ss_kernel *kernel)
         [SS_KERNEL_COMPARE] = run_compare};
     if (kernel->kind == SS_KERNEL_ZERO) {
         memset(kernel->target, 0, kernel->count);
+        return;
+    }
+    if (ss_is_pattern_kernel(kernel->kind)) {
+        run_pattern(kernel);
         return;
     }
     if (ss_is_plain_copy(kernel)) {

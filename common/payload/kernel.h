@@ -1,12 +1,13 @@
-/* One pass over a run of one weight's elements: all that a backend must know of the payload.
- * Element i of a run has the index `first + i * stride` in its weight. Pointers are aligned for
- * their dtype and no further. */
+/* One pass over a run of elements: all that a backend must know of the payload. Element i of a run
+ * has the index `first + i * stride` in its weight or its pattern. Pointers are aligned for their
+ * dtype and no further. */
 #ifndef SS_PAYLOAD_KERNEL_H
 #define SS_PAYLOAD_KERNEL_H
 
 #include <stdbool.h>
 
 #include "common/payload/element.h"
+#include "common/payload/pattern_element.h"
 
 typedef enum ss_kernel_kind {
     SS_KERNEL_ZERO,     /* target = 0; its dtype is SS_UINT8, so `count` is in bytes */
@@ -19,6 +20,9 @@ typedef enum ss_kernel_kind {
     SS_KERNEL_SGD,      /* target is the weights, source the gradient */
     SS_KERNEL_ADAM,     /* likewise, with the moments */
     SS_KERNEL_COMPARE,  /* *cell += ss_gradient_is_off(source, target rounded to `other_dtype`) */
+    /* These take `pattern` in place of dtypes, and a stride of 1. */
+    SS_KERNEL_PATTERN_FILL,  /* target = ss_pattern_bits(key) */
+    SS_KERNEL_PATTERN_CHECK, /* the source should be that; `cell` has SS_PATTERN_CELLS */
     SS_KERNEL_KINDS
 } ss_kernel_kind;
 
@@ -36,6 +40,7 @@ typedef struct ss_kernel {
     ss_adam adam;
     uint32_t ranks, micro_batches; /* compare */
     float tolerance;
+    ss_pattern pattern;
 } ss_kernel;
 
 /* Run it on host memory. */
@@ -48,6 +53,11 @@ void ss_sum_in_order(ss_dtype dtype, void *target, const void *const *sources,
 
 /* The factors of update number `update`, from 1. */
 ss_adam ss_adam_factors(uint64_t update, bool decays);
+
+SS_ELEMENT bool ss_is_pattern_kernel(ss_kernel_kind kind)
+{
+    return kind == SS_KERNEL_PATTERN_FILL || kind == SS_KERNEL_PATTERN_CHECK;
+}
 
 static inline bool ss_is_plain_copy(const ss_kernel *kernel)
 {

@@ -26,6 +26,8 @@ static const struct row {
     {"adam bf16", {SS_KERNEL_ADAM, SS_BF16, SS_BF16, SS_BF16}, 14},
     {"checksum fp32", {SS_KERNEL_CHECKSUM, SS_FP32, SS_FP32}, 4},
     {"checksum bf16", {SS_KERNEL_CHECKSUM, SS_BF16, SS_BF16}, 2},
+    {"pattern fill fp32", {SS_KERNEL_PATTERN_FILL, SS_FP32, .pattern.width = 4}, 4},
+    {"pattern check bf16", {SS_KERNEL_PATTERN_CHECK, SS_BF16, .pattern.width = 2}, 2},
 };
 
 static void keep_shortest(void *shortest, const ss_span *span)
@@ -74,7 +76,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < SS_COUNT(buffers); i++)
         buffers[i] = ss_rig_allocate(&rig, 0, bytes);
     uint64_t *cell = NULL;
-    SS_RIG(&rig, cells, 1, &cell);
+    SS_RIG(&rig, cells, SS_PATTERN_CELLS, &cell);
 
     printf("%s, buffers of %s\n%-22s %9s %8s\n", rig.gpu, ss_format_bytes(rig.arena, bytes),
            "kernel", "GB/s", "of copy");

@@ -6,6 +6,7 @@
 
 #include "common/base/size.h"
 #include "common/base/text.h"
+#include "common/payload/pattern_format.h"
 #include "tests/gpu/rig.h"
 
 #define CASES_PER_KIND 60
@@ -26,6 +27,20 @@ static uint64_t draw(checker *c, uint64_t bound)
     return ss_key_with(1, ++c->state) % bound;
 }
 
+static ss_pattern draw_pattern(checker *c)
+{
+    ss_dtype dtype = (ss_dtype)(1 + draw(c, SS_DTYPE_COUNT - 1));
+    uint32_t ranks = 1 + (uint32_t)draw(c, draw(c, 2) ? 4 : 100000);
+    ss_reduction reduction = (ss_reduction)draw(c, SS_REDUCTION_COUNT);
+    ss_pattern pattern =
+        draw(c, 3) ? ss_pattern_reduced_by(dtype, reduction, ranks) : ss_pattern_moved(dtype);
+    pattern.member = draw(c, 2) ? SS_PATTERN_RESULT : (uint32_t)draw(c, ranks);
+    pattern.inverted = draw(c, 4) == 0;
+    pattern.salt = draw(c, UINT64_MAX);
+    pattern.tag = draw(c, UINT64_C(1) << 25);
+    return pattern;
+}
+
 /* The first case of each kind is the longest. */
 static ss_kernel draw_kernel(checker *c, ss_kernel_kind kind, int number)
 {
@@ -43,6 +58,11 @@ static ss_kernel draw_kernel(checker *c, ss_kernel_kind kind, int number)
     kernel.accumulate = kind == SS_KERNEL_COPY && kernel.target_dtype != SS_UINT8 && draw(c, 2);
     kernel.adam = ss_adam_factors(1 + draw(c, 5), draw(c, 2));
     kernel.tolerance = 1.0F; /* about half of these random gradients are then off */
+    if (ss_is_pattern_kernel(kind)) {
+        kernel.pattern = draw_pattern(c);
+        kernel.target_dtype = kernel.source_dtype = SS_FP32; /* of what the buffers start with */
+        kernel.count /= kernel.pattern.width == 8 ? 2 : 1;
+    }
     return kernel;
 }
 
@@ -69,19 +89,20 @@ static bool agrees_with_cpu(checker *c, ss_kernel kernel, char *const *on_gpu)
         float shift = i == 3 ? 0.5F : 0.0F; /* a second moment is not negative */
         for (uint64_t j = 0; j < elements; j++)
             ss_store(dtypes[i], c->expected[i], j, ss_random_value(key, j) + shift);
-        offsets[i] = (aligned ? 0 : draw(c, MARGIN / 2)) * ss_dtype_bytes(dtypes[i]);
+        offsets[i] = (aligned ? 0 : draw(c, MARGIN / 2)) *
+                     (kernel.pattern.width ? kernel.pattern.width : ss_dtype_bytes(dtypes[i]));
         SS_RIG(&c->rig, copy_now, on_gpu[i], c->expected[i], elements * ss_dtype_bytes(dtypes[i]));
     }
-    uint64_t cell = draw(c, UINT64_C(1) << 24);
-    SS_RIG(&c->rig, copy_now, c->cell, &cell, sizeof cell);
+    uint64_t cells[SS_PATTERN_CELLS] = {draw(c, UINT64_C(1) << 24), draw(c, UINT64_C(1) << 24)};
+    SS_RIG(&c->rig, copy_now, c->cell, cells, sizeof cells);
 
     ss_kernel on_device = aimed_at(kernel, on_gpu, offsets, c->cell);
     SS_RIG(&c->rig, launch, (uint16_t)draw(c, SS_RIG_STREAMS), &on_device);
-    ss_kernel on_host = aimed_at(kernel, c->expected, offsets, &cell);
+    ss_kernel on_host = aimed_at(kernel, c->expected, offsets, cells);
     ss_kernel_run(&on_host);
 
-    SS_RIG(&c->rig, copy_now, c->got, c->cell, sizeof cell);
-    bool same = memcmp(c->got, &cell, sizeof cell) == 0;
+    SS_RIG(&c->rig, copy_now, c->got, c->cell, sizeof cells);
+    bool same = memcmp(c->got, cells, sizeof cells) == 0;
     for (size_t i = 0; i < OPERANDS; i++) {
         uint64_t bytes = elements * ss_dtype_bytes(dtypes[i]);
         SS_RIG(&c->rig, copy_now, c->got, on_gpu[i], bytes);
@@ -113,7 +134,7 @@ static void prepare(checker *c)
         c->expected[i] = SS_NEW(c->rig.arena, char, bytes);
     }
     c->got = SS_NEW(c->rig.arena, char, bytes);
-    SS_RIG(&c->rig, cells, 1, &c->cell);
+    SS_RIG(&c->rig, cells, SS_PATTERN_CELLS, &c->cell);
 }
 
 int main(int argc, char **argv)

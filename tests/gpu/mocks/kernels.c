@@ -11,7 +11,7 @@ static struct {
     bool loaded;
 } kernels[STAND_IN + 1] = {
 #define NAME(suffix, kind) [kind] = {"ss_pass_" #suffix},
-    SS_PASSES(NAME) NAME(stand_in, STAND_IN)};
+    SS_PASSES(NAME) SS_PATTERN_PASSES(NAME) NAME(stand_in, STAND_IN)};
 
 typedef struct launch {
     uint64_t threads;
@@ -49,10 +49,32 @@ static void *reach_elements(const void *pointer, uint64_t count, ss_dtype dtype,
     return reach(pointer, count, ss_pass_width(dtype), clock);
 }
 
+static bool run_pattern(const launch *pass, double *clock)
+{
+    ss_kernel k = pass->kernel;
+    bool checks = k.kind == SS_KERNEL_PATTERN_CHECK;
+    uint64_t width = k.pattern.width;
+    FAKE_REQUIRE(width == 1 || width == 2 || width == 4 || width == 8, "no element is that wide");
+    if (checks) {
+        k.source = reach(k.source, k.count, width, clock);
+        k.cell = reach(k.cell, SS_PATTERN_CELLS, sizeof *k.cell, clock);
+    } else {
+        k.target = reach(k.target, k.count, width, clock);
+    }
+    for (uint64_t thread = 0; thread < pass->threads; thread++) {
+        ss_pattern_share share = ss_pattern_thread(k.kind, &k, thread, pass->threads);
+        if (checks)
+            ss_pattern_add_share(&k, share);
+    }
+    return true;
+}
+
 static bool run_pass(void *argument, double *clock)
 {
     const launch *pass = argument;
     ss_kernel k = pass->kernel;
+    if (ss_is_pattern_kernel(k.kind))
+        return run_pattern(pass, clock);
     bool adds = ss_pass_adds_to_cell(k.kind);
     if (ss_pass_reads_source(k.kind))
         k.source = reach_elements(k.source, k.count, k.source_dtype, clock);
