@@ -1,24 +1,19 @@
-/* The results of CUDA, cuBLAS and NCCL calls as statuses. The macros word the `err` in scope. */
+/* Putting calls on their streams. All are made under SS_WATCHED. */
 #ifndef SS_BACKEND_CALLS_H
 #define SS_BACKEND_CALLS_H
 
-#include <cublas_v2.h>
-#include <cuda_runtime_api.h>
-#include <nccl.h>
-#include <stdbool.h>
+#include "backend/state.h"
 
-#include "common/base/error.h"
+/* A group's calls are only noted; NCCL gets them all at its end. */
+void ss_calls_start_group(ss_backend *backend);
+ss_status ss_calls_add(ss_backend *backend, const ss_transfer *transfer, ss_error *err);
+ss_status ss_calls_end_group(ss_backend *backend, ss_error *err);
 
-#define SS_CUDA(function, ...) ss_cuda_status(#function, function(__VA_ARGS__), err)
-#define SS_CUBLAS(function, ...) ss_cublas_status(#function, function(__VA_ARGS__), err)
-#define SS_NCCL(function, ...) ss_nccl_status(#function, function(__VA_ARGS__), err)
+/* As one group. On return they are in their streams. In lockstep all ranks call it, if need be
+ * with no calls. */
+ss_status ss_calls_launch(ss_backend *backend, const ss_nccl_call *calls, size_t count,
+                          ss_error *err);
 
-ss_status ss_cuda_status(const char *what, cudaError_t result, ss_error *err);
-ss_status ss_cublas_status(const char *what, cublasStatus_t result, ss_error *err);
-ss_status ss_nccl_status(const char *what, ncclResult_t result,
-                         ss_error *err); /* in progress: OK */
-
-/* The answer to a query, for which "not ready" is no failure. */
-ss_status ss_cuda_ready(const char *what, cudaError_t result, bool *ready_out, ss_error *err);
+void ss_calls_close(ss_backend *backend);
 
 #endif

@@ -1,6 +1,6 @@
 #include "backend/comms.h"
 
-#include "backend/watch.h"
+#pragma GCC diagnostic error "-Wswitch-enum"
 
 /* After a split, a thread of NCCL's own stores the new handle. */
 static ncclComm_t handle_of(ss_backend *backend, uint32_t comm)
@@ -8,34 +8,31 @@ static ncclComm_t handle_of(ss_backend *backend, uint32_t comm)
     return __atomic_load_n(&backend->comms[comm].handle, __ATOMIC_ACQUIRE);
 }
 
-static ss_status poll_comm(ss_backend *backend, uint32_t comm, bool *ready_out, ss_error *err)
+static ss_status unlock(ss_backend *backend, ss_status status)
 {
-    ncclResult_t state = ncclInProgress;
-    pthread_mutex_lock(&backend->lock);
-    ncclComm_t handle = handle_of(backend, comm);
-    ss_status status = handle ? SS_NCCL(ncclCommGetAsyncError, handle, &state) : SS_OK;
     pthread_mutex_unlock(&backend->lock);
-    SS_TRY(status);
-    *ready_out = state == ncclSuccess;
-    return ss_nccl_status("NCCL's work in the background", state, err);
+    return status;
 }
 
-static ss_status is_ready(ss_backend *backend, void *comm, bool *holds_out, ss_error *err)
+/* The world comes first: a split's handle is sure to be there only once its parent is ready. */
+static ss_status poll_all(ss_backend *backend, bool *ready_out, ss_error *err)
 {
-    return poll_comm(backend, *(uint32_t *)comm, holds_out, err);
-}
-
-static ss_status await_ready(ss_backend *backend, uint32_t comm, ss_error *err)
-{
-    return ss_await(backend, is_ready, &comm, err);
-}
-
-ss_status ss_comms_check(ss_backend *backend, ss_error *err)
-{
-    bool ready = false;
-    for (uint32_t comm = 0; comm < backend->comm_count; comm++)
-        SS_TRY(poll_comm(backend, comm, &ready, err));
+    *ready_out = true;
+    SS_EACH (comm, backend->created) {
+        ncclComm_t handle = handle_of(backend, *comm);
+        ncclResult_t state = ncclSuccess;
+        if (handle)
+            SS_TRY(SS_NCCL(ncclCommGetAsyncError, handle, &state));
+        SS_TRY(ss_nccl_status("NCCL's work in the background", state, err));
+        *ready_out = *ready_out && state == ncclSuccess;
+    }
     return SS_OK;
+}
+
+ss_status ss_comms_poll(ss_backend *backend, bool *ready_out, ss_error *err)
+{
+    pthread_mutex_lock(&backend->lock);
+    return unlock(backend, poll_all(backend, ready_out, err));
 }
 
 static ncclConfig_t nonblocking(void)
@@ -45,121 +42,93 @@ static ncclConfig_t nonblocking(void)
     return config;
 }
 
-ss_status ss_comms_open_world(ss_backend *backend, ss_error *err)
+ss_status ss_comms_init_world(ss_backend *backend, uint32_t comm, ncclUniqueId id, ss_error *err)
 {
     const ss_peers *peers = backend->setup.peers;
-    ncclUniqueId id = {{0}};
-    if (peers->index == 0)
-        SS_TRY(SS_NCCL(ncclGetUniqueId, &id));
-    SS_TRY(ss_lockstep_meet(backend, err));
-    peers->broadcast(&id, sizeof id, 0);
-
     ncclConfig_t config = nonblocking();
     pthread_mutex_lock(&backend->lock);
-    ss_status status = SS_NCCL(ncclCommInitRankConfig, &backend->comms[backend->world_comm].handle,
-                               (int)peers->count, id, (int)peers->index, &config);
-    pthread_mutex_unlock(&backend->lock);
-    SS_TRY(status);
-    return await_ready(backend, backend->world_comm, err);
+    SS_PUSH(backend->setup.arena, backend->created, comm);
+    return unlock(backend, SS_NCCL(ncclCommInitRankConfig, &backend->comms[comm].handle,
+                                   (int)peers->count, id, (int)peers->index, &config));
 }
 
-ss_status ss_comms_split(ss_backend *backend, uint32_t comm, int colour, int key, ss_error *err)
+ss_status ss_comms_split(ss_backend *backend, uint32_t comm, int color, int key, ss_error *err)
 {
     ncclConfig_t config = nonblocking();
     pthread_mutex_lock(&backend->lock);
-    ss_status status = SS_NCCL(ncclCommSplit, backend->comms[backend->world_comm].handle, colour,
-                               key, &backend->comms[comm].handle, &config);
-    pthread_mutex_unlock(&backend->lock);
-    SS_TRY(status);
-    /* The child's handle is sure to be there only once the parent is ready. */
-    SS_TRY(await_ready(backend, backend->world_comm, err));
-    return await_ready(backend, colour == NCCL_SPLIT_NOCOLOR ? backend->world_comm : comm, err);
+    SS_PUSH(backend->setup.arena, backend->created, comm);
+    return unlock(backend, SS_NCCL(ncclCommSplit, handle_of(backend, backend->created.at[0]), color,
+                                   key, &backend->comms[comm].handle, &config));
 }
 
-static ncclDataType_t nccl_type(ss_dtype dtype)
+static ss_status enqueue_one(ss_backend *backend, const ss_nccl_call *c, ss_error *err)
 {
-    static const ncclDataType_t types[SS_DTYPE_COUNT] = {
-        [SS_FP32] = ncclFloat32, [SS_BF16] = ncclBfloat16, [SS_FP16] = ncclFloat16,
-        [SS_INT32] = ncclInt32,  [SS_INT64] = ncclUint64,  [SS_BOOL] = ncclUint8,
-        [SS_UINT8] = ncclUint8,
-    };
-    return types[dtype];
-}
-
-static ss_status enqueue_even(const ss_nccl_call *call, ncclComm_t handle, cudaStream_t stream,
-                              ss_error *err)
-{
-    ncclDataType_t type = nccl_type(call->dtype);
-    size_t part = call->count / call->ranks;
-    const void *in = call->input;
-    void *out = call->output;
-    switch (call->type) {
-    case SS_ALL_GATHER:
-        return SS_NCCL(ncclAllGather, in, out, part, type, handle, stream);
-    case SS_REDUCE_SCATTER:
-        return SS_NCCL(ncclReduceScatter, in, out, part, type, ncclSum, handle, stream);
-    case SS_BROADCAST:
-        return SS_NCCL(ncclBroadcast, in ? in : out, out, call->count, type, (int)call->root,
-                       handle, stream);
-    default:
-        return SS_NCCL(ncclAllReduce, in, out, call->count, type, ncclSum, handle, stream);
-    }
-}
-
-static ss_status enqueue_part(const ss_nccl_call *call, uint32_t owner, ncclComm_t handle,
-                              cudaStream_t stream, ss_error *err)
-{
-    size_t count = call->offsets[owner + 1] - call->offsets[owner];
-    if (count == 0)
+    ncclComm_t comm = handle_of(backend, c->comm);
+    if (!comm) /* it was aborted, as the next wait will say */
         return SS_OK;
-    char *part = (char *)call->output + call->offsets[owner] * ss_dtype_bytes(call->dtype);
-    return SS_NCCL(ncclBroadcast, owner == call->index ? call->input : part, part, count,
-                   nccl_type(call->dtype), (int)owner, handle, stream);
+    switch (c->function) {
+    case SS_NCCL_ALL_GATHER:
+        return SS_NCCL(ncclAllGather, c->input, c->output, c->count, c->type, comm, c->stream);
+    case SS_NCCL_REDUCE_SCATTER:
+        return SS_NCCL(ncclReduceScatter, c->input, c->output, c->count, c->type, c->reduction,
+                       comm, c->stream);
+    case SS_NCCL_ALL_REDUCE:
+        return SS_NCCL(ncclAllReduce, c->input, c->output, c->count, c->type, c->reduction, comm,
+                       c->stream);
+    case SS_NCCL_BROADCAST:
+        return SS_NCCL(ncclBroadcast, c->input, c->output, c->count, c->type, c->peer, comm,
+                       c->stream);
+    case SS_NCCL_REDUCE:
+        return SS_NCCL(ncclReduce, c->input, c->output, c->count, c->type, c->reduction, c->peer,
+                       comm, c->stream);
+    case SS_NCCL_SEND:
+        return SS_NCCL(ncclSend, c->input, c->count, c->type, c->peer, comm, c->stream);
+    case SS_NCCL_RECV:
+        return SS_NCCL(ncclRecv, c->output, c->count, c->type, c->peer, comm, c->stream);
+    }
+    ss_panic("NCCL has no function number %d", (int)c->function);
 }
 
-/* NCCL gathers no unequal parts. As in PyTorch, each is broadcast, all in one group. */
-static ss_status enqueue_uneven(const ss_nccl_call *call, ncclComm_t handle, cudaStream_t stream,
-                                ss_error *err)
+/* The group is ended whatever fails, or the abort that follows would be a part of it. */
+static ss_status enqueue_group(ss_backend *backend, const ss_nccl_call *calls, size_t count,
+                               ss_error *err)
 {
-    SS_INVARIANT(call->type == SS_ALL_GATHER); /* with the whole payload, scatters are padded */
     SS_TRY(ss_nccl_status("ncclGroupStart", ncclGroupStart(), err));
     ss_status status = SS_OK;
-    for (uint32_t owner = 0; owner < call->ranks && status == SS_OK; owner++)
-        status = enqueue_part(call, owner, handle, stream, err);
+    for (size_t i = 0; i < count && status == SS_OK; i++)
+        status = enqueue_one(backend, &calls[i], err);
     ncclResult_t ended = ncclGroupEnd();
     SS_TRY(status);
     return ss_nccl_status("ncclGroupEnd", ended, err);
 }
 
-ss_status ss_comms_call(ss_backend *backend, const ss_nccl_call *call, ss_error *err)
+ss_status ss_comms_enqueue(ss_backend *backend, const ss_nccl_call *calls, size_t count,
+                           ss_error *err)
 {
-    cudaStream_t stream = backend->streams[call->stream];
+    if (count == 0)
+        return SS_OK;
     pthread_mutex_lock(&backend->lock);
-    ncclComm_t handle = handle_of(backend, call->comm);
-    ss_status status = SS_OK; /* without a handle the deadline has passed, as the wait will say */
-    if (handle)
-        status = (call->offsets ? enqueue_uneven : enqueue_even)(call, handle, stream, err);
-    pthread_mutex_unlock(&backend->lock);
-    SS_TRY(status);
-    return await_ready(backend, call->comm, err);
+    return unlock(backend, count == 1 ? enqueue_one(backend, calls, err)
+                                      : enqueue_group(backend, calls, count, err));
 }
 
-ss_status ss_comms_finish(ss_backend *backend, uint32_t comm, ss_error *err)
+ss_status ss_comms_finalize(ss_backend *backend, uint32_t comm, ss_error *err)
 {
     pthread_mutex_lock(&backend->lock);
     ncclComm_t handle = handle_of(backend, comm);
-    ss_status status = handle ? SS_NCCL(ncclCommFinalize, handle) : SS_OK;
-    pthread_mutex_unlock(&backend->lock);
-    SS_TRY(status);
-    if (!handle)
-        return SS_OK;
-    SS_TRY(await_ready(backend, comm, err));
+    return unlock(backend, handle ? SS_NCCL(ncclCommFinalize, handle) : SS_OK);
+}
 
+static ncclComm_t take_handle(ss_backend *backend, uint32_t comm)
+{
+    return __atomic_exchange_n(&backend->comms[comm].handle, NULL, __ATOMIC_ACQ_REL);
+}
+
+ss_status ss_comms_destroy(ss_backend *backend, uint32_t comm, ss_error *err)
+{
     pthread_mutex_lock(&backend->lock);
-    status = SS_NCCL(ncclCommDestroy, backend->comms[comm].handle);
-    backend->comms[comm].handle = NULL;
-    pthread_mutex_unlock(&backend->lock);
-    return status;
+    ncclComm_t handle = take_handle(backend, comm);
+    return unlock(backend, handle ? SS_NCCL(ncclCommDestroy, handle) : SS_OK);
 }
 
 /* In one group: an abort waits for the whole GPU, where another's kernel may be stuck. */
@@ -167,9 +136,8 @@ void ss_comms_abort(ss_backend *backend)
 {
     pthread_mutex_lock(&backend->lock);
     ncclGroupStart();
-    for (uint32_t comm = 0; comm < backend->comm_count; comm++) {
-        ncclComm_t handle =
-            __atomic_exchange_n(&backend->comms[comm].handle, NULL, __ATOMIC_ACQ_REL);
+    SS_EACH (comm, backend->created) {
+        ncclComm_t handle = take_handle(backend, *comm);
         if (handle)
             ncclCommAbort(handle);
     }

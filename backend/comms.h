@@ -1,35 +1,24 @@
-/* NCCL's communicators and calls. They are nonblocking, so that a deadline holds in each. `comm` is
- * an index into the backend's. */
+/* NCCL's communicators and calls. They are nonblocking, so that a deadline holds in each: nothing
+ * here waits, and what it starts is done once ss_comms_poll() says so. */
 #ifndef SS_BACKEND_COMMS_H
 #define SS_BACKEND_COMMS_H
 
 #include "backend/state.h"
 
-/* One rank's side of a collective, with sizes as in ss_transfer. */
-typedef struct ss_nccl_call {
-    ss_collective type; /* up to SS_BROADCAST */
-    uint32_t comm, ranks, index;
-    uint16_t stream;
-    ss_dtype dtype;
-    uint64_t count;
-    const uint64_t *offsets;
-    void *output;
-    const void *input;
-    uint32_t root;
-} ss_nccl_call;
+/* Collective. The ranks that give one color form an instance, in the order of their keys. */
+ss_status ss_comms_init_world(ss_backend *backend, uint32_t comm, ncclUniqueId id, ss_error *err);
+ss_status ss_comms_split(ss_backend *backend, uint32_t comm, int color, int key, ss_error *err);
 
-/* Collective, in lockstep. The ranks that give one colour form a group, in their own order. */
-ss_status ss_comms_open_world(ss_backend *backend, ss_error *err);
-ss_status ss_comms_split(ss_backend *backend, uint32_t comm, int colour, int key, ss_error *err);
+/* All in one group, if there are several. */
+ss_status ss_comms_enqueue(ss_backend *backend, const ss_nccl_call *calls, size_t count,
+                           ss_error *err);
 
-/* On return the call is in its stream. */
-ss_status ss_comms_call(ss_backend *backend, const ss_nccl_call *call, ss_error *err);
+/* Whether none is in progress. It fails if any has met an error. */
+ss_status ss_comms_poll(ss_backend *backend, bool *ready_out, ss_error *err);
 
-/* Whether any has met an error since. */
-ss_status ss_comms_check(ss_backend *backend, ss_error *err);
-
-/* Collective, once all work is done. After a failure it is left for ss_comms_abort(). */
-ss_status ss_comms_finish(ss_backend *backend, uint32_t comm, ss_error *err);
+/* Collective, once all work is done. Destroy it when it is no longer in progress. */
+ss_status ss_comms_finalize(ss_backend *backend, uint32_t comm, ss_error *err);
+ss_status ss_comms_destroy(ss_backend *backend, uint32_t comm, ss_error *err);
 
 /* End all that are left, and their kernels. From any thread. */
 void ss_comms_abort(ss_backend *backend);

@@ -1,17 +1,22 @@
 #include "backend/lifetime.h"
 
+#include <math.h>
+
+#include "backend/calls.h"
 #include "backend/comms.h"
+#include "backend/compute.h"
+#include "backend/connect.h"
 #include "backend/launch.h"
+#include "backend/lower.h"
 #include "backend/microbench.h"
 #include "backend/storage.h"
-#include "backend/watch.h"
+#include "backend/watchdog.h"
 #include "backend/work_queue.h"
 #include "common/base/size.h"
 
 /* Connecting a large cluster takes minutes, however short the job's own timeout is. */
 #define LEAST_OPENING_SECONDS 300.0
 #define CLOSING_SECONDS 60.0
-#define TOKEN_CELLS 2 /* apart, so that each token is aligned for NCCL's vector loads */
 
 /* Communication comes first, as on FSDP's own streams. */
 static ss_status create_streams(ss_backend *backend, ss_error *err)
@@ -25,21 +30,41 @@ static ss_status create_streams(ss_backend *backend, ss_error *err)
     return SS_OK;
 }
 
+/* The same on all ranks: 1 GiB, far above any cache, and less on small GPUs. */
+static ss_status agree_on_warm_up_bytes(ss_backend *backend, uint64_t *bytes_out, ss_error *err)
+{
+    uint64_t halvings = 0;
+    while ((SS_GIB >> halvings) > ss_max(ss_here()->capacity / 64, SS_MIB))
+        halvings++;
+    SS_TRY(ss_lockstep_meet(backend, err));
+    backend->setup.peers->max(&halvings, 1);
+    *bytes_out = SS_GIB >> halvings;
+    return SS_OK;
+}
+
+/* What comes before the job, while the GPU is still empty. */
+static ss_status warm_up(ss_backend *backend, ss_error *err)
+{
+    ss_operand memory = {0};
+    SS_TRY(agree_on_warm_up_bytes(backend, &memory.bytes, err));
+    SS_TRY(ss_storage_require(backend, memory.bytes, &memory.data, err));
+    SS_TRY(ss_microbench_run(backend, memory, err));
+    SS_TRY(ss_connect_plan(backend, (ss_operand){memory.data, memory.bytes / 2}, err));
+    return ss_storage_free(backend, memory.data, err);
+}
+
 static ss_status start(ss_backend *backend, ss_error *err)
 {
-    SS_TRY(ss_watch_start(backend, err));
+    SS_TRY(ss_watchdog_start(backend, err));
     SS_TRY(SS_CUDA(cudaSetDevice, ss_here()->device));
     SS_TRY(ss_launch_preload(err));
     SS_TRY(create_streams(backend, err));
-    cublasHandle_t cublas = NULL;
-    SS_TRY(SS_CUBLAS(cublasCreate, &cublas));
-    backend->cublas = cublas;
-    SS_TRY(ss_storage_cells(backend, TOKEN_CELLS, &backend->token, err));
-    SS_TRY(ss_storage_cells(backend, 1, &backend->stand_in_cell, err));
-    SS_TRY(ss_comms_open_world(backend, err));
-    SS_TRY(ss_microbench_run(backend, err));
-    SS_TRY(ss_stamp(backend, &backend->queue.origin, SS_DEFAULT_STREAM, err));
-    return ss_await_event(backend, backend->queue.origin, err);
+    SS_TRY(ss_storage_cells(backend, SS_TOKEN_CELLS, &backend->group.tokens, err));
+    SS_TRY(ss_compute_open(backend, err));
+    SS_TRY(ss_connect_world(backend, err));
+    SS_TRY(warm_up(backend, err));
+    SS_TRY(ss_record_timed(backend, &backend->queue.start, SS_DEFAULT_STREAM, err));
+    return ss_await_event(backend, backend->queue.start, err);
 }
 
 ss_status ss_lifetime_open(const ss_backend_setup *setup, ss_backend **backend_out, ss_error *err)
@@ -57,21 +82,19 @@ ss_status ss_lifetime_open(const ss_backend_setup *setup, ss_backend **backend_o
     backend->reservable_bytes = limit - ss_min(limit, ss_outside_allocator_bytes(machine));
     backend->events = SS_NEW(setup->arena, cudaEvent_t, setup->event_count);
     backend->streams = SS_NEW(setup->arena, cudaStream_t, setup->plan->streams.count);
-    backend->comm_count = (uint32_t)setup->plan->comms.count + 2;
-    backend->comms = SS_NEW(setup->arena, ss_gpu_comm, backend->comm_count);
-    backend->world_comm = backend->comm_count - 2;
-    backend->microbench_comm = backend->comm_count - 1;
-    backend->cublas_stream = SS_NONE;
+    backend->queue.rings = SS_NEW(setup->arena, ss_work_ring, setup->plan->streams.count);
+    backend->microbench_comm = (uint32_t)setup->plan->comms.count + 1;
+    backend->comms = SS_NEW(setup->arena, ss_gpu_comm, backend->microbench_comm + 1);
     backend->health = ss_here()->health;
     pthread_mutex_init(&backend->lock, NULL);
-    backend->watch.patience = fmax(timeout, LEAST_OPENING_SECONDS);
-    backend->watch.in_lockstep = true;
+    backend->watchdog.timeout_seconds = fmax(timeout, LEAST_OPENING_SECONDS);
+    backend->watchdog.in_lockstep = true;
     ss_status status = ss_lockstep_end(backend, SS_WATCHED(backend, start(backend, err), err), err);
     if (status != SS_OK) {
         ss_lifetime_close(backend, true);
         return status;
     }
-    backend->watch.patience = timeout;
+    backend->watchdog.timeout_seconds = timeout;
     *backend_out = backend;
     return SS_OK;
 }
@@ -79,19 +102,19 @@ ss_status ss_lifetime_open(const ss_backend_setup *setup, ss_backend **backend_o
 static ss_status finish_comms(ss_backend *backend, ss_error *err)
 {
     SS_TRY(ss_await_streams(backend, err));
-    for (uint32_t comm = backend->comm_count; comm-- > 0;)
-        SS_TRY(ss_comms_finish(backend, comm, err));
+    for (size_t i = backend->created.count; i-- > 0;)
+        SS_TRY(ss_disconnect(backend, backend->created.at[i], err));
     return SS_OK;
 }
 
 static ss_status free_all(ss_backend *backend, ss_error *err)
 {
     ss_comms_abort(backend);
-    ss_watch_forgive(backend);
+    ss_watchdog_rearm(backend);
     if (ss_await_streams(backend, err) == SS_ETIMEOUT)
         return SS_ETIMEOUT; /* freeing would block; the end of the process will do it */
-    if (backend->cublas)
-        cublasDestroy(backend->cublas);
+    ss_compute_close(backend);
+    ss_calls_close(backend);
     ss_storage_close(backend);
     ss_work_queue_close(backend);
     for (uint32_t i = 0; i < backend->setup.event_count; i++)
@@ -106,15 +129,15 @@ static ss_status free_all(ss_backend *backend, ss_error *err)
 void ss_lifetime_close(ss_backend *backend, bool failed)
 {
     ss_error ignored;
-    uint64_t any_failed = failed || backend->watch.expired;
+    uint64_t any_failed = failed || backend->watchdog.expired;
     backend->setup.peers->max(&any_failed, 1);
     backend->setup.spans.add = NULL;
-    backend->watch.patience = CLOSING_SECONDS;
+    backend->watchdog.timeout_seconds = CLOSING_SECONDS;
     if (!any_failed) {
-        backend->watch.in_lockstep = true;
+        backend->watchdog.in_lockstep = true;
         ss_status status = SS_WATCHED(backend, finish_comms(backend, &ignored), &ignored);
         ss_lockstep_end(backend, status, &ignored);
     }
     SS_WATCHED(backend, free_all(backend, &ignored), &ignored);
-    ss_watch_stop(backend);
+    ss_watchdog_stop(backend);
 }

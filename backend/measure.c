@@ -1,9 +1,11 @@
 #include "backend/measure.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "backend/storage.h"
-#include "backend/watch.h"
+#include "backend/traffic.h"
+#include "backend/watchdog.h"
 #include "backend/work_queue.h"
 #include "common/base/size.h"
 
@@ -101,56 +103,6 @@ static void find_slow_ranks(ss_arena *arena, ss_measured *measured, ss_trial tri
     }
 }
 
-/* For each of the first `calls` calls: the least time that a member spent in it, in the group where
- * that is longest. */
-static double *time_calls(ss_backend *backend, uint32_t kind, uint64_t calls)
-{
-    ss_arena *arena = backend->setup.arena;
-    const ss_peers *peers = backend->setup.peers;
-    const ss_comm *comm = &backend->setup.plan->comms.at[kind];
-    uint64_t groups = comm->instances;
-    uint64_t mine = ss_comm_holds(comm, peers->index) ? ss_comm_instance(comm, peers->index) : 0;
-    /* Complemented nanoseconds: their maximum is the minimum, and 0 is no call. */
-    uint64_t *times = SS_NEW(arena, uint64_t, calls * groups);
-    for (uint64_t i = 0; i < ss_min(calls, backend->comms[kind].calls.count); i++)
-        times[i * groups + mine] = ~(uint64_t)(backend->comms[kind].calls.at[i].seconds * 1e9);
-    peers->max(times, calls * groups);
-    double *seconds = SS_NEW(arena, double, calls);
-    for (uint64_t i = 0; i < calls * groups; i++)
-        if (times[i] != 0)
-            seconds[i / groups] = fmax(seconds[i / groups], (double)~times[i] / 1e9);
-    return seconds;
-}
-
-/* The calls are those of the first rank's group. */
-static void add_traffic(ss_backend *backend, uint32_t kind, ss_measured *measured)
-{
-    const ss_peers *peers = backend->setup.peers;
-    uint32_t ranks = backend->setup.plan->comms.at[kind].size;
-    uint64_t calls = backend->comms[kind].calls.count;
-    peers->broadcast(&calls, sizeof calls, 0);
-    if (calls == 0 || ranks == 1)
-        return;
-    const double *seconds = time_calls(backend, kind, calls);
-    ss_traffic totals[SS_BROADCAST + 1] = {0};
-    for (uint64_t i = 0; i < calls && peers->index == 0; i++) {
-        const ss_timed_call *call = &backend->comms[kind].calls.at[i];
-        if (call->bytes == 0)
-            continue;
-        ss_traffic *total = &totals[call->type];
-        *total = (ss_traffic){.type = call->type,
-                              .comm = kind,
-                              .ranks = ranks,
-                              .calls = total->calls + 1,
-                              .bytes = total->bytes + call->bytes,
-                              .seconds = total->seconds + seconds[i]};
-    }
-    peers->broadcast(totals, sizeof totals, 0);
-    for (size_t type = 0; type < SS_COUNT(totals); type++)
-        if (totals[type].calls > 0)
-            SS_PUSH(backend->setup.arena, measured->traffic, totals[type]);
-}
-
 ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *err)
 {
     ss_arena *arena = backend->setup.arena;
@@ -172,8 +124,7 @@ ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *
         add_rank(arena, measured, &reports[rank]);
     for (ss_trial trial = 0; trial < SS_TRIALS && !here->shares_device; trial++)
         find_slow_ranks(arena, measured, trial);
-    for (uint32_t kind = 0; kind < backend->setup.plan->comms.count; kind++)
-        add_traffic(backend, kind, measured);
+    ss_measure_traffic(backend, measured);
     *measured_out = measured;
     return SS_OK;
 }

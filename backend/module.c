@@ -1,13 +1,16 @@
 /* The GPU backend's table. A process has one rank and one GPU, so neither number is looked at. */
 #include <errno.h>
+#include <math.h>
 #include <time.h>
 
-#include "backend/comms.h"
+#include "backend/calls.h"
+#include "backend/compute.h"
 #include "backend/launch.h"
 #include "backend/lifetime.h"
 #include "backend/measure.h"
+#include "backend/probe.h"
 #include "backend/storage.h"
-#include "backend/watch.h"
+#include "backend/watchdog.h"
 #include "backend/work_queue.h"
 
 #define UNUSED __attribute__((unused))
@@ -60,7 +63,7 @@ static ss_status gpu_cells(ss_backend *backend, UNUSED uint32_t local, uint64_t 
 static ss_status drain(ss_backend *backend, ss_error *err)
 {
     SS_TRY(ss_work_queue_end(backend, err));
-    SS_TRY(ss_storage_settle(backend, err));
+    SS_TRY(ss_storage_synchronize(backend, err));
     return ss_work_queue_retire(backend, err);
 }
 
@@ -92,11 +95,14 @@ static ss_status begin_work(ss_backend *backend, const ss_op *op, const ss_opera
     SS_TRY(ss_work_queue_end(backend, err));
     if (op->kind == SS_OP_BEGIN_STEP || op->kind == SS_OP_END_STEP)
         return ss_work_queue_mark_step(backend, op->kind, err);
-    if (backend->setup.spans.add && op->kind != SS_OP_END_MICRO_BATCH)
-        SS_TRY(ss_work_queue_begin(backend, op, 0, 0, err));
-    if (op->kind == SS_OP_COMPUTE && op->device != SS_HOST)
-        return ss_launch_compute(backend, op, operands, err);
-    return SS_OK;
+    if (backend->setup.spans.add && op->kind != SS_OP_END_MICRO_BATCH) {
+        SS_TRY(ss_await_room(backend, op->stream, err));
+        SS_TRY(ss_work_queue_begin(backend, &(ss_queued_op){op}, 1, err));
+    }
+    bool has_own_kernels = op->kind != SS_OP_COMPUTE && backend->setup.has_parameters;
+    if (!ss_op_is_queued(op) || has_own_kernels || op->device == SS_HOST)
+        return SS_OK;
+    return ss_compute_launch(backend, op, operands, err);
 }
 
 static ss_status gpu_work(ss_backend *backend, const ss_op *op, const ss_operand *operands,
@@ -114,44 +120,20 @@ static ss_status gpu_launch(ss_backend *backend, UNUSED uint32_t local, uint16_t
     return SS_WATCHED(backend, ss_launch_kernel(backend, stream, kernel, err), err);
 }
 
-static ss_status communicate(ss_backend *backend, const ss_transfer *transfer, ss_error *err)
-{
-    const ss_member *member = &transfer->members[0];
-    const ss_op *op = member->op;
-    const ss_comm *comm = ss_comm_of(backend->setup.plan, op);
-    if (op->call.type > SS_BROADCAST && ss_carries_tensor(op))
-        return ss_fail(err, SS_EINPUT, "--backend nccl makes no %s",
-                       ss_collective_name(op->call.type));
-    ss_nccl_call call = {.type = op->call.type,
-                         .comm = op->call.comm,
-                         .ranks = comm->size,
-                         .index = ss_comm_index(comm, ss_here()->rank),
-                         .stream = op->stream,
-                         .dtype = transfer->dtype,
-                         .count = op->call.type <= SS_BROADCAST ? transfer->count : 0,
-                         .offsets = transfer->offsets,
-                         .output = member->output,
-                         .input = member->input,
-                         .root = op->call.peer};
-    SS_TRY(ss_work_queue_begin(backend, op, transfer->seq, call.count * ss_dtype_bytes(call.dtype),
-                               err));
-    if (call.count == 0) { /* the members still wait for each other */
-        uint64_t *token = backend->token;
-        call = (ss_nccl_call){SS_ALL_REDUCE, call.comm, call.ranks, call.index, call.stream,
-                              SS_INT64,      1,         NULL,       token,      token};
-    }
-    SS_TRY(ss_comms_call(backend, &call, err));
-    return ss_work_queue_end(backend, err);
-}
-
 static ss_status gpu_call(ss_backend *backend, const ss_transfer *transfer, ss_error *err)
 {
-    return SS_WATCHED(backend, communicate(backend, transfer, err), err);
+    return SS_WATCHED(backend, ss_calls_add(backend, transfer, err), err);
 }
 
-static ss_status refuse_group(UNUSED ss_backend *backend, ss_error *err)
+static ss_status gpu_group_start(ss_backend *backend, UNUSED ss_error *err)
 {
-    return ss_fail(err, SS_EINPUT, "--backend nccl makes no groups of calls");
+    ss_calls_start_group(backend);
+    return SS_OK;
+}
+
+static ss_status gpu_group_end(ss_backend *backend, ss_error *err)
+{
+    return SS_WATCHED(backend, ss_calls_end_group(backend, err), err);
 }
 
 static ss_status record(ss_backend *backend, uint16_t stream, cudaEvent_t *event, ss_error *err)
@@ -197,11 +179,11 @@ const ss_gpu_module ss_backend_module = {
             .work = gpu_work,
             .launch = gpu_launch,
             .call = gpu_call,
-            .group_start = refuse_group,
-            .group_end = refuse_group,
+            .group_start = gpu_group_start,
+            .group_end = gpu_group_end,
             .record = gpu_record,
             .wait = gpu_wait,
             .synchronize = gpu_synchronize,
             .measure = ss_measure},
-    .probe = ss_site_settle,
+    .probe = ss_probe,
 };

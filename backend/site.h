@@ -1,4 +1,4 @@
-/* Which GPU and which cores this process has. It is settled once, for every job of the launch. */
+/* Which GPU and which cores this process has. It is chosen once, for every job of the launch. */
 #ifndef SS_BACKEND_SITE_H
 #define SS_BACKEND_SITE_H
 
@@ -19,8 +19,7 @@ typedef struct ss_site {
 
 const ss_site *ss_here(void);
 
-/* The module's `probe`. */
-ss_status ss_site_settle(const ss_peers *peers, const ss_gpu_options *options,
-                         const char **device_name_out, ss_error *err);
+/* For the probe, to fill in. */
+ss_site *ss_site_reset(uint32_t rank);
 
 #endif

@@ -5,51 +5,91 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "backend/calls.h"
 #include "backend/site.h"
-#include "common/payload/kernel.h"
+#include "backend/status.h"
 
-#define SS_WORK_QUEUE_ENTRIES 512
+#define SS_WORK_QUEUE_ENTRIES 512 /* for each stream */
 
-/* watch.c */
-typedef struct ss_watch {
-    pthread_t thread, rescuer;
-    bool has_thread, has_rescuer;
+/* comms.c */
+typedef enum ss_nccl_function {
+    SS_NCCL_ALL_GATHER,
+    SS_NCCL_REDUCE_SCATTER,
+    SS_NCCL_ALL_REDUCE,
+    SS_NCCL_BROADCAST,
+    SS_NCCL_REDUCE,
+    SS_NCCL_SEND,
+    SS_NCCL_RECV
+} ss_nccl_function;
+
+/* The arguments of one call of that function. */
+typedef struct ss_nccl_call {
+    ss_nccl_function function;
+    uint32_t comm; /* among the backend's */
+    const void *input;
+    void *output;
+    size_t count;
+    ncclDataType_t type;
+    ncclRedOp_t reduction;
+    int peer; /* or the root */
+    cudaStream_t stream;
+} ss_nccl_call;
+typedef SS_VEC(ss_nccl_call) ss_nccl_calls;
+
+typedef struct ss_timed_call {
+    ss_collective type;
+    uint32_t peer;
+    uint64_t bytes; /* 0: it carried no data */
+    double seconds;
+} ss_timed_call;
+typedef SS_VEC(ss_timed_call) ss_timed_calls;
+
+/* This rank's instance of a communicator. */
+typedef struct ss_gpu_comm {
+    ncclComm_t handle;               /* NULL unless the rank is a member and some call uses it */
+    ss_timed_calls collectives, p2p; /* in the order made */
+} ss_gpu_comm;
+
+/* work_queue.c */
+typedef struct ss_queued_op {
+    const ss_op *op;
+    uint64_t seq, bytes; /* a call's */
+    size_t timed_call;   /* its place in its communicator's list */
+} ss_queued_op;
+typedef SS_VEC(ss_queued_op) ss_queued_ops;
+
+typedef struct ss_queued_work {
+    ss_queued_ops ops; /* one, or a group's calls */
+    uint64_t number;   /* over all streams */
+    cudaEvent_t begin, end;
+} ss_queued_work;
+
+typedef struct ss_work_ring {
+    ss_queued_work *entries;        /* NULL until the stream has one */
+    uint64_t retired, ended, begun; /* counts of them */
+} ss_work_ring;
+
+typedef struct ss_work_queue {
+    ss_work_ring *rings; /* by stream */
+    ss_work_ring *open;  /* whose last entry has begun and not ended, or NULL */
+    uint64_t begun, retired;
+    bool in_step;
+    cudaEvent_t start, step_begin, last_step_begin, last_step_end;
+} ss_work_queue;
+
+/* watchdog.c */
+typedef struct ss_watchdog {
+    pthread_t thread, abort_thread;
+    bool has_thread, has_abort_thread;
     pthread_mutex_t mutex;
     pthread_cond_t stopped;
     bool stopping;
-    double patience;         /* seconds that a call may go without progress */
+    double timeout_seconds;  /* that a call may go without progress */
     _Atomic double deadline; /* 0 between calls */
     atomic_bool expired;     /* once set, `stall` is final */
     ss_error stall;
     /* While the backend opens, every process makes the same waits, and each poll is shared. */
     bool in_lockstep, peer_failed;
-} ss_watch;
-
-/* work_queue.c */
-typedef struct ss_timed_work {
-    const ss_op *op;
-    uint64_t seq, bytes; /* a collective's */
-    cudaEvent_t begin, end;
-} ss_timed_work;
-
-typedef struct ss_timed_call {
-    ss_collective type;
-    uint64_t bytes; /* 0: it carried no data */
-    double seconds;
-} ss_timed_call;
-
-typedef struct ss_work_queue {
-    ss_timed_work ring[SS_WORK_QUEUE_ENTRIES];
-    uint64_t retired, ended, begun; /* counts of entries; at most one has begun and not ended */
-    cudaEvent_t origin, step_begin, last_step_begin, last_step_end;
-} ss_work_queue;
-
-/* comms.c: this rank's instance of a communicator. */
-typedef struct ss_gpu_comm {
-    ncclComm_t handle; /* NULL unless the rank is a member and some call uses it */
-    SS_VEC(ss_timed_call) calls;
-} ss_gpu_comm;
+} ss_watchdog;
 
 /* storage.c */
 typedef enum ss_pinned_state { SS_PINNED_USED, SS_PINNED_RETIRED, SS_PINNED_IDLE } ss_pinned_state;
@@ -67,6 +107,33 @@ typedef struct ss_storage {
     uint64_t cell_count;
 } ss_storage;
 
+/* calls.c */
+typedef struct ss_side_stream {
+    cudaStream_t stream;
+    cudaEvent_t event;
+    uint32_t comm; /* that it serves in the group at hand */
+} ss_side_stream;
+
+typedef struct ss_call_group {
+    bool is_open;
+    ss_queued_ops ops;
+    ss_nccl_calls calls; /* that they come to */
+    SS_VEC(ss_side_stream) sides;
+    uint64_t *tokens; /* what a call without data sends, and where it arrives */
+} ss_call_group;
+
+/* compute.c */
+#define SS_COMPUTE_OPERANDS 3
+
+typedef struct ss_compute {
+    cublasHandle_t cublas;
+    cudaStream_t cublas_stream;
+    uint64_t *cell; /* for the stand-in kernel */
+    /* In place of buffers that a plan leaves out. Only a plan without parameters has them. */
+    ss_operand scratch[SS_COMPUTE_OPERANDS];
+    void *pinned_scratch;
+} ss_compute;
+
 struct ss_backend {
     ss_backend_setup setup;
     bool wants_profile;
@@ -74,20 +141,18 @@ struct ss_backend {
 
     cudaStream_t *streams; /* the plan's */
     cudaEvent_t *events;   /* the plan's; NULL until first recorded */
-    cublasHandle_t cublas;
-    int32_t cublas_stream; /* or SS_NONE */
-    uint64_t *stand_in_cell;
-    uint64_t *token; /* what a collective without data reduces */
+    ss_compute compute;
+    ss_call_group group;
 
-    /* The rescuer's thread shares the communicators and the queue's ring. The lock is held over
-     * no call that can block, but for an abort. */
+    /* The abort thread shares the communicators and the work queue. The lock is held over no call
+     * that can block, but for an abort. */
     pthread_mutex_t lock;
-    ss_gpu_comm *comms; /* the plan's, and two of our own */
-    uint32_t comm_count;
-    uint32_t world_comm, microbench_comm; /* the first may be one of the plan's */
+    ss_gpu_comm *comms;       /* the plan's, then two of our own */
+    SS_VEC(uint32_t) created; /* of those, alike on all ranks: the world, then its splits */
+    uint32_t microbench_comm;
     ss_work_queue queue;
 
-    ss_watch watch;
+    ss_watchdog watchdog;
     ss_storage storage;
     ss_rank_health health;
     ss_link_profile inside_node, between_nodes;

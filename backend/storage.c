@@ -1,6 +1,6 @@
 #include "backend/storage.h"
 
-#include "backend/watch.h"
+#include "backend/watchdog.h"
 #include "common/base/size.h"
 
 #define SLAB_CELLS 32768
@@ -30,7 +30,7 @@ ss_status ss_storage_require(ss_backend *backend, uint64_t bytes, void **data_ou
 ss_status ss_storage_free(ss_backend *backend, void *data, ss_error *err)
 {
     ss_storage *storage = &backend->storage;
-    SS_TRY(ss_storage_settle(backend, err)); /* cudaFree() would wait as well, but for ever */
+    SS_TRY(ss_storage_synchronize(backend, err)); /* cudaFree() would wait as well, but for ever */
     SS_EACH (allocation, storage->device) {
         if (allocation->data == data) {
             *allocation = storage->device.at[--storage->device.count];
@@ -51,13 +51,14 @@ uint64_t ss_storage_held(const ss_backend *backend)
 ss_status ss_storage_cells(ss_backend *backend, uint64_t count, uint64_t **cells_out, ss_error *err)
 {
     ss_storage *storage = &backend->storage;
+    count = ss_round_up(count, 2); /* so that each piece is aligned for vector loads */
     if (!storage->cells || count > storage->cell_count) {
         uint64_t slab_cells = ss_max(count, SLAB_CELLS);
-        uint64_t bytes = slab_cells * sizeof(uint64_t);
+        uint64_t bytes = ss_mul(slab_cells, sizeof(uint64_t));
         void *slab = NULL;
         SS_TRY(ss_storage_require(backend, bytes, &slab, err));
         SS_TRY(SS_CUDA(cudaMemsetAsync, slab, 0, bytes, backend->streams[SS_DEFAULT_STREAM]));
-        SS_TRY(ss_storage_settle(backend, err));
+        SS_TRY(ss_storage_synchronize(backend, err));
         storage->cells = slab;
         storage->cell_count = slab_cells;
     }
@@ -67,7 +68,7 @@ ss_status ss_storage_cells(ss_backend *backend, uint64_t count, uint64_t **cells
     return SS_OK;
 }
 
-ss_status ss_storage_settle(ss_backend *backend, ss_error *err)
+ss_status ss_storage_synchronize(ss_backend *backend, ss_error *err)
 {
     SS_TRY(ss_await_streams(backend, err));
     SS_EACH (block, backend->storage.pinned)
@@ -91,7 +92,7 @@ static void *reuse_pinned(ss_storage *storage, uint64_t bytes)
 ss_status ss_storage_free_spare(ss_backend *backend, ss_error *err)
 {
     ss_storage *storage = &backend->storage;
-    SS_TRY(ss_storage_settle(backend, err));
+    SS_TRY(ss_storage_synchronize(backend, err));
     for (size_t i = storage->pinned.count; i-- > 0;) {
         ss_allocation block = storage->pinned.at[i];
         if (block.state != SS_PINNED_IDLE)
@@ -109,7 +110,7 @@ ss_status ss_storage_pin(ss_backend *backend, uint64_t bytes, void **data_out, s
     bytes = ss_max(bytes, 1);
     void *data = reuse_pinned(storage, bytes);
     if (!data && storage->spare_pinned_bytes > MOST_SPARE_PINNED_BYTES) {
-        SS_TRY(ss_storage_settle(backend, err));
+        SS_TRY(ss_storage_synchronize(backend, err));
         data = reuse_pinned(storage, bytes);
         if (!data)
             SS_TRY(ss_storage_free_spare(backend, err));
@@ -137,11 +138,11 @@ void ss_storage_unpin(ss_backend *backend, const void *data)
 void ss_storage_close(ss_backend *backend)
 {
     SS_EACH (allocation, backend->storage.device) {
-        ss_watch_renew(backend);
+        ss_watchdog_renew(backend);
         cudaFree(allocation->data);
     }
     SS_EACH (block, backend->storage.pinned) {
-        ss_watch_renew(backend);
+        ss_watchdog_renew(backend);
         cudaFreeHost(block->data);
     }
 }

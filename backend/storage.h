@@ -10,7 +10,7 @@ ss_status ss_storage_require(ss_backend *backend, uint64_t bytes, void **data_ou
 ss_status ss_storage_free(ss_backend *backend, void *data, ss_error *err); /* after all work */
 uint64_t ss_storage_held(const ss_backend *backend);                       /* on the GPU */
 
-/* Zeroed. */
+/* Zeroed, and aligned to 16 bytes. */
 ss_status ss_storage_cells(ss_backend *backend, uint64_t count, uint64_t **cells_out,
                            ss_error *err);
 
@@ -21,7 +21,7 @@ void ss_storage_unpin(ss_backend *backend, const void *data);
 ss_status ss_storage_free_spare(ss_backend *backend, ss_error *err);
 
 /* Wait for all work. */
-ss_status ss_storage_settle(ss_backend *backend, ss_error *err);
+ss_status ss_storage_synchronize(ss_backend *backend, ss_error *err);
 
 void ss_storage_close(ss_backend *backend);
 

@@ -1,10 +1,9 @@
 #include "backend/work_queue.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-#include "backend/watch.h"
-
-ss_status ss_stamp(ss_backend *backend, cudaEvent_t *event, uint16_t stream, ss_error *err)
+ss_status ss_record_timed(ss_backend *backend, cudaEvent_t *event, uint16_t stream, ss_error *err)
 {
     if (!*event)
         SS_TRY(SS_CUDA(cudaEventCreateWithFlags, event, cudaEventDefault));
@@ -19,6 +18,11 @@ ss_status ss_seconds_between(cudaEvent_t begin, cudaEvent_t end, double *seconds
     return SS_OK;
 }
 
+static ss_queued_work *entry_at(const ss_work_ring *ring, uint64_t count)
+{
+    return &ring->entries[count % SS_WORK_QUEUE_ENTRIES];
+}
+
 static void count_one(ss_backend *backend, uint64_t *counter)
 {
     pthread_mutex_lock(&backend->lock);
@@ -26,119 +30,183 @@ static void count_one(ss_backend *backend, uint64_t *counter)
     pthread_mutex_unlock(&backend->lock);
 }
 
-static ss_status has_room(ss_backend *backend, void *context, bool *holds_out, ss_error *err)
+static ss_timed_calls *timed_calls_of(ss_backend *backend, const ss_op *op)
 {
-    (void)context;
-    SS_TRY(ss_work_queue_retire(backend, err));
-    *holds_out = backend->queue.begun - backend->queue.retired < SS_WORK_QUEUE_ENTRIES;
-    return SS_OK;
+    ss_gpu_comm *comm = &backend->comms[op->call.comm];
+    return ss_is_p2p(op->call.type) ? &comm->p2p : &comm->collectives;
 }
 
-ss_status ss_work_queue_begin(ss_backend *backend, const ss_op *op, uint64_t seq, uint64_t bytes,
+bool ss_work_queue_has_room(const ss_backend *backend, uint16_t stream)
+{
+    const ss_work_ring *ring = &backend->queue.rings[stream];
+    return ring->begun - ring->retired < SS_WORK_QUEUE_ENTRIES;
+}
+
+ss_status ss_work_queue_begin(ss_backend *backend, const ss_queued_op *ops, size_t count,
                               ss_error *err)
 {
-    ss_work_queue *queue = &backend->queue;
+    ss_arena *arena = backend->setup.arena;
+    uint16_t stream = ops[0].op->stream;
+    ss_work_ring *ring = &backend->queue.rings[stream];
     SS_TRY(ss_work_queue_end(backend, err));
-    if (queue->begun - queue->retired == SS_WORK_QUEUE_ENTRIES)
-        SS_TRY(ss_await(backend, has_room, NULL, err));
-    ss_timed_work *entry = &queue->ring[queue->begun % SS_WORK_QUEUE_ENTRIES];
-    entry->op = op;
-    entry->seq = seq;
-    entry->bytes = bytes;
-    SS_TRY(ss_stamp(backend, &entry->begin, op->stream, err));
-    count_one(backend, &queue->begun);
+    SS_INVARIANT(ss_work_queue_has_room(backend, stream));
+    if (!ring->entries)
+        ring->entries = SS_NEW(arena, ss_queued_work, SS_WORK_QUEUE_ENTRIES);
+    ss_queued_work *entry = entry_at(ring, ring->begun);
+    entry->number = backend->queue.begun++;
+    entry->ops.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        ss_queued_op queued = ops[i];
+        if (queued.op->kind == SS_OP_CALL) {
+            ss_timed_calls *calls = timed_calls_of(backend, queued.op);
+            queued.timed_call = calls->count;
+            SS_PUSH(arena, *calls,
+                    (ss_timed_call){queued.op->call.type, queued.op->call.peer, queued.bytes});
+        }
+        SS_PUSH(arena, entry->ops, queued);
+    }
+    SS_TRY(ss_record_timed(backend, &entry->begin, stream, err));
+    count_one(backend, &ring->begun);
+    backend->queue.open = ring;
     return SS_OK;
 }
 
 ss_status ss_work_queue_end(ss_backend *backend, ss_error *err)
 {
-    ss_work_queue *queue = &backend->queue;
-    if (queue->ended == queue->begun)
+    ss_work_ring *ring = backend->queue.open;
+    if (!ring)
         return SS_OK;
-    ss_timed_work *entry = &queue->ring[queue->ended % SS_WORK_QUEUE_ENTRIES];
-    SS_TRY(ss_stamp(backend, &entry->end, entry->op->stream, err));
-    count_one(backend, &queue->ended);
+    ss_queued_work *entry = entry_at(ring, ring->ended);
+    SS_TRY(ss_record_timed(backend, &entry->end, entry->ops.at[0].op->stream, err));
+    count_one(backend, &ring->ended);
+    backend->queue.open = NULL;
     return SS_OK;
 }
 
-static ss_status take_times(ss_backend *backend, const ss_timed_work *entry, ss_error *err)
+/* A group's calls cannot be timed apart, so they share its time by their bytes. */
+static void share_time(ss_backend *backend, const ss_queued_work *entry, double seconds)
 {
-    const ss_op *op = entry->op;
+    double bytes = 0;
+    SS_EACH (queued, entry->ops)
+        bytes += (double)queued->bytes;
+    SS_EACH (queued, entry->ops)
+        if (queued->bytes)
+            timed_calls_of(backend, queued->op)->at[queued->timed_call].seconds =
+                seconds * (double)queued->bytes / bytes;
+}
+
+static ss_status take_times(ss_backend *backend, const ss_queued_work *entry, ss_error *err)
+{
     double seconds = 0;
     SS_TRY(ss_seconds_between(entry->begin, entry->end, &seconds, err));
-    if (op->kind == SS_OP_CALL)
-        SS_PUSH(backend->setup.arena, backend->comms[op->call.comm].calls,
-                (ss_timed_call){op->call.type, entry->bytes, seconds});
+    share_time(backend, entry, seconds);
     const ss_span_sink *sink = &backend->setup.spans;
     if (!sink->add)
         return SS_OK;
-    ss_span span = {.rank = ss_here()->rank, .op = op, .seq = entry->seq};
-    SS_TRY(ss_seconds_between(backend->queue.origin, entry->begin, &span.start, err));
-    span.end = span.start + seconds;
-    sink->add(sink->context, &span);
+    double start = 0;
+    SS_TRY(ss_seconds_between(backend->queue.start, entry->begin, &start, err));
+    SS_EACH (queued, entry->ops)
+        sink->add(sink->context,
+                  &(ss_span){ss_here()->rank, queued->op, queued->seq, start, start + seconds});
     return SS_OK;
 }
 
-ss_status ss_work_queue_retire(ss_backend *backend, ss_error *err)
+static ss_status retire_ring(ss_backend *backend, ss_work_ring *ring, ss_error *err)
 {
-    ss_work_queue *queue = &backend->queue;
-    while (queue->retired < queue->ended) {
-        const ss_timed_work *entry = &queue->ring[queue->retired % SS_WORK_QUEUE_ENTRIES];
+    while (ring->retired < ring->ended) {
+        const ss_queued_work *entry = entry_at(ring, ring->retired);
         bool done = false;
         SS_TRY(ss_cuda_ready("cudaEventQuery", cudaEventQuery(entry->end), &done, err));
         if (!done)
             break;
         SS_TRY(take_times(backend, entry, err));
-        count_one(backend, &queue->retired);
-        ss_watch_renew(backend);
+        count_one(backend, &ring->retired);
+        backend->queue.retired++;
     }
+    return SS_OK;
+}
+
+ss_status ss_work_queue_retire(ss_backend *backend, ss_error *err)
+{
+    for (size_t i = 0; i < backend->setup.plan->streams.count; i++)
+        SS_TRY(retire_ring(backend, &backend->queue.rings[i], err));
     return SS_OK;
 }
 
 ss_status ss_work_queue_mark_step(ss_backend *backend, ss_op_kind kind, ss_error *err)
 {
     ss_work_queue *queue = &backend->queue;
-    if (kind == SS_OP_BEGIN_STEP)
-        return ss_stamp(backend, &queue->step_begin, SS_DEFAULT_STREAM, err);
+    bool was_in_step = queue->in_step;
+    queue->in_step = kind == SS_OP_BEGIN_STEP;
+    if (queue->in_step)
+        return ss_record_timed(backend, &queue->step_begin, SS_DEFAULT_STREAM, err);
+    if (!was_in_step)
+        return SS_OK;
     cudaEvent_t spare = queue->last_step_begin;
     queue->last_step_begin = queue->step_begin;
     queue->step_begin = spare;
-    return ss_stamp(backend, &queue->last_step_end, SS_DEFAULT_STREAM, err);
+    return ss_record_timed(backend, &queue->last_step_end, SS_DEFAULT_STREAM, err);
 }
 
-/* Later work can only wait for earlier work, so the oldest is the cause. */
-static const ss_timed_work *oldest_unfinished_collective(const ss_work_queue *queue)
+static const ss_queued_work *first_unfinished_call(const ss_work_ring *ring)
 {
-    for (uint64_t i = queue->retired; i < queue->begun; i++) {
-        const ss_timed_work *entry = &queue->ring[i % SS_WORK_QUEUE_ENTRIES];
-        if (entry->op->kind == SS_OP_CALL &&
-            (i == queue->ended || cudaEventQuery(entry->end) != cudaSuccess))
+    for (uint64_t i = ring->retired; i < ring->begun; i++) {
+        const ss_queued_work *entry = entry_at(ring, i);
+        if (entry->ops.at[0].op->kind == SS_OP_CALL &&
+            (i == ring->ended || cudaEventQuery(entry->end) != cudaSuccess))
             return entry;
     }
     return NULL;
 }
 
-void ss_work_queue_word_stall(const ss_backend *backend, ss_error *stall_out)
+/* Later work can only wait for earlier work, so the oldest is held up by a peer. */
+static const ss_queued_work *oldest_unfinished_call(const ss_backend *backend)
+{
+    const ss_queued_work *oldest = NULL;
+    for (size_t i = 0; i < backend->setup.plan->streams.count; i++) {
+        const ss_queued_work *entry = first_unfinished_call(&backend->queue.rings[i]);
+        if (entry && (!oldest || entry->number < oldest->number))
+            oldest = entry;
+    }
+    return oldest;
+}
+
+/* On the abort thread too, which may use no arena. */
+static void word_stalled_call(const ss_backend *backend, const ss_queued_work *entry,
+                              ss_error *stall_out)
 {
     const ss_site *here = ss_here();
-    const ss_timed_work *entry = oldest_unfinished_collective(&backend->queue);
-    if (!entry) {
-        ss_fail(stall_out, SS_ETIMEOUT, "rank %u on %s waited %g s %s", here->rank,
-                here->health.host, backend->watch.patience,
-                backend->watch.in_lockstep
+    const ss_plan *plan = backend->setup.plan;
+    const ss_op *op = entry->ops.at[0].op;
+    const ss_comm *comm = ss_comm_of(plan, op);
+    char peer[32] = "";
+    char group[64] = "";
+    if (ss_is_p2p(op->call.type))
+        (void)snprintf(peer, sizeof peer, " %s rank %u", op->call.type == SS_SEND ? "to" : "from",
+                       ss_comm_members(comm, here->rank)[op->call.peer]);
+    if (entry->ops.count > 1)
+        (void)snprintf(group, sizeof group, ", or in the %zu more that it is batched with",
+                       entry->ops.count - 1);
+    ss_fail(stall_out, SS_ETIMEOUT,
+            "rank %u on %s waited %g s in %s%s, seq %" PRIu64 " of the %s group (%s, %" PRIu64
+            " elements in, %" PRIu64 " out; action %u, %s)%s",
+            here->rank, here->health.host, backend->watchdog.timeout_seconds,
+            ss_collective_name(op->call.type), peer, entry->ops.at[0].seq, comm->name,
+            ss_dtype_name(op->dtype), op->call.numel_in, op->call.numel_out, op->section,
+            ss_phase_name(ss_origin_of(plan, op)->phase), group);
+}
+
+void ss_work_queue_word_stall(const ss_backend *backend, ss_error *stall_out)
+{
+    const ss_queued_work *entry = oldest_unfinished_call(backend);
+    if (entry)
+        word_stalled_call(backend, entry, stall_out);
+    else
+        ss_fail(stall_out, SS_ETIMEOUT, "rank %u on %s waited %g s %s", ss_here()->rank,
+                ss_here()->health.host, backend->watchdog.timeout_seconds,
+                backend->watchdog.in_lockstep
                     ? "for NCCL to connect the ranks; NCCL_DEBUG=INFO shows how far it got"
                     : "for its GPU, with no collective under way");
-        return;
-    }
-    const ss_op *op = entry->op;
-    ss_fail(stall_out, SS_ETIMEOUT,
-            "rank %u on %s waited %g s in %s, seq %" PRIu64 " of the %s group (%s, %" PRIu64
-            " elements in, %" PRIu64 " out; action %u, %s)",
-            here->rank, here->health.host, backend->watch.patience,
-            ss_collective_name(op->call.type), entry->seq,
-            ss_comm_of(backend->setup.plan, op)->name, ss_dtype_name(op->dtype), op->call.numel_in,
-            op->call.numel_out, op->section,
-            ss_phase_name(ss_origin_of(backend->setup.plan, op)->phase));
 }
 
 void ss_event_destroy(cudaEvent_t event)
@@ -150,11 +218,14 @@ void ss_event_destroy(cudaEvent_t event)
 void ss_work_queue_close(ss_backend *backend)
 {
     ss_work_queue *queue = &backend->queue;
-    for (size_t i = 0; i < SS_WORK_QUEUE_ENTRIES; i++) {
-        ss_event_destroy(queue->ring[i].begin);
-        ss_event_destroy(queue->ring[i].end);
+    for (size_t stream = 0; stream < backend->setup.plan->streams.count; stream++) {
+        const ss_work_ring *ring = &queue->rings[stream];
+        for (size_t i = 0; ring->entries && i < SS_WORK_QUEUE_ENTRIES; i++) {
+            ss_event_destroy(ring->entries[i].begin);
+            ss_event_destroy(ring->entries[i].end);
+        }
     }
-    ss_event_destroy(queue->origin);
+    ss_event_destroy(queue->start);
     ss_event_destroy(queue->step_begin);
     ss_event_destroy(queue->last_step_begin);
     ss_event_destroy(queue->last_step_end);
