@@ -24,6 +24,21 @@ typedef struct rank_report {
     uint64_t capacity, outside_allocator;
 } rank_report;
 
+/* An allocation that failed only for want of what our own buffers hold says nothing of the job. */
+static ss_status check_room(const ss_backend *backend, uint64_t unused_bytes, ss_error *err)
+{
+    ss_arena *arena = backend->setup.arena;
+    uint64_t ours = ss_storage_held(backend) - backend->reserved_bytes;
+    if (backend->setup.has_parameters || !backend->failed_reserve ||
+        backend->failed_reserve > unused_bytes + ours)
+        return SS_OK;
+    return ss_fail(err, SS_ESYSTEM,
+                   "rank %u on %s cannot allocate %s, but only because shardsim's staging buffers "
+                   "hold %s of its GPU; `shardsim check` says whether the plan fits",
+                   ss_here()->rank, ss_here()->health.host,
+                   ss_format_bytes(arena, backend->failed_reserve), ss_format_bytes(arena, ours));
+}
+
 static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error *err)
 {
     const ss_work_queue *queue = &backend->queue;
@@ -33,6 +48,7 @@ static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error 
     size_t unused = 0;
     size_t total = 0;
     SS_TRY(SS_CUDA(cudaMemGetInfo, &unused, &total));
+    SS_TRY(check_room(backend, unused, err));
     uint64_t used = total - unused;
     *report = (rank_report){.health = backend->health,
                             .inside_node = backend->inside_node,

@@ -24,16 +24,18 @@ static ss_status gpu_reserve(ss_backend *backend, uint64_t bytes, uint64_t *addr
                              ss_error *err)
 {
     void *data = NULL;
-    if (bytes <= backend->reservable_bytes)
+    bool is_allowed = bytes <= backend->reservable_bytes - backend->reserved_bytes;
+    if (is_allowed)
         SS_TRY(SS_WATCHED(backend, ss_storage_try(backend, bytes, &data, err), err));
-    backend->reservable_bytes -= data ? bytes : 0;
+    backend->reserved_bytes += data ? bytes : 0;
+    backend->failed_reserve = is_allowed && !data ? bytes : 0;
     *address_out = (uintptr_t)data;
     return SS_OK;
 }
 
 static ss_status gpu_release(ss_backend *backend, uint64_t address, uint64_t bytes, ss_error *err)
 {
-    backend->reservable_bytes += bytes;
+    backend->reserved_bytes -= bytes;
     return SS_WATCHED(backend, ss_storage_free(backend, pointer_to(address), err), err);
 }
 

@@ -137,7 +137,9 @@ typedef struct ss_compute {
 struct ss_backend {
     ss_backend_setup setup;
     bool wants_profile;
-    uint64_t reservable_bytes; /* what the job's own limit still leaves to the allocator */
+    uint64_t reservable_bytes; /* what the job's own limit leaves to the allocator */
+    uint64_t reserved_bytes;   /* by the allocator */
+    uint64_t failed_reserve;   /* the bytes of its last request, if the GPU did not have them */
 
     cudaStream_t *streams; /* the plan's */
     cudaEvent_t *events;   /* the plan's; NULL until first recorded */

@@ -49,7 +49,6 @@ typedef struct pattern_payload {
 static ss_status prepare(void *context, ss_executor *x)
 {
     pattern_payload *p = context;
-    x->outcome->payload = SS_NEW(x->arena, ss_payload_result, 1);
     *x->outcome->payload = (ss_payload_result){.is_pattern = true, .stride = 1};
     p->bytes_for_each_call =
         x->ops->is_hardware ? UINT64_MAX : ss_bytes_for_each_call(x->plan, p->options.limit);
@@ -189,7 +188,7 @@ static ss_transfer transfer_of(ss_arena *arena, const ss_plan *plan, const ss_pa
     ss_transfer transfer = {.op = op, .seq = party->seq, .dtype = op->dtype};
     transfer.count = ss_div_up(ss_call_elements(op), stride);
     if (op->call.type == SS_ALL_TO_ALL) /* even if this party has nothing: the others may */
-        transfer.count = 1;
+        transfer.count = op->dtype != SS_NO_DTYPE;
     else if (op->call.type == SS_ALL_GATHER || op->call.type == SS_REDUCE_SCATTER)
         transfer.offsets = ss_sampled_offsets(arena, op, size, stride);
     return transfer;
@@ -295,7 +294,7 @@ static ss_status word_problem(const ss_rank_state *rank, uint64_t tag, ss_error 
     const char *label = ss_origin_of(plan, op)->label;
     return ss_fail(problem, SS_EINTERNAL,
                    "rank %u received wrong data in its call number %" PRIu64
-                   ", %s of %s on the %s communicator%s%s",
+                   ", %s of %s in the %s group%s%s",
                    rank->rank, ~tag >> 32, ss_collective_name(op->call.type),
                    ss_dtype_name(op->dtype), ss_comm_of(plan, op)->name, label ? ", for " : "",
                    label ? label : "");

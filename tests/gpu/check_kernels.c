@@ -61,7 +61,7 @@ static ss_kernel draw_kernel(checker *c, ss_kernel_kind kind, int number)
     if (ss_is_pattern_kernel(kind)) {
         kernel.pattern = draw_pattern(c);
         kernel.target_dtype = kernel.source_dtype = SS_FP32; /* of what the buffers start with */
-        kernel.count /= kernel.pattern.width == 8 ? 2 : 1;
+        kernel.count = ss_min(kernel.count, c->longest / 2 - MARGIN);
     }
     return kernel;
 }
@@ -81,7 +81,7 @@ static bool agrees_with_cpu(checker *c, ss_kernel kernel, char *const *on_gpu)
 {
     const ss_dtype dtypes[OPERANDS] = {kernel.target_dtype, kernel.source_dtype, kernel.other_dtype,
                                        kernel.other_dtype};
-    uint64_t elements = kernel.count + MARGIN;
+    uint64_t elements = (kernel.count + MARGIN) * (kernel.pattern.width == 8 ? 2 : 1);
     uint64_t offsets[OPERANDS];
     bool aligned = draw(c, 3) == 0;
     for (size_t i = 0; i < OPERANDS; i++) {

@@ -1,4 +1,4 @@
-"""Running shardsim's GPU backend against the doubles."""
+"""Running shardsim's GPU backend against the mocks."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from tests.cli.program import SHARDSIM, result
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["SHARDSIM_BUILD_DIR"])
 MODULE = BUILD / ".libs/nccl.so"
-DOUBLES = BUILD / "tests/gpu/mocks/.libs"
+MOCKS = BUILD / "tests/gpu/mocks/.libs"
 
 # A rank that waits out a job's own timeout, 600 s, fails its test.
 MPIRUN = ["mpirun", "--timeout", "200"]
@@ -27,7 +27,7 @@ def job(name):
 def execute(command, **settings):
     # Launches that share Open MPI's session folder can remove it under each other.
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"LD_LIBRARY_PATH": DOUBLES, "OMPI_MCA_orte_tmpdir_base": folder, **settings}
+        settings = {"LD_LIBRARY_PATH": MOCKS, "OMPI_MCA_orte_tmpdir_base": folder, **settings}
         return subprocess.run(
             command,
             env=os.environ | {name: str(value) for name, value in settings.items()},
@@ -39,14 +39,14 @@ def execute(command, **settings):
 
 
 class Launch:
-    """One launch: its output, each rank's exit status and the tallies of its doubles."""
+    """One launch: its output, each rank's exit status and the tallies of its mocks."""
 
     def __init__(self, ranks, arguments, wrapper=(), **settings):
         with tempfile.TemporaryDirectory() as folder:
             done = execute(
                 [*MPIRUN, "-np", str(ranks), *EACH_RANK, *wrapper, SHARDSIM, *arguments],
                 EXITS=f"{folder}/exit",
-                FAKE_GPU_LOG=f"{folder}/log",
+                MOCK_GPU_LOG=f"{folder}/log",
                 **settings,
             )
             self.exits = [int(p.read_text()) for p in sorted(Path(folder).glob("exit.*"))]

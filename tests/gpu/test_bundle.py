@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.gpu.gpu import BUILD, DOUBLES, HERE, MODULE, GpuTest, execute
+from tests.gpu.gpu import BUILD, MOCKS, HERE, MODULE, GpuTest, execute
 
 TOOLS = {"PATH": f"{BUILD}:{BUILD}/tests/gpu:{os.environ['PATH']}", "SHARDSIM_GPU_MODULE": MODULE}
 
@@ -17,19 +17,19 @@ def suite(*names, **settings):
 
 
 class Suite(GpuTest):
-    def test_passes_on_the_doubles(self):
-        done = suite(FAKE_GPU_SEED=1)
+    def test_passes_on_the_mocks(self):
+        done = suite(MOCK_GPU_SEED=1)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         jobs = len(list(HERE.glob("jobs/*/*.yaml")))
         self.assertIn(f"{jobs + 2} passed, 0 failed", done.stdout)
 
     def test_fails_on_a_broken_gpu(self):
-        done = suite("kernels", "healthy/ddp", "failing/hang", FAKE_GPU_FAIL="cudaLaunchKernel:9")
+        done = suite("kernels", "healthy/ddp", "failing/hang", MOCK_GPU_FAIL="cudaLaunchKernel:9")
         self.assertEqual(done.returncode, 1)
         self.assertIn("0 passed, 3 failed", done.stdout)
 
     def test_is_skipped_without_a_gpu(self):
-        done = suite(FAKE_GPU_COUNT=0)
+        done = suite(MOCK_GPU_COUNT=0)
         self.assertEqual(done.returncode, 77)
         self.assertRegex(done.stdout, "^skipped: .*no GPU is visible")
 
@@ -47,13 +47,13 @@ class Bundle(GpuTest):
         cls.start = Path(cls.folder, "shardsim-gpu/run")
 
     def test_runs_on_one_gpu_with_its_own_open_mpi(self):
-        done = execute([self.start, "--small", "kernels", "healthy/hybrid"], FAKE_GPU_COUNT=1)
+        done = execute([self.start, "--small", "kernels", "healthy/hybrid"], MOCK_GPU_COUNT=1)
         loaded = execute(
             [self.start, "mpirun", "-np", "1", "shardsim", "--version"], LD_DEBUG="files"
         )
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertIn("2 passed, 0 failed", done.stdout)
-        # All run at the double's one speed, if the benchmark counts each kernel's bytes rightly.
+        # All run at the mock's one speed, if the benchmark counts each kernel's bytes rightly.
         self.assertEqual(set(re.findall(r"(\d+)%", done.stdout)), {"100"})
         libraries = [line for line in loaded.stderr.splitlines() if "calling init" in line]
         of_mpi = [line for line in libraries if "mca_" in line or "libmpi" in line]
@@ -67,6 +67,6 @@ class Bundle(GpuTest):
         module.write_bytes(module.read_bytes().replace(b"libnccl.so.2", b"libnone.so.2"))
         wheel = Path(self.folder, "venv/site-packages/nvidia/nccl/lib")
         wheel.mkdir(parents=True)
-        shutil.copy(DOUBLES / "libnccl.so.2", wheel / "libnone.so.2")
+        shutil.copy(MOCKS / "libnccl.so.2", wheel / "libnone.so.2")
         done = execute([copy / "run", "bench-kernels", "1KiB"], VIRTUAL_ENV=f"{self.folder}/venv")
         self.assertEqual(done.returncode, 0, done.stderr)

@@ -15,7 +15,7 @@ NEVER_FAIL |= {"cublasGetStatusString", "ncclCommAbort"}
 
 
 def every_call(**settings):
-    """A job with a split, pinned memory, batched products and an uneven gather."""
+    """A job with a split, pinned memory, batched GEMMs and an uneven gather."""
     changes = ["cluster.gpus_per_node=2", "parallel.cpu_offload=true", "train.attention=eager"]
     changes += ["model.config.num_hidden_layers=1", "program.3=null"]
     options = [word for change in changes for word in ("--set", change)]
@@ -44,7 +44,7 @@ class FailingCalls(GpuTest):
         self.assertEqual({name.removesuffix("_v2") for name in self.calls[0]}, functions_called())
 
     def check(self, rank, function, number, may_be_closing):
-        launch = every_call(FAKE_GPU_RANK=rank, FAKE_GPU_FAIL=f"{function}:{number}")
+        launch = every_call(MOCK_GPU_RANK=rank, MOCK_GPU_FAIL=f"{function}:{number}")
         if may_be_closing and launch.exits == [0, 0]:
             self.assertEqual(launch.result["payload"], self.healthy.result["payload"])
             return

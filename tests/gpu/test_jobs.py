@@ -1,4 +1,4 @@
-"""What only the doubles can show of a job: lost waits, wrong bits, a small GPU, a dead link."""
+"""What only the mocks can show of a job: lost waits, wrong bits, a small GPU, a dead link."""
 
 import re
 
@@ -9,7 +9,7 @@ class Ordering(GpuTest):
     def test_the_result_is_the_same_in_any_legal_order(self):
         expected = simulated("run", "healthy/fsdp2")
         for seed in range(4):
-            launch = self.succeeds(on_gpus(2, "healthy/fsdp2", "--json", FAKE_GPU_SEED=seed), 2)
+            launch = self.succeeds(on_gpus(2, "healthy/fsdp2", "--json", MOCK_GPU_SEED=seed), 2)
             # Sums of two terms have no order, so the weights equal the simulator's exactly.
             self.assertEqual(launch.result["payload"], expected["payload"])
 
@@ -17,7 +17,7 @@ class Ordering(GpuTest):
         """Not each: the plan keeps PyTorch's waits, and some of those are implied by others."""
         self.succeeds(on_gpus(2, "healthy/fsdp2"), 2)
         for wait in range(1, 40):
-            launch = on_gpus(2, "healthy/fsdp2", FAKE_GPU_DROP_WAIT=wait, FAKE_GPU_SEED=wait)
+            launch = on_gpus(2, "healthy/fsdp2", MOCK_GPU_DROP_WAIT=wait, MOCK_GPU_SEED=wait)
             if launch.exits != [0, 0]:
                 self.assertEqual(launch.exits, [3, 3])
                 self.assertIn("payload", launch.stderr)
@@ -29,11 +29,11 @@ class WrongData(GpuTest):
     """The first two calls of each kind only connect the ranks."""
 
     def test_one_wrong_bit_in_a_gather_is_caught(self):
-        launch = on_gpus(2, "healthy/fsdp2", FAKE_GPU_RANK=1, FAKE_GPU_CORRUPT="ncclAllGather:9")
+        launch = on_gpus(2, "healthy/fsdp2", MOCK_GPU_RANK=1, MOCK_GPU_CORRUPT="ncclAllGather:9")
         self.fails(launch, 2, 3, "rank 1 gathered other values of model.layers.")
 
     def test_a_wrong_sum_is_caught(self):
-        wrong = {"FAKE_GPU_RANK": 1, "FAKE_GPU_CORRUPT": "ncclReduceScatter:3"}
+        wrong = {"MOCK_GPU_RANK": 1, "MOCK_GPU_CORRUPT": "ncclReduceScatter:3"}
         self.fails(on_gpus(3, "healthy/fsdp1", **wrong), 3, 3, "gradient of", "is out of bounds")
 
 
@@ -46,7 +46,7 @@ class Memory(GpuTest):
 
     def test_a_smaller_gpu_gives_the_finding_and_fixes_for_its_size(self):
         self.assertEqual(simulated("check", "healthy/fsdp2", *self.WIDE)["verdict"], "ok")
-        launch = on_gpus(2, "healthy/fsdp2", "--json", *self.WIDE, FAKE_GPU_MEMORY=48 << 20)
+        launch = on_gpus(2, "healthy/fsdp2", "--json", *self.WIDE, MOCK_GPU_MEMORY=48 << 20)
         finding = self.finding(launch, 2)
         self.assertEqual(finding["kind"], "out_of_memory")
         self.assertEqual(finding, self.simulated_finding(launch.result["memory"]["capacity"]))
@@ -82,7 +82,7 @@ class Stuck(GpuTest):
 
     def test_a_rank_that_is_blocked_in_a_launch_is_freed(self):
         finding = simulated("check", "failing/hang")["findings"][0]
-        stalls = self.stalls(2, "failing/hang", "--unchecked", FAKE_GPU_QUEUE=4)
+        stalls = self.stalls(2, "failing/hang", "--unchecked", MOCK_GPU_QUEUE=4)
         self.assertEqual(stalls, [(0, "all_gather", finding["seq"], "world")])
 
     def test_two_stuck_groups_are_aborted_together(self):
@@ -91,6 +91,6 @@ class Stuck(GpuTest):
         self.assertEqual([(s[0], s[3]) for s in stalls], [(0, "replica"), (1, "replica")])
 
     def test_a_dead_link_ends_a_job_whose_calls_match(self):
-        dead = {"FAKE_GPU_RANK": 1, "FAKE_GPU_STALL": "ncclAllGather:4"}
+        dead = {"MOCK_GPU_RANK": 1, "MOCK_GPU_STALL": "ncclAllGather:4"}
         stalls = self.stalls(2, "healthy/fsdp2", **dead)
         self.assertEqual(stalls, [(rank, "all_gather", 2, "world") for rank in (0, 1)])

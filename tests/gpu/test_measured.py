@@ -1,4 +1,4 @@
-"""What a run measures. The doubles' clock is virtual, so the right figures are known."""
+"""What a run measures. The mocks' clock is virtual, so the right figures are known."""
 
 import json
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.gpu.gpu import GpuTest, execute, on_gpus, simulated
 
-# As in doubles/fake.h.
+# As in mocks/mock.h.
 SPEEDS = {
     "half_flops": 400e12,
     "fp32_flops": 50e12,
@@ -46,7 +46,7 @@ class Measured(GpuTest):
             self.near(row["bus_bytes_per_s"], bus_bytes / row["seconds"])
         self.assertEqual(measured["slow_ranks"], [])
 
-    def test_products_have_the_layers_shapes(self):
+    def test_gemms_have_the_layers_shapes(self):
         def flops(*options):
             options = ["--set", "train.attention=eager", *options]
             return self.succeeds(on_gpus(1, "healthy/one-rank", *options), 1).tallies[0]["flops"]
@@ -61,13 +61,13 @@ class Measured(GpuTest):
     def test_prefetched_gathers_overlap_compute(self):
         def step_seconds(prefetch):
             options = ["--json", "--set", f"parallel.backward_prefetch={prefetch}"]
-            launch = on_gpus(3, "healthy/fsdp1", *options, FAKE_GPU_SLOWDOWN=1000)
+            launch = on_gpus(3, "healthy/fsdp1", *options, MOCK_GPU_SLOWDOWN=1000)
             return self.succeeds(launch, 3).result["measured"]["step_seconds"]
 
         self.assertLess(step_seconds("pre"), step_seconds("none") - 2 * LATENCY_SECONDS)
 
     def test_a_slow_rank_is_named_and_sets_the_pace(self):
-        slow = {"FAKE_GPU_RANK": 1, "FAKE_GPU_SLOWDOWN": 1000}
+        slow = {"MOCK_GPU_RANK": 1, "MOCK_GPU_SLOWDOWN": 1000}
         healthy = self.succeeds(on_gpus(3, "healthy/fsdp1", "--json"), 3).result["measured"]
         measured = self.succeeds(on_gpus(3, "healthy/fsdp1", "--json", **slow), 3).result[
             "measured"
@@ -75,7 +75,7 @@ class Measured(GpuTest):
         named = [(entry["rank"], entry["in"]) for entry in measured["slow_ranks"]]
         self.assertEqual(named, [(1, "fp32_flops"), (1, "half_flops")])
         self.assertGreater(measured["step_seconds"], healthy["step_seconds"])
-        text = on_gpus(2, "healthy/fsdp2", FAKE_GPU_RANK=0, FAKE_GPU_SLOWDOWN=2).stdout
+        text = on_gpus(2, "healthy/fsdp2", MOCK_GPU_RANK=0, MOCK_GPU_SLOWDOWN=2).stdout
         self.assertRegex(
             text, r"Rank 0 \(.*A0:00.0\) is slow in 16-bit products: 200.0 TFLOP/s, 50%"
         )
@@ -105,7 +105,7 @@ class Measured(GpuTest):
         text = self.succeeds(on_gpus(2, "healthy/fsdp2"), 2).stdout
         self.assertRegex(text, r"measured +predicted\n +peak allocated +([\d.]+ [KM]iB) +\1\n")
         self.assertRegex(text, r"last step +[\d.]+ \S+ +[\d.]+ \S+\n")
-        self.assertIn("the run was on: a test double", " ".join(text.split()))
+        self.assertIn("the run was on: a mock GPU", " ".join(text.split()))
 
     def test_two_hosts_give_a_profile_of_the_network(self):
         if execute([*TWO_A_HOST, "true"], OMPI_COMM_WORLD_RANK=0).returncode != 0:
@@ -113,7 +113,7 @@ class Measured(GpuTest):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "profile.json")
             options = ["--json", "--save-profile", path]
-            launch = on_gpus(4, "healthy/hybrid", *options, wrapper=TWO_A_HOST, FAKE_GPU_COUNT=2)
+            launch = on_gpus(4, "healthy/hybrid", *options, wrapper=TWO_A_HOST, MOCK_GPU_COUNT=2)
             ranks = self.succeeds(launch, 4).result["measured"]["ranks"]
             profile = json.loads(path.read_text())
         self.assertEqual([rank["host"] for rank in ranks], ["node0", "node0", "node1", "node1"])

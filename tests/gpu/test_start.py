@@ -5,7 +5,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.gpu.gpu import DOUBLES, HERE, MODULE, GpuTest, Launch, job, on_gpus
+from tests.gpu.gpu import MOCKS, HERE, MODULE, GpuTest, Launch, job, on_gpus
 
 
 class Missing(GpuTest):
@@ -14,7 +14,7 @@ class Missing(GpuTest):
         self.fails(launch, 2, 3, "no GPU module", "absent.so")
 
     def test_a_module_of_ours(self):
-        launch = on_gpus(2, "healthy/fsdp2", SHARDSIM_GPU_MODULE=DOUBLES / "libnccl.so.2")
+        launch = on_gpus(2, "healthy/fsdp2", SHARDSIM_GPU_MODULE=MOCKS / "libnccl.so.2")
         self.fails(launch, 2, 3, "is not the GPU module")
 
     def test_a_library(self):
@@ -25,21 +25,21 @@ class Missing(GpuTest):
         self.fails(launch, 2, 3, "cannot load its libraries", "libnone.so.2")
 
     def test_the_driver(self):
-        self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_DRIVER=0), 2, 3, "no NVIDIA driver")
+        self.fails(on_gpus(2, "healthy/fsdp2", MOCK_GPU_DRIVER=0), 2, 3, "no NVIDIA driver")
 
     def test_the_driver_of_one_rank(self):
-        wrapper = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 1 ] && export FAKE_GPU_DRIVER=0; "$@"']
+        wrapper = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 1 ] && export MOCK_GPU_DRIVER=0; "$@"']
         launch = on_gpus(3, "healthy/fsdp1", wrapper=[*wrapper, "sh"])
         self.fails(launch, 3, 3, "no NVIDIA driver")
 
     def test_a_driver_that_is_new_enough(self):
-        self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_DRIVER=11080), 2, 3, "is for CUDA 11")
+        self.fails(on_gpus(2, "healthy/fsdp2", MOCK_GPU_DRIVER=11080), 2, 3, "is for CUDA 11")
 
     def test_any_gpu(self):
-        self.fails(on_gpus(2, "healthy/fsdp2", FAKE_GPU_COUNT=0), 2, 3, "no GPU is visible")
+        self.fails(on_gpus(2, "healthy/fsdp2", MOCK_GPU_COUNT=0), 2, 3, "no GPU is visible")
 
     def test_enough_gpus(self):
-        launch = on_gpus(3, "healthy/fsdp1", FAKE_GPU_COUNT=2)
+        launch = on_gpus(3, "healthy/fsdp1", MOCK_GPU_COUNT=2)
         self.fails(launch, 3, 3, "has 2 for 3 ranks", "--share-device")
 
     def test_a_gpu_for_the_real_libraries(self):
@@ -71,7 +71,7 @@ class Placement(GpuTest):
         return launch.result["measured"]
 
     def test_ranks_share_a_device_when_allowed(self):
-        measured = self.ranks("--share-device", FAKE_GPU_COUNT=1)
+        measured = self.ranks("--share-device", MOCK_GPU_COUNT=1)
         self.assertTrue(measured["shared_device"])
         self.assertEqual(len({rank["bus_id"] for rank in measured["ranks"]}), 1)
 
@@ -96,11 +96,11 @@ class Placement(GpuTest):
             ("NVIDIA H100 80GB HBM3", ["reproduced", "skipped", "reproduced"]),
             ("NVIDIA L4", ["skipped"] * 3),
         ):
-            launch = self.succeeds(Launch(2, arguments, FAKE_GPU_NAME=gpu), 2)
+            launch = self.succeeds(Launch(2, arguments, MOCK_GPU_NAME=gpu), 2)
             self.assertEqual([s["status"] for s in launch.result["scenarios"]], expected)
 
     def test_replay_skips_what_the_backend_refuses(self):
         arguments = ["replay", job("healthy/fsdp2"), "--backend", "nccl"]
         arguments += ["--set", "env.alloc_conf=expandable_segments:True"]
-        launch = self.succeeds(Launch(2, arguments, FAKE_GPU_NAME="NVIDIA H100 80GB HBM3"), 2)
+        launch = self.succeeds(Launch(2, arguments, MOCK_GPU_NAME="NVIDIA H100 80GB HBM3"), 2)
         self.assertRegex(launch.stdout, "skipped .*expandable_segments")

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/payload/element.h"
-#include "tests/gpu/mocks/fake.h"
+#include "tests/gpu/mocks/mock.h"
 
 #define MOST_TALLIES 128
 
@@ -18,17 +18,17 @@ static struct {
     double total;
 } tallies[MOST_TALLIES];
 
-void fake_lock(void)
+void mock_lock(void)
 {
     pthread_mutex_lock(&mutex);
 }
 
-void fake_unlock(void)
+void mock_unlock(void)
 {
     pthread_mutex_unlock(&mutex);
 }
 
-uint64_t fake_setting(const char *name, uint64_t otherwise)
+uint64_t mock_setting(const char *name, uint64_t otherwise)
 {
     const char *text = getenv(name);
     return text ? strtoull(text, NULL, 10) : otherwise;
@@ -36,54 +36,54 @@ uint64_t fake_setting(const char *name, uint64_t otherwise)
 
 static uint64_t this_rank(void)
 {
-    return fake_setting("OMPI_COMM_WORLD_RANK", 0);
+    return mock_setting("OMPI_COMM_WORLD_RANK", 0);
 }
 
-bool fake_is_chosen_rank(void)
+bool mock_is_chosen_rank(void)
 {
-    return fake_setting("FAKE_GPU_RANK", this_rank()) == this_rank();
+    return mock_setting("MOCK_GPU_RANK", this_rank()) == this_rank();
 }
 
-uint64_t fake_random(uint64_t bound)
+uint64_t mock_random(uint64_t bound)
 {
     static uint64_t draws;
-    uint64_t key = ss_key_with(fake_setting("FAKE_GPU_SEED", 0), this_rank() + 1);
+    uint64_t key = ss_key_with(mock_setting("MOCK_GPU_SEED", 0), this_rank() + 1);
     return ss_key_with(key, ++draws) % bound;
 }
 
-double fake_tally(const char *name, double more)
+double mock_tally(const char *name, double more)
 {
     size_t i = 0;
     while (tallies[i].name && strcmp(tallies[i].name, name) != 0)
         i++;
-    FAKE_REQUIRE(i + 1 < MOST_TALLIES, "too many tallies");
+    MOCK_REQUIRE(i + 1 < MOST_TALLIES, "too many tallies");
     tallies[i].name = name;
     return tallies[i].total += more;
 }
 
-bool fake_is_chosen_call(const char *setting, const char *function)
+bool mock_is_chosen_call(const char *setting, const char *function)
 {
     const char *chosen = getenv(setting);
     size_t length = strlen(function);
     return chosen && strncmp(chosen, function, length) == 0 && chosen[length] == ':' &&
-           strtod(chosen + length + 1, NULL) == fake_tally(function, 0) && fake_is_chosen_rank();
+           strtod(chosen + length + 1, NULL) == mock_tally(function, 0) && mock_is_chosen_rank();
 }
 
-bool fake_enter(const char *function)
+bool mock_enter(const char *function)
 {
-    fake_lock();
-    fake_tally(function, 1);
-    return fake_is_chosen_call("FAKE_GPU_FAIL", function);
+    mock_lock();
+    mock_tally(function, 1);
+    return mock_is_chosen_call("MOCK_GPU_FAIL", function);
 }
 
-void fake_leave(const bool *unused)
+void mock_leave(const bool *unused)
 {
     (void)unused;
     clock_gettime(CLOCK_MONOTONIC, &last_call);
-    fake_unlock();
+    mock_unlock();
 }
 
-double fake_seconds_since_call(void)
+double mock_seconds_since_call(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -91,21 +91,21 @@ double fake_seconds_since_call(void)
            1e-9 * (double)(now.tv_nsec - last_call.tv_nsec);
 }
 
-void fake_misuse(const char *where, const char *rule)
+void mock_misuse(const char *where, const char *rule)
 {
     (void)fprintf(stderr, "misuse of the GPU, in %s: %s\n", where, rule);
-    _exit(FAKE_MISUSE);
+    _exit(MOCK_MISUSE);
 }
 
 __attribute__((destructor)) static void write_log(void)
 {
-    const char *prefix = getenv("FAKE_GPU_LOG");
+    const char *prefix = getenv("MOCK_GPU_LOG");
     if (!prefix)
         return;
     char path[4096];
     (void)snprintf(path, sizeof path, "%s.%u", prefix, (unsigned)this_rank());
     FILE *log = fopen(path, "w");
-    FAKE_REQUIRE(log, "cannot write the log");
+    MOCK_REQUIRE(log, "cannot write the log");
     for (size_t i = 0; tallies[i].name; i++)
         (void)fprintf(log, "%s %.17g\n", tallies[i].name, tallies[i].total);
     (void)fclose(log);

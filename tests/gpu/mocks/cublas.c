@@ -1,10 +1,10 @@
-/* cuBLAS. A product is checked and timed but not computed: its output becomes NaNs, so that a write
+/* cuBLAS. A GEMM is checked and timed but not computed: its output becomes NaNs, so that a write
  * to the wrong buffer shows. */
 #include <cublas_v2.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/gpu/mocks/fake.h"
+#include "tests/gpu/mocks/mock.h"
 
 struct cublasContext {
     cudaStream_t stream;
@@ -18,11 +18,11 @@ typedef struct matrix {
     long long stride;
 } matrix;
 
-typedef struct product {
+typedef struct gemm {
     matrix a, b, c;
     int batch;
     double flops;
-} product;
+} gemm;
 
 static uint64_t width_of(matrix m)
 {
@@ -36,50 +36,49 @@ static uint64_t elements_of(matrix m)
 
 static char *reach(matrix m, int batch)
 {
-    FAKE_REQUIRE(m.rows > 0 && m.columns > 0 && m.stride >= 0, "a dimension is not positive");
-    FAKE_REQUIRE(m.leading == m.rows, "the leading dimension is not that of a packed matrix");
-    FAKE_REQUIRE((uintptr_t)m.data % 16 == 0, "a matrix is not aligned for tensor cores");
+    MOCK_REQUIRE(m.rows > 0 && m.columns > 0 && m.stride >= 0, "a dimension is not positive");
+    MOCK_REQUIRE(m.leading == m.rows, "the leading dimension is not that of a packed matrix");
+    MOCK_REQUIRE((uintptr_t)m.data % 16 == 0, "a matrix is not aligned for tensor cores");
     uint64_t elements = (uint64_t)(batch - 1) * (uint64_t)m.stride + elements_of(m);
-    return fake_reach(m.data, elements * width_of(m));
+    return mock_reach(m.data, elements * width_of(m));
 }
 
-static bool run_product(void *argument, double *clock)
+static bool run_gemm(void *argument, double *clock)
 {
-    const product *p = argument;
+    const gemm *p = argument;
     reach(p->a, p->batch);
     reach(p->b, p->batch);
     char *output = reach(p->c, p->batch);
     for (int i = 0; i < p->batch; i++)
         memset(output + (uint64_t)(i * p->c.stride) * width_of(p->c), 0xff,
                elements_of(p->c) * width_of(p->c));
-    double slowdown = fake_is_chosen_rank() ? (double)fake_setting("FAKE_GPU_SLOWDOWN", 1) : 1;
-    *clock += slowdown * p->flops / (p->c.type == CUDA_R_32F ? FAKE_FP32_FLOPS : FAKE_HALF_FLOPS);
-    fake_tally("flops", p->flops);
+    double slowdown = mock_is_chosen_rank() ? (double)mock_setting("MOCK_GPU_SLOWDOWN", 1) : 1;
+    *clock += slowdown * p->flops / (p->c.type == CUDA_R_32F ? MOCK_FP32_FLOPS : MOCK_HALF_FLOPS);
+    mock_tally("flops", p->flops);
     return true;
 }
 
 static matrix stored(cublasOperation_t operation, matrix used)
 {
-    FAKE_REQUIRE(operation == CUBLAS_OP_N || operation == CUBLAS_OP_T, "unknown operation");
+    MOCK_REQUIRE(operation == CUBLAS_OP_N || operation == CUBLAS_OP_T, "unknown operation");
     matrix turned = used;
     turned.rows = used.columns;
     turned.columns = used.rows;
     return operation == CUBLAS_OP_N ? used : turned;
 }
 
-static cublasStatus_t multiply(cublasHandle_t handle, product p, const float *alpha,
-                               const float *beta, cublasComputeType_t compute,
-                               cublasGemmAlgo_t algorithm)
+static cublasStatus_t multiply(cublasHandle_t handle, gemm p, const float *alpha, const float *beta,
+                               cublasComputeType_t compute, cublasGemmAlgo_t algorithm)
 {
     cudaDataType type = p.c.type;
-    FAKE_REQUIRE(handle && p.batch > 0, "no handle or no batch");
-    FAKE_REQUIRE(p.a.type == type && p.b.type == type && compute == CUBLAS_COMPUTE_32F &&
+    MOCK_REQUIRE(handle && p.batch > 0, "no handle or no batch");
+    MOCK_REQUIRE(p.a.type == type && p.b.type == type && compute == CUBLAS_COMPUTE_32F &&
                      (type == CUDA_R_32F || type == CUDA_R_16F || type == CUDA_R_16BF) &&
                      algorithm == CUBLAS_GEMM_DEFAULT,
                  "these types are not PyTorch's");
-    FAKE_REQUIRE(*alpha == 1.0F && *beta == 0.0F, "the scales are not floats 1 and 0");
-    FAKE_REQUIRE(p.batch == 1 || (uint64_t)p.c.stride >= elements_of(p.c), "the outputs overlap");
-    fake_enqueue(handle->stream, (fake_task){run_product}, &p, sizeof p);
+    MOCK_REQUIRE(*alpha == 1.0F && *beta == 0.0F, "the scales are not floats 1 and 0");
+    MOCK_REQUIRE(p.batch == 1 || (uint64_t)p.c.stride >= elements_of(p.c), "the outputs overlap");
+    mock_enqueue(handle->stream, (mock_task){run_gemm}, &p, sizeof p);
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -90,12 +89,12 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
                             cudaDataType Ctype, int ldc, cublasComputeType_t computeType,
                             cublasGemmAlgo_t algo)
 {
-    FAKE_CALL(CUBLAS_STATUS_EXECUTION_FAILED);
-    product p = {stored(transa, (matrix){A, Atype, m, k, lda}),
-                 stored(transb, (matrix){B, Btype, k, n, ldb}),
-                 {C, Ctype, m, n, ldc},
-                 1,
-                 2.0 * m * n * k};
+    MOCK_CALL(CUBLAS_STATUS_EXECUTION_FAILED);
+    gemm p = {stored(transa, (matrix){A, Atype, m, k, lda}),
+              stored(transb, (matrix){B, Btype, k, n, ldb}),
+              {C, Ctype, m, n, ldc},
+              1,
+              2.0 * m * n * k};
     return multiply(handle, p, alpha, beta, computeType, algo);
 }
 
@@ -108,37 +107,37 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           long long int strideC, int batchCount,
                                           cublasComputeType_t computeType, cublasGemmAlgo_t algo)
 {
-    FAKE_CALL(CUBLAS_STATUS_EXECUTION_FAILED);
-    product p = {stored(transa, (matrix){A, Atype, m, k, lda, strideA}),
-                 stored(transb, (matrix){B, Btype, k, n, ldb, strideB}),
-                 {C, Ctype, m, n, ldc, strideC},
-                 batchCount,
-                 2.0 * m * n * k * batchCount};
+    MOCK_CALL(CUBLAS_STATUS_EXECUTION_FAILED);
+    gemm p = {stored(transa, (matrix){A, Atype, m, k, lda, strideA}),
+              stored(transb, (matrix){B, Btype, k, n, ldb, strideB}),
+              {C, Ctype, m, n, ldc, strideC},
+              batchCount,
+              2.0 * m * n * k * batchCount};
     return multiply(handle, p, alpha, beta, computeType, algo);
 }
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle)
 {
-    FAKE_CALL(CUBLAS_STATUS_NOT_INITIALIZED);
-    fake_device();
+    MOCK_CALL(CUBLAS_STATUS_NOT_INITIALIZED);
+    mock_device();
     *handle = calloc(1, sizeof **handle);
-    FAKE_REQUIRE(*handle, "the host is out of memory");
-    fake_tally("leaked_handles", 1);
+    MOCK_REQUIRE(*handle, "the host is out of memory");
+    mock_tally("leaked_handles", 1);
     return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle)
 {
-    FAKE_CALL((free(handle), CUBLAS_STATUS_INTERNAL_ERROR));
-    fake_synchronize();
+    MOCK_CALL((free(handle), CUBLAS_STATUS_INTERNAL_ERROR));
+    mock_synchronize();
     free(handle);
-    fake_tally("leaked_handles", -1);
+    mock_tally("leaked_handles", -1);
     return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t streamId)
 {
-    FAKE_CALL(CUBLAS_STATUS_INTERNAL_ERROR);
+    MOCK_CALL(CUBLAS_STATUS_INTERNAL_ERROR);
     handle->stream = streamId;
     return CUBLAS_STATUS_SUCCESS;
 }

@@ -2,43 +2,43 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests/gpu/mocks/fake.h"
+#include "tests/gpu/mocks/mock.h"
 
 static _Thread_local int current = -1;
 
 static int device_count(void)
 {
-    return (int)fake_setting("FAKE_GPU_COUNT", 8);
+    return (int)mock_setting("MOCK_GPU_COUNT", 8);
 }
 
-uint64_t fake_capacity(void)
+uint64_t mock_capacity(void)
 {
-    return fake_setting("FAKE_GPU_MEMORY", UINT64_C(256) << 20);
+    return mock_setting("MOCK_GPU_MEMORY", UINT64_C(256) << 20);
 }
 
-int fake_device(void)
+int mock_device(void)
 {
-    FAKE_REQUIRE(current >= 0, "this thread set no device, so it would use GPU 0");
+    MOCK_REQUIRE(current >= 0, "this thread set no device, so it would use GPU 0");
     return current;
 }
 
 cudaError_t cudaDriverGetVersion(int *driverVersion)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    *driverVersion = (int)fake_setting("FAKE_GPU_DRIVER", CUDART_VERSION);
+    MOCK_CALL(cudaErrorUnknown);
+    *driverVersion = (int)mock_setting("MOCK_GPU_DRIVER", CUDART_VERSION);
     return cudaSuccess;
 }
 
 cudaError_t cudaRuntimeGetVersion(int *runtimeVersion)
 {
-    FAKE_CALL(cudaErrorUnknown);
+    MOCK_CALL(cudaErrorUnknown);
     *runtimeVersion = CUDART_VERSION;
     return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
-    FAKE_CALL(cudaErrorUnknown);
+    MOCK_CALL(cudaErrorUnknown);
     if (device_count() == 0)
         return cudaErrorNoDevice;
     *count = device_count();
@@ -47,36 +47,36 @@ cudaError_t cudaGetDeviceCount(int *count)
 
 cudaError_t cudaSetDevice(int device)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    FAKE_REQUIRE(device >= 0 && device < device_count(), "no such device");
+    MOCK_CALL(cudaErrorUnknown);
+    MOCK_REQUIRE(device >= 0 && device < device_count(), "no such device");
     current = device;
     return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    FAKE_REQUIRE(device >= 0 && device < device_count(), "no such device");
+    MOCK_CALL(cudaErrorUnknown);
+    MOCK_REQUIRE(device >= 0 && device < device_count(), "no such device");
     /* One multiprocessor, so that modest sizes make the kernels stride. */
     *prop = (struct cudaDeviceProp){
-        .totalGlobalMem = fake_capacity(), .major = 9, .multiProcessorCount = 1};
-    const char *name = getenv("FAKE_GPU_NAME");
-    (void)snprintf(prop->name, sizeof prop->name, "%s", name ? name : "a test double");
+        .totalGlobalMem = mock_capacity(), .major = 9, .multiProcessorCount = 1};
+    const char *name = getenv("MOCK_GPU_NAME");
+    (void)snprintf(prop->name, sizeof prop->name, "%s", name ? name : "a mock GPU");
     return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    FAKE_REQUIRE(device >= 0 && device < device_count(), "no such device");
+    MOCK_CALL(cudaErrorUnknown);
+    MOCK_REQUIRE(device >= 0 && device < device_count(), "no such device");
     (void)snprintf(pciBusId, (size_t)len, "00FA:%02X:00.0", 0xa0 + device);
     return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPriority)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    fake_device();
+    MOCK_CALL(cudaErrorUnknown);
+    mock_device();
     *leastPriority = 0;
     *greatestPriority = -5;
     return cudaSuccess;

@@ -1,80 +1,106 @@
-/* How the double of NCCL moves data: through one sparse file in memory, which all ranks map. */
-#ifndef SS_TESTS_FAKE_EXCHANGE_H
-#define SS_TESTS_FAKE_EXCHANGE_H
+/* How the mock of NCCL moves data: through one sparse file in memory, which all ranks map. */
+#ifndef SS_TESTS_MOCK_EXCHANGE_H
+#define SS_TESTS_MOCK_EXCHANGE_H
 
 #include <nccl.h>
 #include <stdatomic.h>
 
-#include "tests/gpu/mocks/fake.h"
+#include "tests/gpu/mocks/mock.h"
 
-#define FAKE_RANKS 8
-#define FAKE_SPLITS 5 /* the world counts as the first */
-#define FAKE_MESSAGE_BYTES (UINT64_C(64) << 20)
+#define MOCK_RANKS 8
+#define MOCK_SPLITS 16 /* the world counts as the first */
+#define MOCK_MESSAGE_BYTES (UINT64_C(64) << 20)
 
-typedef enum fake_kind {
-    FAKE_ALL_GATHER,
-    FAKE_REDUCE_SCATTER,
-    FAKE_ALL_REDUCE,
-    FAKE_BROADCAST
-} fake_kind;
+typedef enum mock_kind {
+    MOCK_ALL_GATHER,
+    MOCK_REDUCE_SCATTER,
+    MOCK_ALL_REDUCE,
+    MOCK_BROADCAST,
+    MOCK_REDUCE,
+    MOCK_SEND,
+    MOCK_RECV
+} mock_kind;
 
-/* What all members must agree on. */
-typedef struct fake_shape {
-    fake_kind kind;
+/* What all members of a collective must agree on. */
+typedef struct mock_shape {
+    mock_kind kind;
     ncclDataType_t type;
-    int root;
+    ncclRedOp_t op;
+    int peer; /* or the root */
     size_t count;
-} fake_shape;
+} mock_shape;
 
-typedef struct fake_message {
+typedef struct mock_message {
     _Atomic uint64_t seq;
-    fake_shape shape;
+    mock_shape shape;
     double sent_at;
-    char data[FAKE_MESSAGE_BYTES];
-} fake_message;
+    char data[MOCK_MESSAGE_BYTES];
+} mock_message;
 
-typedef struct fake_joiner {
+/* From one rank to another. It buffers nothing: a send ends only with its receive. */
+typedef struct mock_channel {
+    atomic_bool has_sender, has_receiver;
+    _Atomic uint64_t received;
+    double received_at;
+    mock_message message;
+} mock_channel;
+
+typedef struct mock_joiner {
     atomic_bool joined, finalized;
-    int colour, key;
+    int color, key;
     char gpu[128]; /* host and device */
-} fake_joiner;
+} mock_joiner;
 
-/* A rank's messages alternate between two places. It sends number n + 2 only after all have sent
+/* A rank's collectives alternate between two places. It sends number n + 2 only after all have sent
  * n + 1, and so have read n. */
-typedef struct fake_world {
-    fake_joiner joiners[FAKE_SPLITS][FAKE_RANKS];
-    fake_message messages[FAKE_SPLITS][FAKE_RANKS][2];
-} fake_world;
+typedef struct mock_world {
+    mock_joiner joiners[MOCK_SPLITS][MOCK_RANKS];
+    mock_message messages[MOCK_SPLITS][MOCK_RANKS][2];
+    mock_channel channels[MOCK_SPLITS][MOCK_RANKS][MOCK_RANKS];
+} mock_world;
 
-typedef enum fake_stage { FAKE_JOINING, FAKE_OPEN, FAKE_FINALIZING, FAKE_FINALIZED } fake_stage;
+typedef enum mock_stage { MOCK_JOINING, MOCK_OPEN, MOCK_FINALIZING, MOCK_FINALIZED } mock_stage;
 
 struct ncclComm {
-    fake_world *world;
+    mock_world *world;
     int world_size, world_rank;
     int split, splits; /* which of the world's it came from; how many it has made */
     int size, rank;
-    int members[FAKE_RANKS]; /* as ranks of the world */
-    fake_stage stage;
+    int members[MOCK_RANKS]; /* as ranks of the world */
+    mock_stage stage;
     ncclResult_t error;
     bool dead;
     struct ncclComm *child; /* of a split in progress */
     struct ncclComm **child_out;
-    uint64_t issued, completed;
+    uint64_t kernels, ended_kernels;
+    uint64_t collectives, ended_collectives;
+    uint64_t sends[MOCK_RANKS], ended_sends[MOCK_RANKS], receives[MOCK_RANKS];
 };
 
-typedef struct fake_collective {
-    fake_shape shape;
+typedef struct mock_call {
+    mock_shape shape;
     const void *input;
     void *output;
     ncclComm_t comm;
     cudaStream_t stream;
-    bool stalls, corrupts;
-    uint64_t seq;
-} fake_collective;
+    bool stalls, corrupts, has_ended;
+    uint64_t seq; /* among its communicator's collectives, or the calls on its channel */
+} mock_call;
 
-void fake_check_collective(const fake_collective *call);
+/* All that a group does on one communicator. */
+#define MOCK_KERNEL_CALLS 64
+typedef struct mock_kernel {
+    uint64_t number;
+    double collectives_end, end;
+    size_t count;
+    mock_call calls[MOCK_KERNEL_CALLS];
+} mock_kernel;
 
-/* A fake_task. Unequal calls never end, which is the kindest thing that NCCL does with them. */
-bool fake_run_collective(void *argument, double *clock);
+void mock_check_call(const mock_call *call);
+
+mock_channel *mock_channel_of(const mock_call *call); /* NULL for a collective */
+
+/* A mock_task. Unequal calls never end, which is the kindest thing that NCCL does with them. */
+bool mock_run_kernel(void *argument, double *clock);
 
 #endif

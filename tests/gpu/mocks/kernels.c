@@ -1,7 +1,7 @@
 /* Kernels are known by name. Each thread of the grid runs the module's own code for it, in turn;
  * only the sum over a block's threads is done differently. */
 #include "backend/pass.h"
-#include "tests/gpu/mocks/fake.h"
+#include "tests/gpu/mocks/mock.h"
 
 #define STAND_IN SS_KERNEL_KINDS
 
@@ -26,25 +26,25 @@ static size_t find_kernel(const void *entry)
     size_t kind = 0;
     while (kind <= STAND_IN && kernels[kind].entry != entry)
         kind++;
-    FAKE_REQUIRE(entry && kind <= STAND_IN, "no such kernel");
+    MOCK_REQUIRE(entry && kind <= STAND_IN, "no such kernel");
     return kind;
 }
 
 static void spend(uint64_t bytes, double *clock)
 {
-    *clock += (double)bytes / FAKE_MEMORY_BYTES_PER_S;
+    *clock += (double)bytes / MOCK_MEMORY_BYTES_PER_S;
 }
 
 static void *reach(const void *pointer, uint64_t count, uint64_t width, double *clock)
 {
-    FAKE_REQUIRE((uintptr_t)pointer % width == 0, "a pointer is not aligned for its type");
+    MOCK_REQUIRE((uintptr_t)pointer % width == 0, "a pointer is not aligned for its type");
     spend(count * width, clock);
-    return count > 0 ? fake_reach(pointer, count * width) : NULL;
+    return count > 0 ? mock_reach(pointer, count * width) : NULL;
 }
 
 static void *reach_elements(const void *pointer, uint64_t count, ss_dtype dtype, double *clock)
 {
-    FAKE_REQUIRE(dtype == SS_FP32 || dtype == SS_BF16 || dtype == SS_FP16 || dtype == SS_UINT8,
+    MOCK_REQUIRE(dtype == SS_FP32 || dtype == SS_BF16 || dtype == SS_FP16 || dtype == SS_UINT8,
                  "kernels have no such dtype");
     return reach(pointer, count, ss_pass_width(dtype), clock);
 }
@@ -54,7 +54,7 @@ static bool run_pattern(const launch *pass, double *clock)
     ss_kernel k = pass->kernel;
     bool checks = k.kind == SS_KERNEL_PATTERN_CHECK;
     uint64_t width = k.pattern.width;
-    FAKE_REQUIRE(width == 1 || width == 2 || width == 4 || width == 8, "no element is that wide");
+    MOCK_REQUIRE(width == 1 || width == 2 || width == 4 || width == 8, "no element is that wide");
     if (checks) {
         k.source = reach(k.source, k.count, width, clock);
         k.cell = reach(k.cell, SS_PATTERN_CELLS, sizeof *k.cell, clock);
@@ -111,8 +111,8 @@ static bool run_stand_in(void *argument, double *clock)
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)
 {
-    FAKE_CALL(cudaErrorNoKernelImageForDevice);
-    fake_device();
+    MOCK_CALL(cudaErrorNoKernelImageForDevice);
+    mock_device();
     *attr = (struct cudaFuncAttributes){.maxThreadsPerBlock = SS_BLOCK_THREADS};
     kernels[find_kernel(func)].loaded = true;
     return cudaSuccess;
@@ -121,10 +121,10 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *f
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream)
 {
-    FAKE_CALL(cudaErrorLaunchFailure);
+    MOCK_CALL(cudaErrorLaunchFailure);
     size_t kind = find_kernel(func);
-    FAKE_REQUIRE(kernels[kind].loaded, "loading a kernel on first use can deadlock with NCCL");
-    FAKE_REQUIRE(gridDim.x > 0 && gridDim.x <= INT32_MAX && gridDim.y == 1 && gridDim.z == 1 &&
+    MOCK_REQUIRE(kernels[kind].loaded, "loading a kernel on first use can deadlock with NCCL");
+    MOCK_REQUIRE(gridDim.x > 0 && gridDim.x <= INT32_MAX && gridDim.y == 1 && gridDim.z == 1 &&
                      blockDim.x == SS_BLOCK_THREADS && blockDim.y == 1 && blockDim.z == 1 &&
                      sharedMem == 0,
                  "the kernels are not written for this grid");
@@ -133,9 +133,9 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
         pass.sweep = *(const ss_stand_in *)args[0];
     } else {
         pass.kernel = *(const ss_kernel *)args[0];
-        FAKE_REQUIRE(pass.kernel.kind == kind, "the argument is for another kernel");
+        MOCK_REQUIRE(pass.kernel.kind == kind, "the argument is for another kernel");
     }
-    fake_enqueue(stream, (fake_task){kind == STAND_IN ? run_stand_in : run_pass}, &pass,
+    mock_enqueue(stream, (mock_task){kind == STAND_IN ? run_stand_in : run_pass}, &pass,
                  sizeof pass);
     return cudaSuccess;
 }
@@ -153,7 +153,7 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
 #define FORBIDDEN(name)                                                                            \
     PRIVATE(void name(void))                                                                       \
     {                                                                                              \
-        fake_misuse(#name, "a launch by <<<>>> has no status");                                    \
+        mock_misuse(#name, "a launch by <<<>>> has no status");                                    \
     }
 
 PRIVATE(void *__cudaRegisterFatBinary(void))

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "tests/gpu/mocks/fake.h"
+#include "tests/gpu/mocks/mock.h"
 
 #define MOST_ALLOCATIONS 65536
 #define PAGE 65536
@@ -30,49 +30,49 @@ static const allocation *find(const void *pointer)
     return NULL;
 }
 
-void *fake_reach(const void *pointer, uint64_t bytes)
+void *mock_reach(const void *pointer, uint64_t bytes)
 {
     const allocation *found = find(pointer);
-    FAKE_REQUIRE(found, "the pointer is in no live device or pinned allocation");
+    MOCK_REQUIRE(found, "the pointer is in no live device or pinned allocation");
     uint64_t offset = (uint64_t)((const char *)pointer - found->pointer);
-    FAKE_REQUIRE(bytes <= found->bytes - offset, "the range runs past its allocation");
+    MOCK_REQUIRE(bytes <= found->bytes - offset, "the range runs past its allocation");
     return found->memory + offset;
 }
 
 static void *allocate(uint64_t bytes, bool pinned)
 {
-    fake_device();
-    FAKE_REQUIRE(bytes > 0 && live_count < MOST_ALLOCATIONS, "no bytes, or too many allocations");
+    mock_device();
+    MOCK_REQUIRE(bytes > 0 && live_count < MOST_ALLOCATIONS, "no bytes, or too many allocations");
     uint64_t hidden = pinned ? 0 : whole_pages(bytes);
     char *pointer = mmap(NULL, hidden + whole_pages(bytes), PROT_NONE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    FAKE_REQUIRE(pointer != MAP_FAILED &&
+    MOCK_REQUIRE(pointer != MAP_FAILED &&
                      mprotect(pointer + hidden, whole_pages(bytes), PROT_READ | PROT_WRITE) == 0,
                  "the host is out of memory");
     memset(pointer + hidden, 0xff, bytes);
     live[live_count++] = (allocation){pointer, pointer + hidden, bytes};
-    fake_tally("leaked_allocations", 1);
+    mock_tally("leaked_allocations", 1);
     return pointer;
 }
 
 static uint64_t release(void *pointer, bool pinned)
 {
-    fake_synchronize();
+    mock_synchronize();
     const allocation *found = find(pointer);
-    FAKE_REQUIRE(found && found->pointer == pointer && (found->memory == pointer) == pinned,
+    MOCK_REQUIRE(found && found->pointer == pointer && (found->memory == pointer) == pinned,
                  "this is not the start of a live allocation of that kind");
     allocation freed = *found;
     live[found - live] = live[--live_count];
     madvise(freed.memory, whole_pages(freed.bytes), MADV_DONTNEED);
     mprotect(freed.memory, whole_pages(freed.bytes), PROT_NONE);
-    fake_tally("leaked_allocations", -1);
+    mock_tally("leaked_allocations", -1);
     return freed.bytes;
 }
 
 cudaError_t cudaMalloc(void **devPtr, size_t size)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    if (size > fake_capacity() - device_bytes)
+    MOCK_CALL(cudaErrorUnknown);
+    if (size > mock_capacity() - device_bytes)
         return cudaErrorMemoryAllocation;
     *devPtr = allocate(size, false);
     device_bytes += size;
@@ -81,31 +81,31 @@ cudaError_t cudaMalloc(void **devPtr, size_t size)
 
 cudaError_t cudaFree(void *devPtr)
 {
-    FAKE_CALL(cudaErrorUnknown);
+    MOCK_CALL(cudaErrorUnknown);
     device_bytes -= release(devPtr, false);
     return cudaSuccess;
 }
 
 cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
 {
-    FAKE_CALL(cudaErrorMemoryAllocation);
-    FAKE_REQUIRE(flags & cudaHostAllocMapped, "kernels need mapped memory");
+    MOCK_CALL(cudaErrorMemoryAllocation);
+    MOCK_REQUIRE(flags & cudaHostAllocMapped, "kernels need mapped memory");
     *pHost = allocate(size, true);
     return cudaSuccess;
 }
 
 cudaError_t cudaFreeHost(void *ptr)
 {
-    FAKE_CALL(cudaErrorUnknown);
+    MOCK_CALL(cudaErrorUnknown);
     release(ptr, true);
     return cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    fake_device();
-    *total = fake_capacity();
+    MOCK_CALL(cudaErrorUnknown);
+    mock_device();
+    *total = mock_capacity();
     *free = *total - device_bytes;
     return cudaSuccess;
 }
@@ -126,7 +126,7 @@ static bool is_on_device(const void *pointer)
 /* Pageable memory is taken as it is. */
 static void *reach_any(const void *pointer, uint64_t bytes)
 {
-    return find(pointer) ? fake_reach(pointer, bytes) : (void *)pointer;
+    return find(pointer) ? mock_reach(pointer, bytes) : (void *)pointer;
 }
 
 static bool run_copy(void *argument, double *clock)
@@ -135,36 +135,36 @@ static bool run_copy(void *argument, double *clock)
     memcpy(reach_any(copy->target, copy->bytes), reach_any(copy->source, copy->bytes), copy->bytes);
     bool within_device = is_on_device(copy->target) && is_on_device(copy->source);
     *clock +=
-        (double)copy->bytes / (within_device ? FAKE_MEMORY_BYTES_PER_S / 2 : FAKE_HOST_BYTES_PER_S);
+        (double)copy->bytes / (within_device ? MOCK_MEMORY_BYTES_PER_S / 2 : MOCK_HOST_BYTES_PER_S);
     return true;
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    FAKE_REQUIRE(kind == cudaMemcpyDefault, "only inferred directions are modelled");
-    FAKE_REQUIRE(find(dst) || find(src), "neither side is live device or pinned memory");
-    FAKE_REQUIRE((uintptr_t)dst - (uintptr_t)src >= count &&
+    MOCK_CALL(cudaErrorUnknown);
+    MOCK_REQUIRE(kind == cudaMemcpyDefault, "only inferred directions are modelled");
+    MOCK_REQUIRE(find(dst) || find(src), "neither side is live device or pinned memory");
+    MOCK_REQUIRE((uintptr_t)dst - (uintptr_t)src >= count &&
                      (uintptr_t)src - (uintptr_t)dst >= count,
                  "the ranges overlap");
     transfer copy = {dst, src, count};
-    fake_enqueue(stream, (fake_task){run_copy}, &copy, sizeof copy);
+    mock_enqueue(stream, (mock_task){run_copy}, &copy, sizeof copy);
     return cudaSuccess;
 }
 
 static bool run_set(void *argument, double *clock)
 {
     const transfer *set = argument;
-    memset(fake_reach(set->target, set->bytes), set->value, set->bytes);
-    *clock += (double)set->bytes / FAKE_MEMORY_BYTES_PER_S;
+    memset(mock_reach(set->target, set->bytes), set->value, set->bytes);
+    *clock += (double)set->bytes / MOCK_MEMORY_BYTES_PER_S;
     return true;
 }
 
 cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)
 {
-    FAKE_CALL(cudaErrorUnknown);
+    MOCK_CALL(cudaErrorUnknown);
     transfer set = {devPtr, NULL, count, value};
-    fake_enqueue(stream, (fake_task){run_set}, &set, sizeof set);
+    mock_enqueue(stream, (mock_task){run_set}, &set, sizeof set);
     return cudaSuccess;
 }

@@ -1,6 +1,8 @@
-/* NCCL with nonblocking communicators only. A call is in progress until the communicator has been
- * polled, and only then reaches its stream. */
+/* NCCL with nonblocking communicators only. A group becomes one kernel for each communicator. That
+ * stays in progress, and off its stream, until the communicator has been polled and every
+ * peer that it sends to or receives from for the first time has come to its own side. */
 #include <fcntl.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,47 +15,60 @@
 
 static struct ncclComm comms[MOST_COMMS];
 static size_t comm_count;
-static fake_collective pending[FAKE_RANKS]; /* of one communicator, so of one call or group */
+static mock_kernel pending[MOCK_SPLITS]; /* of one call or group */
 static size_t pending_count;
-static _Thread_local bool in_group, group_aborts;
+static _Thread_local bool in_group, group_aborts, group_follows_pending;
 static const char *last_error = "";
+
+static mock_kernel *pending_on(ncclComm_t comm)
+{
+    for (size_t i = 0; i < pending_count; i++)
+        if (pending[i].calls[0].comm == comm)
+            return &pending[i];
+    return NULL;
+}
+
+static void drop_pending(mock_kernel *kernel)
+{
+    memmove(kernel, kernel + 1, (size_t)(&pending[--pending_count] - kernel) * sizeof *kernel);
+}
 
 static bool is_busy(ncclComm_t comm)
 {
-    return comm->stage == FAKE_JOINING || comm->stage == FAKE_FINALIZING || comm->child ||
-           (!in_group && pending_count > 0 && pending[0].comm == comm);
+    return comm->stage == MOCK_JOINING || comm->stage == MOCK_FINALIZING || comm->child ||
+           (!in_group && pending_on(comm));
 }
 
 static void check_live(ncclComm_t comm)
 {
-    FAKE_REQUIRE(comm >= comms && comm < comms + comm_count && !comm->dead, "no such communicator");
+    MOCK_REQUIRE(comm >= comms && comm < comms + comm_count && !comm->dead, "no such communicator");
 }
 
 static void check_ready(ncclComm_t comm)
 {
     check_live(comm);
-    FAKE_REQUIRE(comm->stage == FAKE_OPEN && !is_busy(comm) && comm->error == ncclSuccess,
+    MOCK_REQUIRE(comm->stage == MOCK_OPEN && !is_busy(comm) && comm->error == ncclSuccess,
                  "the communicator is in progress, finalized or broken");
 }
 
-static fake_joiner *joiner(ncclComm_t comm, int world_rank)
+static mock_joiner *joiner(ncclComm_t comm, int world_rank)
 {
     return &comm->world->joiners[comm->split][world_rank];
 }
 
-static ncclComm_t join(struct ncclComm start, int colour, int key, const ncclConfig_t *config)
+static ncclComm_t join(struct ncclComm start, int color, int key, const ncclConfig_t *config)
 {
-    FAKE_REQUIRE(config && config->magic == 0xcafebeef && config->blocking == 0,
+    MOCK_REQUIRE(config && config->magic == 0xcafebeef && config->blocking == 0,
                  "a blocking communicator can hang");
-    FAKE_REQUIRE(comm_count < MOST_COMMS && start.split < FAKE_SPLITS, "too many communicators");
+    MOCK_REQUIRE(comm_count < MOST_COMMS && start.split < MOCK_SPLITS, "too many communicators");
     ncclComm_t comm = &comms[comm_count++];
     *comm = start;
-    fake_joiner *me = joiner(comm, comm->world_rank);
+    mock_joiner *me = joiner(comm, comm->world_rank);
     char hostname[64] = "";
     gethostname(hostname, sizeof hostname - 1);
     const char *host = getenv("NCCL_HOSTID");
-    (void)snprintf(me->gpu, sizeof me->gpu, "%s:%d", host ? host : hostname, fake_device());
-    me->colour = colour;
+    (void)snprintf(me->gpu, sizeof me->gpu, "%s:%d", host ? host : hostname, mock_device());
+    me->color = color;
     me->key = key;
     me->joined = true;
     return comm;
@@ -69,13 +84,14 @@ static void add_member(ncclComm_t comm, int world_rank)
 
 static void try_opening(ncclComm_t comm)
 {
-    const fake_joiner *me = joiner(comm, comm->world_rank);
+    const mock_joiner *me = joiner(comm, comm->world_rank);
     for (int rank = 0; rank < comm->world_size; rank++)
         if (!joiner(comm, rank)->joined)
             return;
     for (int rank = 0; rank < comm->world_size; rank++) {
-        if (joiner(comm, rank)->colour == me->colour)
-            add_member(comm, rank);
+        if (joiner(comm, rank)->color != me->color)
+            continue;
+        add_member(comm, rank);
         if (rank != comm->world_rank && strcmp(joiner(comm, rank)->gpu, me->gpu) == 0) {
             comm->error = ncclInvalidUsage;
             last_error = "Duplicate GPU detected";
@@ -83,7 +99,7 @@ static void try_opening(ncclComm_t comm)
     }
     while (comm->members[comm->rank] != comm->world_rank)
         comm->rank++;
-    comm->stage = FAKE_OPEN;
+    comm->stage = MOCK_OPEN;
 }
 
 static void try_finalizing(ncclComm_t comm)
@@ -91,32 +107,51 @@ static void try_finalizing(ncclComm_t comm)
     for (int member = 0; member < comm->size; member++)
         if (!joiner(comm, comm->members[member])->finalized)
             return;
-    comm->stage = FAKE_FINALIZED;
+    comm->stage = MOCK_FINALIZED;
+}
+
+static bool is_connected(const mock_kernel *kernel)
+{
+    for (size_t i = 0; i < kernel->count; i++) {
+        const mock_channel *channel = mock_channel_of(&kernel->calls[i]);
+        if (channel && !(channel->has_sender && channel->has_receiver))
+            return false;
+    }
+    return true;
+}
+
+/* A group's kernels are launched in order. */
+static void try_launching(ncclComm_t comm)
+{
+    mock_kernel *kernel = pending_on(comm);
+    if (in_group || kernel != pending || !is_connected(kernel) ||
+        !mock_has_room(kernel->calls[0].stream))
+        return;
+    mock_enqueue(kernel->calls[0].stream, (mock_task){mock_run_kernel, true}, kernel,
+                 offsetof(mock_kernel, calls) + kernel->count * sizeof *kernel->calls);
+    drop_pending(kernel);
 }
 
 static void progress(ncclComm_t comm)
 {
-    if (comm->stage == FAKE_JOINING)
+    if (comm->stage == MOCK_JOINING)
         try_opening(comm);
-    if (comm->stage == FAKE_FINALIZING)
+    if (comm->stage == MOCK_FINALIZING)
         try_finalizing(comm);
     if (comm->child)
         try_opening(comm->child);
-    if (comm->child && comm->child->stage == FAKE_OPEN) {
-        fake_tally("leaked_communicators", 1);
-        *comm->child_out = comm->child;
+    if (comm->child && comm->child->stage == MOCK_OPEN) {
+        bool is_member = joiner(comm->child, comm->world_rank)->color != NCCL_SPLIT_NOCOLOR;
+        mock_tally("leaked_communicators", is_member);
+        *comm->child_out = is_member ? comm->child : NULL;
         comm->child = NULL;
     }
-    while (pending_count > 0 && pending[0].comm == comm && fake_has_room(pending[0].stream)) {
-        fake_enqueue(pending[0].stream, (fake_task){fake_run_collective, true}, &pending[0],
-                     sizeof pending[0]);
-        memmove(pending, pending + 1, --pending_count * sizeof pending[0]);
-    }
+    try_launching(comm);
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)
 {
-    FAKE_CALL((comm->error = *asyncError = ncclRemoteError, ncclSuccess));
+    MOCK_CALL((comm->error = *asyncError = ncclRemoteError, ncclSuccess));
     check_live(comm);
     *asyncError = comm->error == ncclSuccess && is_busy(comm) ? ncclInProgress : comm->error;
     if (comm->error == ncclSuccess)
@@ -126,16 +161,16 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)
 
 ncclResult_t ncclGetVersion(int *version)
 {
-    FAKE_CALL(ncclInternalError);
+    MOCK_CALL(ncclInternalError);
     *version = NCCL_VERSION_CODE;
     return ncclSuccess;
 }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 {
-    FAKE_CALL(ncclSystemError);
-    int file = memfd_create("fake-nccl", MFD_CLOEXEC);
-    FAKE_REQUIRE(file >= 0 && ftruncate(file, sizeof(fake_world)) == 0, "no shared memory");
+    MOCK_CALL(ncclSystemError);
+    int file = memfd_create("mock-nccl", MFD_CLOEXEC);
+    MOCK_REQUIRE(file >= 0 && ftruncate(file, sizeof(mock_world)) == 0, "no shared memory");
     (void)snprintf(uniqueId->internal, sizeof uniqueId->internal, "/proc/%d/fd/%d", getpid(), file);
     return ncclSuccess;
 }
@@ -143,25 +178,27 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
                                     ncclConfig_t *config)
 {
-    FAKE_CALL(ncclSystemError);
-    FAKE_REQUIRE(rank >= 0 && rank < nranks && nranks <= FAKE_RANKS, "no such rank, or too many");
+    MOCK_CALL(ncclSystemError);
+    MOCK_REQUIRE(rank >= 0 && rank < nranks && nranks <= MOCK_RANKS, "no such rank, or too many");
     int file = open(commId.internal, O_RDWR | O_CLOEXEC);
-    FAKE_REQUIRE(file >= 0, "the id is not the first rank's");
-    fake_world *world = mmap(NULL, sizeof *world, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    FAKE_REQUIRE(world != MAP_FAILED, "no shared memory");
+    MOCK_REQUIRE(file >= 0, "the id is not the first rank's");
+    mock_world *world = mmap(NULL, sizeof *world, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    MOCK_REQUIRE(world != MAP_FAILED, "no shared memory");
     close(file);
     *comm = join((struct ncclComm){world, nranks, rank}, 0, rank, config);
-    fake_tally("leaked_communicators", 1);
+    mock_tally("leaked_communicators", 1);
     return ncclInProgress;
 }
 
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
                            ncclConfig_t *config)
 {
-    FAKE_CALL(ncclSystemError);
+    MOCK_CALL(ncclSystemError);
     check_ready(comm);
-    FAKE_REQUIRE(comm->split == 0 && color >= 0, "only splits of the whole world are modelled");
-    FAKE_REQUIRE(getenv("NCCL_LAUNCH_ORDER_IMPLICIT"), "two communicators' kernels can deadlock");
+    MOCK_REQUIRE(comm->split == 0, "only splits of the whole world are modelled");
+    MOCK_REQUIRE(color >= 0 || color == NCCL_SPLIT_NOCOLOR, "no such color");
+    MOCK_REQUIRE(comm->ended_kernels == comm->kernels, "the parent has calls under way");
+    MOCK_REQUIRE(getenv("NCCL_LAUNCH_ORDER_IMPLICIT"), "two communicators' kernels can deadlock");
     struct ncclComm child = {comm->world, comm->world_size, comm->world_rank, ++comm->splits};
     comm->child = join(child, color, key, config);
     comm->child_out = newcomm;
@@ -171,12 +208,12 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newc
 
 ncclResult_t ncclCommFinalize(ncclComm_t comm)
 {
-    FAKE_CALL(ncclSystemError);
+    MOCK_CALL(ncclSystemError);
     check_ready(comm);
-    FAKE_REQUIRE(comm->completed == comm->issued,
+    MOCK_REQUIRE(comm->ended_kernels == comm->kernels,
                  "it would wait for collectives without a deadline");
     joiner(comm, comm->world_rank)->finalized = true;
-    comm->stage = FAKE_FINALIZING;
+    comm->stage = MOCK_FINALIZING;
     return ncclInProgress;
 }
 
@@ -184,28 +221,51 @@ static void bury(ncclComm_t comm)
 {
     check_live(comm);
     comm->dead = true;
-    if (pending_count > 0 && pending[0].comm == comm)
-        pending_count = 0;
-    fake_tally("leaked_communicators", -1);
+    if (pending_on(comm))
+        drop_pending(pending_on(comm));
+    mock_tally("leaked_communicators", -1);
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm)
 {
-    FAKE_CALL(ncclSystemError);
+    MOCK_CALL(ncclSystemError);
     bury(comm);
-    FAKE_REQUIRE(comm->stage == FAKE_FINALIZED, "it would block, as it is not finalized");
+    MOCK_REQUIRE(comm->stage == MOCK_FINALIZED, "it would block, as it is not finalized");
     return ncclSuccess;
 }
 
 /* It frees memory, and so waits for the GPU: for ever, if another communicator is stuck. */
 ncclResult_t ncclCommAbort(ncclComm_t comm)
 {
-    FAKE_CALL(ncclSystemError);
+    MOCK_CALL(ncclSystemError);
     bury(comm);
     group_aborts = in_group;
     if (!in_group)
-        fake_synchronize();
+        mock_synchronize();
     return ncclSuccess;
+}
+
+static bool pairs_with_itself(const mock_kernel *kernel)
+{
+    ncclComm_t comm = kernel->calls[0].comm;
+    return comm->sends[comm->rank] == comm->receives[comm->rank];
+}
+
+static ncclResult_t start_pending(void)
+{
+    for (const mock_kernel *kernel = pending; kernel < pending + pending_count; kernel++) {
+        if (!pairs_with_itself(kernel)) {
+            kernel->calls[0].comm->error = ncclInvalidUsage;
+            last_error = "a rank's send to itself and its receive are not in one group";
+        }
+        for (const mock_call *call = kernel->calls; call < kernel->calls + kernel->count; call++) {
+            if (call->shape.kind == MOCK_SEND)
+                mock_channel_of(call)->has_sender = true;
+            if (call->shape.kind == MOCK_RECV)
+                mock_channel_of(call)->has_receiver = true;
+        }
+    }
+    return pending_count > 0 ? ncclInProgress : ncclSuccess;
 }
 
 /* NOLINTBEGIN(readability-redundant-declaration): nccl.h gives these two no prototype */
@@ -215,9 +275,10 @@ ncclResult_t ncclGroupEnd(void);
 
 ncclResult_t ncclGroupStart(void)
 {
-    FAKE_CALL(ncclInternalError);
-    FAKE_REQUIRE(!in_group, "a group was left open");
+    MOCK_CALL(ncclInternalError);
+    MOCK_REQUIRE(!in_group, "a group was left open");
     in_group = true;
+    group_follows_pending = pending_count > 0;
     return ncclSuccess;
 }
 
@@ -226,62 +287,91 @@ ncclResult_t ncclGroupEnd(void)
     bool was_open = in_group;
     bool aborts = group_aborts;
     in_group = group_aborts = false;
-    FAKE_CALL(ncclInternalError);
+    MOCK_CALL(ncclInternalError);
     if (!was_open)
         return ncclInvalidUsage;
     if (aborts)
-        fake_synchronize();
-    return pending_count > 0 ? ncclInProgress : ncclSuccess;
+        mock_synchronize();
+    return aborts ? ncclSuccess : start_pending();
 }
 
-static ncclResult_t issue(fake_collective call, ncclRedOp_t op)
+static uint64_t *counter_of(const mock_call *call)
+{
+    if (call->shape.kind == MOCK_SEND)
+        return &call->comm->sends[call->shape.peer];
+    return call->shape.kind == MOCK_RECV ? &call->comm->receives[call->shape.peer]
+                                         : &call->comm->collectives;
+}
+
+static ncclResult_t issue(const char *function, mock_call call)
 {
     check_ready(call.comm);
-    FAKE_REQUIRE(op == ncclSum, "only sums are modelled");
-    FAKE_REQUIRE(pending_count == 0 || (pending[0].comm == call.comm && pending_count < FAKE_RANKS),
+    MOCK_REQUIRE(in_group ? !group_follows_pending : pending_count == 0,
                  "an earlier call is still in progress");
-    fake_check_collective(&call);
-    call.seq = ++call.comm->issued;
-    pending[pending_count++] = call;
-    return in_group ? ncclSuccess : ncclInProgress;
+    mock_check_call(&call);
+    call.stalls = mock_is_chosen_call("MOCK_GPU_STALL", function);
+    call.corrupts = mock_is_chosen_call("MOCK_GPU_CORRUPT", function);
+    call.seq = ++*counter_of(&call);
+    mock_kernel *kernel = pending_on(call.comm);
+    if (!kernel) {
+        MOCK_REQUIRE(pending_count < MOCK_SPLITS, "too many communicators in a group");
+        kernel = &pending[pending_count++];
+        *kernel = (mock_kernel){.number = ++call.comm->kernels};
+    }
+    MOCK_REQUIRE(kernel->count < MOCK_KERNEL_CALLS, "too many calls in a group");
+    kernel->calls[kernel->count++] = call;
+    MOCK_REQUIRE(call.stream == kernel->calls[0].stream,
+                 "a communicator's calls on several streams of a group are not modelled");
+    return in_group ? ncclSuccess : start_pending();
 }
 
-#define COLLECTIVE(kind, root, count)                                                              \
-    (fake_collective)                                                                              \
-    {                                                                                              \
-        {kind, datatype, root, count}, sendbuff, recvbuff, comm, stream,                           \
-            fake_is_chosen_call("FAKE_GPU_STALL", __func__),                                       \
-            fake_is_chosen_call("FAKE_GPU_CORRUPT", __func__)                                      \
-    }
+#define ISSUE(kind, input, output, count, op, peer)                                                \
+    MOCK_CALL(ncclSystemError);                                                                    \
+    return issue(__func__,                                                                         \
+                 (mock_call){{kind, datatype, op, peer, count}, input, output, comm, stream})
 
 ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcount,
                            ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)
 {
-    FAKE_CALL(ncclSystemError);
-    return issue(COLLECTIVE(FAKE_ALL_GATHER, 0, sendcount), ncclSum);
+    ISSUE(MOCK_ALL_GATHER, sendbuff, recvbuff, sendcount, ncclSum, 0);
 }
 
 ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount,
                                ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
                                cudaStream_t stream)
 {
-    FAKE_CALL(ncclSystemError);
-    return issue(COLLECTIVE(FAKE_REDUCE_SCATTER, 0, recvcount), op);
+    ISSUE(MOCK_REDUCE_SCATTER, sendbuff, recvbuff, recvcount, op, 0);
 }
 
 ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
                            ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm,
                            cudaStream_t stream)
 {
-    FAKE_CALL(ncclSystemError);
-    return issue(COLLECTIVE(FAKE_ALL_REDUCE, 0, count), op);
+    ISSUE(MOCK_ALL_REDUCE, sendbuff, recvbuff, count, op, 0);
 }
 
 ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count,
                            ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
 {
-    FAKE_CALL(ncclSystemError);
-    return issue(COLLECTIVE(FAKE_BROADCAST, root, count), ncclSum);
+    ISSUE(MOCK_BROADCAST, sendbuff, recvbuff, count, ncclSum, root);
+}
+
+ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
+                        ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream)
+{
+    ISSUE(MOCK_REDUCE, sendbuff, recvbuff, count, op, root);
+}
+
+ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream)
+{
+    ISSUE(MOCK_SEND, sendbuff, NULL, count, ncclSum, peer);
+}
+
+ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, cudaStream_t stream)
+{
+    ISSUE(MOCK_RECV, NULL, recvbuff, count, ncclSum, peer);
 }
 
 const char *ncclGetErrorString(ncclResult_t result)

@@ -12,15 +12,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tests/gpu/mocks/fake.h"
+#include "tests/gpu/mocks/mock.h"
 
-#define MOST_STREAMS 8
+#define MOST_STREAMS 256
 #define SILENCE_SECONDS 0.002
 #define STEPS_PER_ORDER 64 /* on average */
 
 typedef struct work {
     struct work *next;
-    fake_task task;
+    mock_task task;
     double queued_at;
     alignas(max_align_t) char argument[];
 } work;
@@ -45,6 +45,7 @@ struct CUevent_st {
 };
 
 static struct CUstream_st streams[MOST_STREAMS];
+static size_t order[MOST_STREAMS], slots_used;
 static uint64_t awaited_by_peers;
 static double host_clock;
 static pthread_t thread;
@@ -68,17 +69,16 @@ static bool run_first(cudaStream_t stream)
 /* Run one piece of work; false if none can. */
 static bool step(void)
 {
-    static size_t order[MOST_STREAMS] = {0, 1, 2, 3, 4, 5, 6, 7};
     static uint64_t steps_left;
-    for (size_t i = MOST_STREAMS; steps_left == 0 && i > 1; i--) {
-        size_t other = fake_random(i);
+    for (size_t i = slots_used; steps_left == 0 && i > 1; i--) {
+        size_t other = mock_random(i);
         size_t moved = order[other];
         order[other] = order[i - 1];
         order[i - 1] = moved;
     }
     if (steps_left == 0)
-        steps_left = 1 + fake_random(UINT64_C(2) * STEPS_PER_ORDER);
-    for (size_t i = 0; i < MOST_STREAMS; i++) {
+        steps_left = 1 + mock_random(UINT64_C(2) * STEPS_PER_ORDER);
+    for (size_t i = 0; i < slots_used; i++) {
         if (run_first(&streams[order[i]])) {
             steps_left--;
             return true;
@@ -89,33 +89,33 @@ static bool step(void)
 
 static void nap(useconds_t microseconds)
 {
-    fake_unlock();
+    mock_unlock();
     usleep(microseconds);
-    fake_lock();
+    mock_lock();
 }
 
 static void *serve_peers(void *unused)
 {
-    fake_lock();
+    mock_lock();
     while (!stopping)
-        if (awaited_by_peers == 0 || fake_seconds_since_call() < SILENCE_SECONDS || !step())
+        if (awaited_by_peers == 0 || mock_seconds_since_call() < SILENCE_SECONDS || !step())
             nap(500);
-    fake_unlock();
+    mock_unlock();
     return unused;
 }
 
 __attribute__((destructor)) static void stop_serving(void)
 {
-    fake_lock();
+    mock_lock();
     stopping = true;
-    fake_unlock();
+    mock_unlock();
     if (has_thread)
         pthread_join(thread, NULL);
 }
 
 static void check_stream(cudaStream_t stream)
 {
-    FAKE_REQUIRE(stream >= streams && stream < streams + MOST_STREAMS && stream->live,
+    MOCK_REQUIRE(stream >= streams && stream < streams + MOST_STREAMS && stream->live,
                  "this is the default stream or a dead one");
 }
 
@@ -139,10 +139,10 @@ static bool advance_to(mark point)
     return true;
 }
 
-bool fake_has_room(cudaStream_t stream)
+bool mock_has_room(cudaStream_t stream)
 {
     check_stream(stream);
-    uint64_t depth = fake_setting("FAKE_GPU_QUEUE", 1024);
+    uint64_t depth = mock_setting("MOCK_GPU_QUEUE", 1024);
     return stream->queued < depth || advance_to((mark){stream, stream->queued - depth + 1});
 }
 
@@ -152,16 +152,16 @@ static void grow_ends(cudaStream_t stream)
         return;
     stream->ends_capacity = 2 * stream->ends_capacity + 1024;
     stream->ends = realloc(stream->ends, stream->ends_capacity * sizeof *stream->ends);
-    FAKE_REQUIRE(stream->ends, "the host is out of memory");
+    MOCK_REQUIRE(stream->ends, "the host is out of memory");
     stream->ends[0] = 0;
 }
 
-void fake_enqueue(cudaStream_t stream, fake_task task, const void *argument, size_t bytes)
+void mock_enqueue(cudaStream_t stream, mock_task task, const void *argument, size_t bytes)
 {
-    while (!fake_has_room(stream))
+    while (!mock_has_room(stream))
         nap(100);
     work *added = malloc(sizeof *added + bytes);
-    FAKE_REQUIRE(added, "the host is out of memory");
+    MOCK_REQUIRE(added, "the host is out of memory");
     *added = (work){.task = task, .queued_at = host_clock};
     memcpy(added->argument, argument, bytes);
     *(stream->first ? &stream->last->next : &stream->first) = added;
@@ -171,7 +171,7 @@ void fake_enqueue(cudaStream_t stream, fake_task task, const void *argument, siz
     awaited_by_peers += task.peers_wait;
 }
 
-void fake_synchronize(void)
+void mock_synchronize(void)
 {
     for (cudaStream_t stream = streams; stream < streams + MOST_STREAMS; stream++)
         while (stream->live && !advance_to((mark){stream, stream->queued}))
@@ -180,36 +180,40 @@ void fake_synchronize(void)
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned int flags, int priority)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    fake_device();
-    FAKE_REQUIRE(flags == cudaStreamNonBlocking && priority <= 0,
+    MOCK_CALL(cudaErrorUnknown);
+    mock_device();
+    MOCK_REQUIRE(flags == cudaStreamNonBlocking && priority <= 0,
                  "it would join the default stream");
     if (!has_thread)
         has_thread = pthread_create(&thread, NULL, serve_peers, NULL) == 0;
     cudaStream_t stream = streams;
     while (stream < streams + MOST_STREAMS && stream->live)
         stream++;
-    FAKE_REQUIRE(has_thread && stream < streams + MOST_STREAMS, "too many streams");
+    MOCK_REQUIRE(has_thread && stream < streams + MOST_STREAMS, "too many streams");
     stream->live = true;
+    if (stream == streams + slots_used) {
+        order[slots_used] = slots_used;
+        slots_used++;
+    }
     grow_ends(stream);
-    fake_tally("leaked_streams", 1);
+    mock_tally("leaked_streams", 1);
     *pStream = stream;
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream)
 {
-    FAKE_CALL(cudaErrorUnknown);
+    MOCK_CALL(cudaErrorUnknown);
     check_stream(stream);
-    fake_synchronize();
+    mock_synchronize();
     stream->live = false;
-    fake_tally("leaked_streams", -1);
+    mock_tally("leaked_streams", -1);
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
-    FAKE_CALL(cudaErrorUnknown);
+    MOCK_CALL(cudaErrorUnknown);
     check_stream(stream);
     return advance_to((mark){stream, stream->queued}) ? cudaSuccess : cudaErrorNotReady;
 }
@@ -225,56 +229,56 @@ static bool run_wait(void *argument, double *clock)
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    FAKE_REQUIRE(event && flags == cudaEventWaitDefault, "no event, or unknown flags");
-    if (fake_tally(__func__, 0) != (double)fake_setting("FAKE_GPU_DROP_WAIT", 0))
-        fake_enqueue(stream, (fake_task){run_wait}, &event->mark, sizeof event->mark);
+    MOCK_CALL(cudaErrorUnknown);
+    MOCK_REQUIRE(event && flags == cudaEventWaitDefault, "no event, or unknown flags");
+    if (mock_tally(__func__, 0) != (double)mock_setting("MOCK_GPU_DROP_WAIT", 0))
+        mock_enqueue(stream, (mock_task){run_wait}, &event->mark, sizeof event->mark);
     return cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    fake_device();
+    MOCK_CALL(cudaErrorUnknown);
+    mock_device();
     *event = calloc(1, sizeof **event);
-    FAKE_REQUIRE(*event, "the host is out of memory");
+    MOCK_REQUIRE(*event, "the host is out of memory");
     (*event)->timed = !(flags & cudaEventDisableTiming);
-    fake_tally("leaked_events", 1);
+    mock_tally("leaked_events", 1);
     return cudaSuccess;
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event)
 {
-    FAKE_CALL((free(event), cudaErrorUnknown));
-    FAKE_REQUIRE(event, "no event");
+    MOCK_CALL((free(event), cudaErrorUnknown));
+    MOCK_REQUIRE(event, "no event");
     free(event);
-    fake_tally("leaked_events", -1);
+    mock_tally("leaked_events", -1);
     return cudaSuccess;
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    FAKE_REQUIRE(event, "no event");
+    MOCK_CALL(cudaErrorUnknown);
+    MOCK_REQUIRE(event, "no event");
     mark nothing = {0}; /* a wait for it takes the time at which the stream gets there */
-    fake_enqueue(stream, (fake_task){run_wait}, &nothing, sizeof nothing);
+    mock_enqueue(stream, (mock_task){run_wait}, &nothing, sizeof nothing);
     event->mark = (mark){stream, stream->queued};
     return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    fake_device();
-    FAKE_REQUIRE(event && event->mark.stream, "the event was never recorded");
+    MOCK_CALL(cudaErrorUnknown);
+    mock_device();
+    MOCK_REQUIRE(event && event->mark.stream, "the event was never recorded");
     return advance_to(event->mark) ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
 {
-    FAKE_CALL(cudaErrorUnknown);
-    FAKE_REQUIRE(start && end && start->timed && end->timed, "an event has no timing");
-    FAKE_REQUIRE(start->mark.stream && end->mark.stream, "an event was never recorded");
+    MOCK_CALL(cudaErrorUnknown);
+    MOCK_REQUIRE(start && end && start->timed && end->timed, "an event has no timing");
+    MOCK_REQUIRE(start->mark.stream && end->mark.stream, "an event was never recorded");
     if (!is_passed(start->mark) || !is_passed(end->mark))
         return cudaErrorNotReady;
     *ms = (float)(1e3 * (time_of(end->mark) - time_of(start->mark)));

@@ -1,4 +1,4 @@
-"""On GPUs, pictures are of what each rank's process measured."""
+"""On GPUs, reports and traces are of what each rank's process measured."""
 
 import pickle
 import tempfile
@@ -13,7 +13,7 @@ def calls(trace):
     return [(k["name"], k["args"]["Seq"], "never ends" in k["args"]) for k in kernels]
 
 
-class Pictures(GpuTest):
+class Reports(GpuTest):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
@@ -55,7 +55,7 @@ class Pictures(GpuTest):
 
     def test_a_gpus_own_refusal_is_drawn(self):
         wide = ("--set", "model.config.vocab_size=40000")
-        self.draw(1, "healthy/fsdp2", *wide, FAKE_GPU_MEMORY=48 << 20)
+        self.draw(1, "healthy/fsdp2", *wide, MOCK_GPU_MEMORY=48 << 20)
         self.assertIn("capacity 48.00 MiB", self.page.section("memory").text)
         self.assertEqual(len(self.page.section("memory").all("rect", "refusal")), 1)
         self.assertEqual(self.snapshot["device_traces"][0][-1]["action"], "oom")

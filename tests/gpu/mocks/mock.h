@@ -1,0 +1,80 @@
+/* Mocks of cudart, cuBLAS and NCCL in host memory, for the unmodified GPU module. They are
+ * strict: a call that the real library forbids, or that only works by luck, ends the process with
+ * MOCK_MISUSE. They keep a virtual clock, so that measured times are exact. They are no GPU.
+ *
+ * Settings come from the environment:
+ *   MOCK_GPU_COUNT      GPUs of the host [8]
+ *   MOCK_GPU_NAME       what they are called
+ *   MOCK_GPU_MEMORY     bytes of each [256 MiB]
+ *   MOCK_GPU_DRIVER     the driver's CUDA version; 0: no driver
+ *   MOCK_GPU_SEED       picks the order in which streams run
+ *   MOCK_GPU_QUEUE      pieces of work that a stream holds before a launch blocks [1024]
+ *   MOCK_GPU_LOG        PREFIX: on exit, write calls made, work done and leaks to PREFIX.RANK
+ *   MOCK_GPU_DROP_WAIT  N: the Nth cudaStreamWaitEvent() does nothing
+ *   MOCK_GPU_RANK       the rank that those below apply to [all]
+ *   MOCK_GPU_FAIL       FUNCTION:N: its Nth call fails
+ *   MOCK_GPU_STALL      CALL:N: that NCCL call is accepted, and never runs
+ *   MOCK_GPU_CORRUPT    CALL:N: that NCCL call delivers one wrong bit
+ *   MOCK_GPU_SLOWDOWN   a factor on the time of GEMMs
+ *
+ * This is the core, which lives in the mock of cudart. */
+#ifndef SS_TESTS_MOCK_H
+#define SS_TESTS_MOCK_H
+
+#include <cuda_runtime_api.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MOCK_MISUSE 98
+
+/* The virtual machine. */
+#define MOCK_HALF_FLOPS 400e12
+#define MOCK_FP32_FLOPS 50e12
+#define MOCK_MEMORY_BYTES_PER_S 2e12
+#define MOCK_HOST_BYTES_PER_S 25e9
+#define MOCK_BUS_BYTES_PER_S 100e9
+#define MOCK_LATENCY_SECONDS 10e-6
+
+/* control.c */
+
+/* Begins each entry point: takes the one lock until it returns, and fails if this call is to. */
+#define MOCK_CALL(failure)                                                                         \
+    __attribute__((cleanup(mock_leave))) bool fails = mock_enter(__func__);                        \
+    if (fails)                                                                                     \
+    return (failure)
+bool mock_enter(const char *function);
+void mock_leave(const bool *unused);
+void mock_lock(void);
+void mock_unlock(void);
+double mock_seconds_since_call(void); /* real ones */
+
+#define MOCK_REQUIRE(condition, rule) ((condition) ? (void)0 : mock_misuse(__func__, rule))
+_Noreturn void mock_misuse(const char *where, const char *rule);
+
+uint64_t mock_setting(const char *name, uint64_t otherwise);
+bool mock_is_chosen_rank(void);
+bool mock_is_chosen_call(const char *setting, const char *function); /* the one under way */
+uint64_t mock_random(uint64_t bound);
+double mock_tally(const char *name, double more); /* for the log; returns the total */
+
+/* device.c */
+int mock_device(void); /* the calling thread's, which it must have set */
+uint64_t mock_capacity(void);
+
+/* memory.c. The host cannot touch a device pointer. This gives the memory behind one, or behind a
+ * pinned one, after checking that all `bytes` lie in one live allocation. */
+void *mock_reach(const void *pointer, uint64_t bytes);
+
+/* queue.c */
+typedef struct mock_task {
+    /* Does the work and moves `*clock` to its end; false if it must wait. */
+    bool (*run)(void *argument, double *clock);
+    bool peers_wait; /* other processes depend on it */
+} mock_task;
+
+/* Keeps a copy of the argument. Blocks while the stream is full. */
+void mock_enqueue(cudaStream_t stream, mock_task task, const void *argument, size_t bytes);
+bool mock_has_room(cudaStream_t stream);
+void mock_synchronize(void); /* blocks, for ever if need be */
+
+#endif
