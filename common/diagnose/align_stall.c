@@ -3,7 +3,7 @@
  * number. */
 #include "common/base/size.h"
 #include "common/diagnose/align.h"
-#include "common/findings/cause.h"
+#include "common/findings/divergence.h"
 #include "common/findings/words.h"
 #include "common/plan/cursor.h"
 

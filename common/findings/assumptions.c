@@ -19,16 +19,16 @@ static bool is_measured_gpu(const ss_gpu *gpu)
            (ss_starts_with(gpu->name, "A100") || ss_starts_with(gpu->name, "H100"));
 }
 
-static void list_unmeasured_hardware(ss_arena *arena, const ss_job *job, ss_strings *list)
+static void list_unmeasured_hardware(ss_arena *arena, const ss_machine *machine, ss_strings *list)
 {
-    const ss_cluster *cluster = &job->cluster;
+    const ss_cluster *cluster = &machine->cluster;
     if (!is_measured_gpu(cluster->gpu))
         SS_PUSH(arena, *list, ss_format(arena, "the %s", cluster->gpu->name));
-    if (job->world_size < FEWEST_MEASURED_GPUS)
+    if (machine->world_size < FEWEST_MEASURED_GPUS)
         SS_PUSH(arena, *list, ss_format(arena, "fewer than %d GPUs", FEWEST_MEASURED_GPUS));
     else if (cluster->gpus_per_node != MEASURED_GPUS_PER_NODE)
         SS_PUSH(arena, *list, ss_format(arena, "nodes of %u", cluster->gpus_per_node));
-    if (job->world_size > MOST_MEASURED_GPUS)
+    if (machine->world_size > MOST_MEASURED_GPUS)
         SS_PUSH(arena, *list, ss_format(arena, "over %d GPUs", MOST_MEASURED_GPUS));
     if (cluster->gpus_per_node > 1 && cluster->intra_node != cluster->gpu->link_bytes_per_s)
         SS_PUSH(arena, *list, "this cluster.intra_node");
@@ -50,7 +50,7 @@ static bool has_frozen_weights(const ss_model *model)
     return false;
 }
 
-static ss_dtype product_dtype(const ss_job *job)
+static ss_dtype gemm_dtype(const ss_job *job)
 {
     if (job->train.autocast)
         return job->train.autocast;
@@ -72,7 +72,7 @@ static void list_unmeasured_settings(ss_arena *arena, const ss_result *result, s
         {!train->tuned_kernels, "train.kernels: hf"},
         {train->eager_attention, "train.attention: eager"},
         {train->fused_loss, "train.loss: fused"},
-        {product_dtype(job) != SS_BF16, "products not in bf16"},
+        {gemm_dtype(job) != SS_BF16, "GEMMs not in bf16"},
         {result->model->length < SHORTEST_MEASURED_LENGTH, "so short a sequence"},
         {result->model->length > LONGEST_MEASURED_LENGTH, "so long a sequence"},
         {has_frozen_weights(result->model), "frozen weights"},
@@ -91,22 +91,23 @@ static void assume_step_time(ss_arena *arena, ss_result *result)
     if (isnan(result->predicted->step.seconds))
         return;
     ss_strings unmeasured = {0};
-    list_unmeasured_hardware(arena, result->job, &unmeasured);
-    list_unmeasured_settings(arena, result, &unmeasured);
+    list_unmeasured_hardware(arena, &result->plan->machine, &unmeasured);
+    if (result->job)
+        list_unmeasured_settings(arena, result, &unmeasured);
     ss_text text = {.arena = arena};
     ss_text_put(&text, "The step time leaves out data loading, and is fitted to published runs.");
     if (unmeasured.count)
         ss_text_printf(&text, " No such measurement covers: %s.",
                        ss_join(arena, &unmeasured, "; "));
     SS_PUSH(arena, result->assumptions, ss_text_string(&text));
-    const ss_gpu *gpu = result->job->cluster.gpu;
-    if (product_dtype(result->job) == SS_BF16 && !gpu->has_bf16)
+    const ss_gpu *gpu = result->plan->machine.cluster.gpu;
+    if (result->job && gemm_dtype(result->job) == SS_BF16 && !gpu->has_bf16)
         SS_PUSH(arena, result->assumptions,
-                ss_format(arena, "The %s has no bf16 arithmetic, so products run at its fp32 rate.",
+                ss_format(arena, "The %s has no bf16 arithmetic, so GEMMs run at its fp32 rate.",
                           gpu->name));
 }
 
-void ss_list_assumptions(ss_arena *arena, ss_result *result)
+static void assume_of_job(ss_arena *arena, ss_result *result)
 {
     const ss_job *job = result->job;
     ss_strings *list = &result->assumptions;
@@ -114,22 +115,30 @@ void ss_list_assumptions(ss_arena *arena, ss_result *result)
         SS_PUSH(arena, *list, *assumption);
     SS_EACH (assumption, result->model->assumptions)
         ss_strings_add_once(arena, list, *assumption);
+}
+
+void ss_list_assumptions(ss_arena *arena, ss_result *result)
+{
+    const ss_machine *machine = &result->plan->machine;
+    ss_strings *list = &result->assumptions;
+    if (result->job)
+        assume_of_job(arena, result);
     SS_PUSH(arena, *list,
             ss_format(arena,
                       "The CUDA context, cuBLAS%s are taken to hold %s of each GPU outside "
                       "PyTorch's allocator.",
-                      job->world_size > 1 ? " and NCCL" : "",
-                      ss_format_bytes(arena, ss_outside_allocator_bytes(&result->plan->machine))));
-    if (job->cluster.host_memory)
+                      machine->world_size > 1 ? " and NCCL" : "",
+                      ss_format_bytes(arena, ss_outside_allocator_bytes(machine))));
+    if (machine->cluster.host_memory)
         SS_PUSH(arena, *list,
                 "Host memory counts tensors alone, not Python, data loaders or the page cache, and "
                 "a node's ranks are taken to reach their peaks together.");
-    if (job->env.alloc_conf.expandable_segments &&
-        !ss_rule_holds(&job->releases, SS_TORCH_EXPANDS_SEGMENTS))
+    if (result->job && machine->alloc_conf.expandable_segments &&
+        !ss_rule_holds(&result->job->releases, SS_TORCH_EXPANDS_SEGMENTS))
         SS_PUSH(arena, *list, "expandable_segments is applied, although it came with torch 2.1.");
     assume_step_time(arena, result);
     ss_constants constants = ss_fitted_constants();
-    ss_hardware hardware = ss_hardware_find(arena, &result->plan->machine, &constants);
+    ss_hardware hardware = ss_hardware_find(arena, machine, &constants);
     SS_EACH (assumption, hardware.assumptions)
         SS_PUSH(arena, *list, *assumption);
 }

@@ -1,8 +1,7 @@
-/* Why the members of a group left each other's schedule. Only three things set ranks apart: how
- * they built the model, which actions they take, and which modules their data skips. */
-#include "common/findings/cause.h"
+#include "common/findings/divergence.h"
+
+#include "common/findings/tally.h"
 #include "common/findings/words.h"
-#include "common/plan/cursor.h"
 
 #define ACTIONS_SHOWN 3
 
@@ -33,24 +32,17 @@ static int32_t find_cut_tie(const ss_model *model, const ss_callers *members)
     return SS_NONE;
 }
 
-/* How many collectives a program has made by the end of each action. */
-static const uint64_t *calls_so_far(ss_arena *arena, const ss_job *job, const ss_program *program)
+static double is_call(const ss_op *op)
 {
-    uint64_t *counts = SS_NEW(arena, uint64_t, job->program.count + 1);
-    uint64_t rounds[SS_LOOP_DEPTH + 1] = {1};
-    size_t depth = 0;
-    SS_EACH (op, program->ops) {
-        if (op->kind == SS_OP_LOOP && depth < SS_LOOP_DEPTH) {
-            rounds[depth + 1] = rounds[depth] * op->repeat;
-            depth++;
-        } else if (op->kind == SS_OP_END_LOOP && depth) {
-            depth--;
-        } else if (op->kind == SS_OP_CALL) {
-            counts[op->section] += rounds[depth];
-        }
-    }
-    for (size_t action = 1; action <= job->program.count; action++)
-        counts[action] += counts[action - 1];
+    return op->kind == SS_OP_CALL;
+}
+
+/* How many collectives a program has made by the end of each action. */
+static const double *calls_so_far(ss_arena *arena, const ss_plan *plan, const ss_program *program)
+{
+    double *counts = ss_tally(arena, plan, program, NULL, is_call);
+    for (size_t section = 1; section < plan->sections.count; section++)
+        counts[section] += counts[section - 1];
     return counts;
 }
 
@@ -70,10 +62,10 @@ static ss_divergence list_differences(ss_arena *arena, const ss_plan *plan,
     const ss_job *job = plan->annotation->job;
     ss_callers members = all_members(arena, failure);
     ss_divergence found = {.cut_tie = find_cut_tie(plan->annotation->model, &members)};
-    const uint64_t **counts = SS_NEW(arena, const uint64_t *, members.count);
+    const double **counts = SS_NEW(arena, const double *, members.count);
     size_t last = 0;
     for (size_t i = 0; i < members.count; i++) {
-        counts[i] = calls_so_far(arena, job, members.at[i].program);
+        counts[i] = calls_so_far(arena, plan, members.at[i].program);
         last = ss_max(last, members.at[i].op ? members.at[i].op->section : job->program.count);
     }
     for (size_t number = 1; number <= last; number++) {
@@ -210,8 +202,7 @@ const char *ss_divergence_cause(ss_arena *arena, const ss_plan *plan,
                                 const ss_collective_failure *failure)
 {
     ss_divergence found = ss_find_divergence(arena, plan, failure);
-    const char *cause = "The ranks make their calls in different orders, and calls pair up by "
-                        "their order alone.";
+    const char *cause = NULL;
     if (found.cut_tie != SS_NONE)
         cause = tie_cause(arena, plan, found.cut_tie);
     else if (found.skips.count &&
@@ -219,7 +210,7 @@ const char *ss_divergence_cause(ss_arena *arena, const ss_plan *plan,
         cause = skip_cause(arena, plan, failure, found.skips.at[0]);
     else if (found.actions.count)
         cause = actions_cause(arena, plan->annotation->job, &found.actions);
-    if (!failure->absent.count)
+    if (!cause || !failure->absent.count)
         return cause;
     return ss_format(arena, "%s%s", cause, whereabouts(arena, plan, &failure->absent.at[0]));
 }

@@ -171,6 +171,8 @@ static bool find_unreduced_step(ss_arena *arena, const ss_plan *plan, ss_finding
 
 bool ss_find_diverged_replicas(ss_arena *arena, const ss_plan *plan, ss_finding *finding_out)
 {
+    if (!plan->annotation)
+        return false;
     return find_unequal_values(arena, plan, finding_out) ||
            find_unreduced_step(arena, plan, finding_out);
 }

@@ -2,6 +2,7 @@
 
 #include "common/exec/execute.h"
 #include "common/findings/cause.h"
+#include "common/findings/faults.h"
 #include "common/planner/build.h"
 
 typedef struct incident {
@@ -20,13 +21,12 @@ static void note(ss_arena *arena, incidents *list, ss_finding finding, bool ends
     list->at[i] = (incident){finding, ends_job};
 }
 
-static ss_finding rejected_files(ss_arena *arena, const ss_job *job)
+static ss_finding rejected_settings(ss_arena *arena, const ss_plan *plan)
 {
-    ss_finding finding = {.kind = SS_INVALID_CONFIG,
-                          .summary = "the launcher refuses these settings",
-                          .cause = job->imported.cause};
-    ss_ranks_add(arena, &finding.ranks, 0, job->world_size - 1);
-    return finding;
+    return (ss_finding){.kind = SS_INVALID_CONFIG,
+                        .ranks = ss_all_ranks(arena, plan),
+                        .summary = "the launcher rejects these settings",
+                        .cause = plan->runtime.rejection};
 }
 
 static incidents list_incidents(ss_arena *arena, const ss_result *result)
@@ -35,8 +35,8 @@ static incidents list_incidents(ss_arena *arena, const ss_result *result)
     const ss_outcome *predicted = result->predicted;
     const ss_outcome *seen = result->evidence;
     incidents list = {0};
-    if (result->job->imported.cause)
-        note(arena, &list, rejected_files(arena, result->job), true);
+    if (plan->runtime.rejection)
+        note(arena, &list, rejected_settings(arena, plan), true);
     if (predicted->host_oom_at != SS_NONE)
         note(arena, &list, ss_host_oom_finding(arena, result), true);
     if (predicted->crossing.status && !seen->oom.fatal)
@@ -98,12 +98,19 @@ ss_status ss_examine_plan(ss_arena *arena, const ss_plan *plan, ss_result **resu
     return SS_OK;
 }
 
-ss_status ss_examine(ss_arena *arena, const ss_job *job, ss_result **result_out, ss_error *err)
+ss_status ss_plan_job(ss_arena *arena, const ss_job *job, ss_plan **plan_out, ss_error *err)
 {
     ss_model *model = NULL;
-    ss_plan *plan = NULL;
     SS_TRY(ss_model_build(arena, job, &model, err));
-    SS_TRY(ss_plan_build(arena, job, model, &plan, err));
+    SS_TRY(ss_plan_build(arena, job, model, plan_out, err));
+    ss_word_faults(arena, *plan_out);
+    return SS_OK;
+}
+
+ss_status ss_examine(ss_arena *arena, const ss_job *job, ss_result **result_out, ss_error *err)
+{
+    ss_plan *plan = NULL;
+    SS_TRY(ss_plan_job(arena, job, &plan, err));
     return ss_examine_plan(arena, plan, result_out, err);
 }
 

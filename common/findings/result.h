@@ -19,14 +19,17 @@ typedef struct ss_result {
     ss_strings assumptions;
 } ss_result;
 
-/* Build, plan and predict a job, and word its findings, without fixes. */
+/* Build the model and the plan, with its exceptions in words, so that it can be saved. */
+ss_status ss_plan_job(ss_arena *arena, const ss_job *job, ss_plan **plan_out, ss_error *err);
+
+/* Plan and predict a job, and word its findings, without fixes. */
 ss_status ss_examine(ss_arena *arena, const ss_job *job, ss_result **result_out, ss_error *err);
 
 /* The same for a plan that needs no job. */
 ss_status ss_examine_plan(ss_arena *arena, const ss_plan *plan, ss_result **result_out,
                           ss_error *err);
 
-/* Word the findings of an outcome that is already at hand. */
+/* Word the findings of an outcome that is already known. */
 ss_result *ss_result_of(ss_arena *arena, const ss_plan *plan, const ss_outcome *predicted);
 
 /* Add a run to the result. If it was on hardware, its failed allocations and stalls replace the

@@ -5,9 +5,13 @@
 
 #include "common/findings/words.h"
 
+/* A plan that names no release is taken for the latest. */
 static bool holds(const ss_plan *plan, ss_rule rule)
 {
-    return ss_rule_holds(&plan->annotation->job->releases, rule);
+    ss_releases releases = {.torch.version = SS_LATEST - 1};
+    if (plan->runtime.torch)
+        (void)ss_release_parse(plan->runtime.torch, &releases.torch);
+    return ss_rule_holds(&releases, rule);
 }
 
 static const char *op_type(const ss_op *op)
@@ -50,13 +54,17 @@ static const char *watchdog_line(ss_arena *arena, const ss_plan *plan,
 {
     const ss_caller *waiter = longest_waiter(failure);
     const ss_op *op = waiter->op;
-    uint64_t members = op->call.type == SS_OBJECT ? plan->comms.at[failure->comm].size : 1;
-    const char *sizes = holds(plan, SS_TORCH_2_0_MESSAGES)
-                            ? ""
-                            : ss_format(arena, "NumelIn=%" PRIu64 ", NumelOut=%" PRIu64 ", ",
-                                        ss_carries_tensor(op) ? op->call.numel_in : 1,
-                                        ss_carries_tensor(op) ? op->call.numel_out : members);
-    double timeout = plan->annotation->job->cluster.timeout_seconds * 1e3;
+    uint64_t numel_in = ss_carries_tensor(op) ? op->call.numel_in : 1;
+    uint64_t numel_out = ss_carries_tensor(op) ? op->call.numel_out : 1;
+    if (op->call.type == SS_OBJECT)
+        numel_out = plan->comms.at[failure->comm].size;
+    if (ss_is_p2p(op->call.type)) /* its one tensor is given as both */
+        numel_in = numel_out = ss_max(numel_in, numel_out);
+    const char *sizes =
+        holds(plan, SS_TORCH_2_0_MESSAGES)
+            ? ""
+            : ss_format(arena, "NumelIn=%" PRIu64 ", NumelOut=%" PRIu64 ", ", numel_in, numel_out);
+    double timeout = plan->machine.cluster.timeout_seconds * 1e3;
     return ss_format(arena,
                      "[Rank %u] Watchdog caught collective operation timeout: WorkNCCL(SeqNum="
                      "%" PRIu64 ", OpType=%s, %sTimeout(ms)=%.0f) ran for %.0f milliseconds before "
@@ -90,7 +98,7 @@ static const char *checker_line(ss_arena *arena, const ss_plan *plan,
         const ss_op *a = first->op;
         const ss_op *b = other->op;
         if (a->call.type != b->call.type || a->dtype != b->dtype ||
-            a->call.numel_in != b->call.numel_in)
+            (a->call.numel_in != b->call.numel_in && a->call.type != SS_ALL_TO_ALL))
             return ss_format(
                 arena, "RuntimeError: Detected mismatch between collectives on ranks. %s, but %s.",
                 fingerprint(arena, plan, failure, first), fingerprint(arena, plan, failure, other));
@@ -106,24 +114,27 @@ const char *ss_collective_symptom(ss_arena *arena, const ss_plan *plan,
                    ? "RuntimeError: Forward order differs across ranks"
                    : NULL;
     bool differs = failure->status == SS_MATCH_MISMATCH || failure->status == SS_MATCH_UNEVEN;
-    if (differs && plan->annotation->job->env.debug_detail)
+    ss_collective type = failure->callers.at[0].op->call.type;
+    /* The checker leaves out sends, receives and the sizes of an all-to-all. */
+    if (differs && plan->runtime.debug_detail && !ss_is_p2p(type))
         return checker_line(arena, plan, failure);
     /* The first call makes the communicator, and waits in the store for the first member. */
     const ss_caller *waiter = longest_waiter(failure);
-    bool first_is_late = failure->callers.at[0].arrival - waiter->arrival >
-                         plan->annotation->job->cluster.timeout_seconds;
-    if (failure->status == SS_MATCH_TIMEOUT && failure->seq == 1 && first_is_late)
+    bool first_is_late =
+        failure->callers.at[0].arrival - waiter->arrival > plan->machine.cluster.timeout_seconds;
+    if (failure->status == SS_MATCH_TIMEOUT && failure->seq == 1 && first_is_late &&
+        !ss_is_p2p(type))
         return ss_format(arena,
                          "[%u] is setting up NCCL communicator and retrieving ncclUniqueId from "
                          "[0] via c10d key-value store by key '0', but store->get('0') got error: "
                          "wait timeout after %.0fms",
-                         first_rank(waiter), plan->annotation->job->cluster.timeout_seconds * 1e3);
+                         first_rank(waiter), plan->machine.cluster.timeout_seconds * 1e3);
     return watchdog_line(arena, plan, failure);
 }
 
 static const char *oom_line(ss_arena *arena, const ss_plan *plan, const ss_oom *oom, uint32_t gpu)
 {
-    uint64_t capacity = plan->annotation->job->cluster.gpu_memory;
+    uint64_t capacity = plan->machine.cluster.gpu_memory;
     const ss_gpu_memory *memory = &oom->memory;
     uint64_t used = ss_min(capacity, memory->reserved + ss_outside_allocator_bytes(&plan->machine));
     const char *asked = ss_format_bytes(arena, oom->failed.at[0].bytes);

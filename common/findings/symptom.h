@@ -1,4 +1,4 @@
-/* The lines that PyTorch prints, as the job's release words them. Users search for these. */
+/* The lines that PyTorch prints, as the plan's release words them. Users search for these. */
 #ifndef SS_FINDINGS_SYMPTOM_H
 #define SS_FINDINGS_SYMPTOM_H
 

@@ -24,7 +24,7 @@ static const ss_action *timed_step(const ss_result *result)
     return timed;
 }
 
-/* Forward and backward, in forwards. A product is repeated for each factor that needs a gradient,
+/* Forward and backward, in forwards. A GEMM is repeated for each factor that needs a gradient,
  * so a frozen layer costs less. `learns` is by value. */
 static int count_passes(const ss_model *model, const ss_step *step, bool *learns)
 {
@@ -39,7 +39,7 @@ static int count_passes(const ss_model *model, const ss_step *step, bool *learns
     return 1 + (step->input_count && learns[step->inputs[0]]) + matrix_learns;
 }
 
-/* One micro-batch's products and attention, at the GPU's peak for their dtypes. */
+/* One micro-batch's GEMMs and attention, at the GPU's peak for their dtypes. */
 static double ideal_seconds(const ss_model *model, const ss_gpu *gpu)
 {
     ss_arena *scratch = ss_arena_create();
@@ -59,17 +59,20 @@ static double ideal_seconds(const ss_model *model, const ss_gpu *gpu)
 ss_throughput ss_throughput_of(const ss_result *result)
 {
     const ss_job *job = result->job;
-    const ss_action *step = timed_step(result);
     ss_step_time time = result->predicted->step;
-    if (!step || !isfinite(time.seconds) || time.seconds <= 0)
-        return (ss_throughput){NAN, NAN, NAN, NAN};
+    ss_throughput speed = {NAN, NAN, NAN, NAN};
+    if (!isfinite(time.seconds) || time.seconds <= 0)
+        return speed;
+    bool communicates = result->plan->machine.world_size > 1 || (job && job->parallel.cpu_offload);
+    speed.step_seconds = time.seconds;
+    speed.exposed_seconds = communicates ? fmax(0, time.seconds - time.busy_seconds) : 0;
+    const ss_action *step = job ? timed_step(result) : NULL;
+    if (!step)
+        return speed;
     double micro_batches_per_second = step->accumulate / time.seconds / job->cluster.gpus_per_rank;
     double tokens = (double)(job->train.batch * result->model->length) / job->parallel.tensor.size;
-    bool communicates = job->world_size > 1 || job->parallel.cpu_offload;
-    return (ss_throughput){.step_seconds = time.seconds,
-                           .tokens_per_second_per_gpu = tokens * micro_batches_per_second,
-                           .flops_utilisation = ideal_seconds(result->model, job->cluster.gpu) *
-                                                micro_batches_per_second,
-                           .exposed_seconds =
-                               communicates ? fmax(0, time.seconds - time.busy_seconds) : 0};
+    speed.tokens_per_second_per_gpu = tokens * micro_batches_per_second;
+    speed.flops_utilisation =
+        ideal_seconds(result->model, job->cluster.gpu) * micro_batches_per_second;
+    return speed;
 }

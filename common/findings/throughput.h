@@ -4,7 +4,7 @@
 
 #include "common/findings/result.h"
 
-/* Of the last step that ends; all are NAN if none does. */
+/* Of the last step that ends; all are NAN if none does. Tokens and FLOPs need a job. */
 typedef struct ss_throughput {
     double step_seconds;
     double tokens_per_second_per_gpu;

@@ -1,14 +1,15 @@
 /* What is wrong with a job although nothing fails. */
 #include "common/findings/cause.h"
+#include "common/findings/divergence.h"
 #include "common/findings/words.h"
 
 static void warn(ss_arena *arena, ss_result *result, ss_finding finding)
 {
-    ss_ranks_add(arena, &finding.ranks, 0, result->job->world_size - 1);
+    finding.ranks = ss_all_ranks(arena, result->plan);
     SS_PUSH(arena, result->findings, finding);
 }
 
-/* A tie that only some ranks cut is a mismatch, and one that PyTorch refuses to cut an exception.
+/* A tie that only some ranks cut is a mismatch, and one that PyTorch will not cut an exception.
  */
 static bool is_silently_untied(const ss_plan *plan, int32_t parameter)
 {
@@ -85,28 +86,42 @@ static void warn_of_stale_optimizer(ss_arena *arena, ss_result *result)
 
 static void warn_of_empty_profile(ss_arena *arena, ss_result *result)
 {
-    if (result->job->profiled != SS_PROFILE_DRIVER)
+    const ss_runtime *runtime = &result->plan->runtime;
+    bool is_cut_short = runtime->profiled.count && ss_has_error(&result->findings);
+    if (!runtime->has_profiler || result->predicted->profiled_kernels || is_cut_short)
         return;
+    const char *reason = "It runs in the driver, which sends calls and waits; every kernel and "
+                         "collective runs in the ranks' processes.";
+    if (runtime->profiled.count)
+        reason = ss_format(arena, "It runs on %s, where no kernel or collective is launched.",
+                           ss_ranks_describe(arena, &runtime->profiled));
     warn(arena, result,
          (ss_finding){.kind = SS_EMPTY_PROFILE,
                       .action = 0,
                       .summary = "the profile will hold no GPU events",
-                      .cause = "A profiler sees only its own process. It runs in the driver, which "
-                               "sends calls and waits; every kernel and collective runs in the "
-                               "ranks' processes."});
+                      .cause =
+                          ss_format(arena, "A profiler sees only its own process. %s", reason)});
 }
 
-void ss_add_warnings(ss_arena *arena, ss_result *result)
+static void warn_of_ignored_settings(ss_arena *arena, ss_result *result)
 {
-    warn_of_untied_weights(arena, result);
-    warn_of_stale_optimizer(arena, result);
-    warn_of_empty_profile(arena, result);
     SS_EACH (ignored, result->job->imported.ignored)
         warn(arena, result,
              (ss_finding){.kind = SS_IGNORED_SETTING,
                           .action = 0,
                           .summary = "a setting has no effect",
                           .cause = *ignored});
+}
+
+void ss_add_warnings(ss_arena *arena, ss_result *result)
+{
+    if (result->job) {
+        warn_of_untied_weights(arena, result);
+        warn_of_stale_optimizer(arena, result);
+    }
+    warn_of_empty_profile(arena, result);
+    if (result->job)
+        warn_of_ignored_settings(arena, result);
     if (!ss_has_error(&result->findings) && result->evidence == result->predicted)
         ss_warn_of_tight_memory(arena, result);
 }

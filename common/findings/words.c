@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define USES_SHOWN 4
+#define SPLITS_SHOWN 8
 
 const char *ss_module_label(const ss_model *model, int32_t module)
 {
@@ -21,12 +22,57 @@ const char *ss_section_label(ss_arena *arena, const ss_plan *plan, uint32_t sect
     return ss_format(arena, "action %u (%s)", section, plan->sections.at[section].name);
 }
 
+static const char *innermost_line(ss_arena *arena, const ss_stack *stack)
+{
+    const ss_frame *frame = &stack->at[stack->count - 1];
+    return ss_format(arena, "%s:%u", frame->file, frame->line);
+}
+
+static const char *owner_of(const ss_origin *origin)
+{
+    if (origin->parameter)
+        return origin->parameter;
+    return origin->unit && !*origin->unit ? "the root" : origin->unit;
+}
+
 const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_op *op)
 {
     const ss_origin *origin = ss_origin_of(plan, op);
-    if (origin->label)
+    if (origin->label && *origin->label)
         return origin->label;
-    return ss_format(arena, "a call in %s", ss_section_label(arena, plan, op->section));
+    if (owner_of(origin))
+        return ss_format(arena, "the %s of %s", ss_phase_name(origin->phase), owner_of(origin));
+    if (origin->stack.count)
+        return ss_format(arena, "the call at %s", innermost_line(arena, &origin->stack));
+    return ss_section_label(arena, plan, op->section);
+}
+
+static const char *list_splits(ss_arena *arena, const uint64_t *splits, uint32_t count)
+{
+    ss_text text = {.arena = arena};
+    for (uint32_t i = 0; i < ss_min(count, SPLITS_SHOWN); i++)
+        ss_text_printf(&text, "%s%ju", i ? ", " : "", (uintmax_t)splits[i]);
+    return ss_format(arena, "[%s%s]", ss_text_string(&text), count > SPLITS_SHOWN ? ", ..." : "");
+}
+
+const char *ss_call_detail(ss_arena *arena, const ss_plan *plan, const ss_op *op, uint32_t rank)
+{
+    const ss_comm *comm = ss_comm_of(plan, op);
+    const ss_call *call = &op->call;
+    ss_strings parts = {0};
+    if (ss_is_p2p(call->type) || ss_has_root(call->type)) {
+        const char *role = call->type == SS_SEND ? "to" : call->type == SS_RECV ? "from" : "root";
+        SS_PUSH(arena, parts,
+                ss_format(arena, "%s rank %u", role, ss_comm_members(comm, rank)[call->peer]));
+    }
+    if (ss_reduces(call->type) && call->reduction != SS_SUM)
+        SS_PUSH(arena, parts, ss_reduction_name(call->reduction));
+    if (call->type == SS_ALL_TO_ALL && call->splits)
+        SS_PUSH(arena, parts,
+                ss_format(arena, "input splits %s, output splits %s",
+                          list_splits(arena, call->splits, comm->size),
+                          list_splits(arena, call->splits + comm->size, comm->size)));
+    return parts.count ? ss_join(arena, &parts, ", ") : NULL;
 }
 
 static const char *use_in_words(ss_use use)
@@ -48,8 +94,14 @@ const char *ss_allocation_label(ss_arena *arena, const ss_plan *plan, const ss_o
     ss_use use = op->alloc.use;
     if (origin->parameter && (use == SS_USE_PARAMETERS || use == SS_USE_CHECKPOINT))
         return origin->parameter;
-    const char *owner = origin->parameter ? origin->parameter : origin->unit;
-    return ss_format(arena, "%s of %s", use_in_words(use), owner && *owner ? owner : "the root");
+    if (owner_of(origin))
+        return ss_format(arena, "%s of %s", use_in_words(use), owner_of(origin));
+    if (origin->stack.count)
+        return ss_format(arena, "%s at %s", use_in_words(use),
+                         innermost_line(arena, &origin->stack));
+    if (origin->label && *origin->label)
+        return ss_format(arena, "%s of %s", use_in_words(use), origin->label);
+    return use_in_words(use);
 }
 
 const char *ss_enumerate(ss_arena *arena, const ss_strings *items, size_t most)

@@ -1,4 +1,4 @@
-/* Naming the parts of a job as its user knows them. */
+/* Naming the parts of a job or a plan as its user knows them. */
 #ifndef SS_FINDINGS_WORDS_H
 #define SS_FINDINGS_WORDS_H
 
@@ -16,6 +16,10 @@ ss_strings ss_block_classes(ss_arena *arena, const ss_model *model);
 
 /* What a collective is for: "the forward of model.layers.3". */
 const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_op *op);
+
+/* What sets a rank's call apart besides its type and sizes: "root rank 2", "max", "to rank 3". NULL
+ * if nothing does. */
+const char *ss_call_detail(ss_arena *arena, const ss_plan *plan, const ss_op *op, uint32_t rank);
 
 /* What an allocation is for: a parameter's name, or "activations of model.layers.3.mlp". */
 const char *ss_allocation_label(ss_arena *arena, const ss_plan *plan, const ss_op *op);

@@ -3,7 +3,9 @@
 #ifndef SS_FIXES_REMEDY_H
 #define SS_FIXES_REMEDY_H
 
-#include "common/findings/cause.h"
+#include "common/findings/divergence.h"
+#include "common/findings/oom_reason.h"
+#include "common/findings/result.h"
 #include "common/findings/words.h"
 
 typedef struct ss_remedy {

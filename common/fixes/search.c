@@ -203,13 +203,15 @@ static ss_fixes find_fixes(search *s, const ss_finding *finding)
 
 void ss_prove_fixes(ss_arena *arena, ss_result *result)
 {
-    if (!result->job)
-        return;
     SS_EACH (finding, result->findings) {
         search s = {arena, result, finding->kind, 0, 0};
         const ss_finding *lead = &result->findings.at[0];
         if (finding->no_fix || finding->kind == SS_IGNORED_SETTING)
             continue;
+        if (!result->job) {
+            finding->no_fix = "Fixes are proved on a job's settings, and a plan has none.";
+            continue;
+        }
         /* A fix leaves no error, so the first error's fixes are the later ones' too. */
         finding->fixes =
             ss_is_error(finding) && finding != lead ? lead->fixes : find_fixes(&s, finding);
