@@ -268,8 +268,7 @@ static void watch(void *context, const ss_rank_state *played, const ss_op *op)
         come_to(t, played, op);
 }
 
-/* A span goes to the oldest activity of its operation that has none. A GPU's come in the order
- * queued, and not for all work. */
+/* A span goes to the oldest activity of its operation that has none. */
 static void add_span(void *context, const ss_span *span)
 {
     const recorder *r = context;
@@ -285,7 +284,6 @@ static void add_span(void *context, const ss_span *span)
         return;
     all[i].start = span->start;
     all[i].end = span->end;
-    t->untimed = r->plan ? t->untimed : i;
     while (t->untimed < count && !isnan(all[t->untimed].end))
         t->untimed++;
 }
