@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "common/base/size.h"
-#include "common/payload/kernel.h"
+#include "common/payload/reduce.h"
 
 #define CHUNK_BYTES (256 * SS_KIB)
 #define INBOX_BYTES (8 * SS_MIB) /* for one chunk from every member */
@@ -193,7 +193,8 @@ static void send_chunk(ss_collectives *c, stretch chunk)
 
 static void combine(ss_collectives *c, char *target, uint64_t bytes)
 {
-    ss_sum_in_order(c->transfer->dtype, target, c->sources.at, c->size, bytes / c->element_bytes);
+    ss_reduce_in_order(c->transfer->dtype, c->transfer->op->call.reduction, target, c->sources.at,
+                       c->size, bytes / c->element_bytes);
     SS_EACH (source, c->sources)
         *source = (const char *)*source + bytes;
 }

@@ -4,14 +4,9 @@
 
 #include "common/base/size.h"
 #include "common/payload/pattern_kernel.h"
+#include "common/payload/vectorize.h"
 
 #define BLOCK 1024
-
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define FOR_EACH_CPU __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define FOR_EACH_CPU
-#endif
 
 /* A stretch of a kernel's run whose indices share their upper 32 bits. */
 typedef struct block {
@@ -90,7 +85,7 @@ typedef struct spares {
     float target[BLOCK], source[BLOCK], moment1[BLOCK], moment2[BLOCK];
 } spares;
 
-FOR_EACH_CPU static void run_fill(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_fill(const ss_kernel *k, block b, spares *s)
 {
     float *target = room(k->target_dtype, s->target, k->target, b);
     uint64_t key = block_key(k, b);
@@ -99,7 +94,7 @@ FOR_EACH_CPU static void run_fill(const ss_kernel *k, block b, spares *s)
     narrow(k->target_dtype, k->target, target, b);
 }
 
-FOR_EACH_CPU static void run_copy(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_copy(const ss_kernel *k, block b, spares *s)
 {
     const float *source = widen(k->source_dtype, s->source, k->source, b);
     float *target = k->accumulate ? widen(k->target_dtype, s->target, k->target, b)
@@ -114,7 +109,7 @@ FOR_EACH_CPU static void run_copy(const ss_kernel *k, block b, spares *s)
     narrow(k->target_dtype, k->target, target, b);
 }
 
-FOR_EACH_CPU static void run_gradient(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_gradient(const ss_kernel *k, block b, spares *s)
 {
     const float *weights = widen(k->source_dtype, s->source, k->source, b);
     float *target = room(k->target_dtype, s->target, k->target, b);
@@ -124,7 +119,7 @@ FOR_EACH_CPU static void run_gradient(const ss_kernel *k, block b, spares *s)
     narrow(k->target_dtype, k->target, target, b);
 }
 
-FOR_EACH_CPU static void run_checksum(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_checksum(const ss_kernel *k, block b, spares *s)
 {
     const float *values = widen(k->source_dtype, s->source, k->source, b);
     uint64_t key = block_key(k, b);
@@ -134,7 +129,7 @@ FOR_EACH_CPU static void run_checksum(const ss_kernel *k, block b, spares *s)
     *k->cell += sum;
 }
 
-FOR_EACH_CPU static void run_squares(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_squares(const ss_kernel *k, block b, spares *s)
 {
     const float *values = widen(k->source_dtype, s->source, k->source, b);
     uint64_t sum = 0;
@@ -143,14 +138,14 @@ FOR_EACH_CPU static void run_squares(const ss_kernel *k, block b, spares *s)
     *k->cell += sum;
 }
 
-FOR_EACH_CPU static void run_clip(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_clip(const ss_kernel *k, block b, spares *s)
 {
     float *values = widen(k->target_dtype, s->target, k->target, b);
     scale_and_round(SS_FP32, values, values, ss_clip_factor(*k->cell), b);
     narrow(k->target_dtype, k->target, values, b);
 }
 
-FOR_EACH_CPU static void run_sgd(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_sgd(const ss_kernel *k, block b, spares *s)
 {
     float *restrict weights = widen(k->target_dtype, s->target, k->target, b);
     const float *restrict gradient = widen(k->source_dtype, s->source, k->source, b);
@@ -166,7 +161,7 @@ SS_ELEMENT void adam_loop(ss_adam adam, float *restrict weights, const float *re
         weights[i] = ss_adam_update(adam, weights[i], gradient[i], &moment1[i], &moment2[i]);
 }
 
-FOR_EACH_CPU static void run_adam(const ss_kernel *k, block b, spares *s)
+SS_FOR_EACH_CPU static void run_adam(const ss_kernel *k, block b, spares *s)
 {
     float *weights = widen(k->target_dtype, s->target, k->target, b);
     float *moment1 = widen(k->other_dtype, s->moment1, k->moment1, b);
@@ -188,7 +183,7 @@ static void run_compare(const ss_kernel *k, block b, spares *s)
             k->ranks, k->micro_batches, k->tolerance);
 }
 
-FOR_EACH_CPU static void run_pattern(const ss_kernel *k)
+SS_FOR_EACH_CPU static void run_pattern(const ss_kernel *k)
 {
     if (k->kind == SS_KERNEL_PATTERN_FILL)
         ss_pattern_thread(SS_KERNEL_PATTERN_FILL, k, 0, 1);
@@ -233,40 +228,6 @@ void ss_kernel_run(const ss_kernel *kernel)
         runners[kernel->kind](kernel, b, &spare);
         start += b.count;
     }
-}
-
-FOR_EACH_CPU static void sum_block(ss_dtype dtype, void *target, const void *const *sources,
-                                   uint32_t source_count, block b)
-{
-    _Alignas(64) float sum[BLOCK];
-    _Alignas(64) float spare[BLOCK];
-    const float *so_far = widen(dtype, sum, sources[0], b);
-    for (uint32_t source = 1; source < source_count; source++) {
-        const float *values = widen(dtype, spare, sources[source], b);
-        float *next = source + 1 == source_count ? room(dtype, sum, target, b) : sum;
-        for (size_t i = 0; i < b.count; i++)
-            next[i] = so_far[i] + values[i];
-        so_far = next;
-    }
-    narrow(dtype, target, so_far, b);
-}
-
-void ss_sum_in_order(ss_dtype dtype, void *target, const void *const *sources,
-                     uint32_t source_count, uint64_t count)
-{
-    if (source_count == 1) {
-        memmove(target, sources[0], count * ss_dtype_bytes(dtype));
-        return;
-    }
-    for (uint64_t i = 0; i < count && dtype == SS_INT64; i++) {
-        uint64_t sum = 0;
-        for (uint32_t source = 0; source < source_count; source++)
-            sum += ((const uint64_t *)sources[source])[i];
-        ((uint64_t *)target)[i] = sum;
-    }
-    for (uint64_t start = 0; start < count && dtype != SS_INT64; start += BLOCK)
-        sum_block(dtype, target, sources, source_count,
-                  (block){.start = start, .count = (uint32_t)ss_min(BLOCK, count - start)});
 }
 
 /* By squaring, as pow() may round differently from one C library to the next. */

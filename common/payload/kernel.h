@@ -46,11 +46,6 @@ typedef struct ss_kernel {
 /* Run it on host memory. */
 void ss_kernel_run(const ss_kernel *kernel);
 
-/* target[i] = the fp32 sum of the sources' element i, in the order given, rounded once. The target
- * may be one of the sources. SS_INT64 is summed modulo 2^64. */
-void ss_sum_in_order(ss_dtype dtype, void *target, const void *const *sources,
-                     uint32_t source_count, uint64_t count);
-
 /* The factors of update number `update`, from 1. */
 ss_adam ss_adam_factors(uint64_t update, bool decays);
 

@@ -105,19 +105,3 @@ SS_TEST_LOOP(loops_give_what_their_elements_give, SS_COUNT(dtypes))
     ck_assert_int_eq(wrong, 0);
     ck_assert_uint_eq(checksum, 0);
 }
-
-SS_TEST(a_sum_goes_in_order_and_is_rounded_once)
-{
-    float large = 0x1p24F;
-    float one = 1;
-    float sum = 0;
-    ss_sum_in_order(SS_FP32, &sum, (const void *[]){&large, &one, &one}, 3, 1);
-    ck_assert_float_eq(sum, large);
-    ss_sum_in_order(SS_FP32, &sum, (const void *[]){&one, &one, &large}, 3, 1);
-    ck_assert_float_eq(sum, large + 2);
-
-    uint16_t narrow = (uint16_t)ss_encode(SS_BF16, 256);
-    uint16_t narrow_one = (uint16_t)ss_encode(SS_BF16, 1);
-    ss_sum_in_order(SS_BF16, &narrow, (const void *[]){&narrow, &narrow_one, &narrow_one}, 3, 1);
-    ck_assert_float_eq(ss_decode(SS_BF16, narrow), 258);
-}
