@@ -91,6 +91,21 @@ ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_
     return status;
 }
 
+static ss_status offer_lists(const ss_node *node, uint32_t depth, const ss_list_reader *lists)
+{
+    bool is_wanted =
+        node->key && node->kind == SS_NODE_LIST && lists->wants(lists->context, node->key, depth);
+    SS_EACH (item, node->items)
+        SS_TRY(is_wanted ? lists->take(lists->context, *item)
+                         : offer_lists(*item, depth + 1, lists));
+    return SS_OK;
+}
+
+ss_status ss_offer_lists(const ss_node *root, const ss_list_reader *lists)
+{
+    return offer_lists(root, 0, lists);
+}
+
 static size_t count_values(const ss_node *node)
 {
     size_t count = 1;

@@ -2,6 +2,8 @@
 #ifndef SS_BASE_DOCUMENT_H
 #define SS_BASE_DOCUMENT_H
 
+#include <stdio.h>
+
 #include "common/base/node.h"
 #include "common/base/text.h"
 
@@ -24,6 +26,22 @@ ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_
                         ss_error *err);
 ss_status ss_parse_json(ss_arena *arena, const char *name, const char *text, ss_node **root_out,
                         ss_error *err);
+
+/* Takes the items of a document's long lists one at a time. */
+typedef struct ss_list_reader {
+    void *context;
+    /* Asked as a list begins under `key`, inside `depth` lists and maps. */
+    bool (*wants)(void *context, const char *key, uint32_t depth);
+    ss_status (*take)(void *context, const ss_node *item); /* `item` does not outlast the call */
+} ss_list_reader;
+
+/* Parse JSON in UTF-8 of any length. The lists that `lists` wants are empty in the tree; the limits
+ * hold for that tree and one item together. */
+ss_status ss_stream_json(ss_arena *arena, const char *name, FILE *file, const ss_list_reader *lists,
+                         ss_node **root_out, ss_error *err);
+
+/* Hand over a tree's lists as ss_stream_json() would. */
+ss_status ss_offer_lists(const ss_node *root, const ss_list_reader *lists);
 
 /* A file about a job, by the parser that suits its name. */
 ss_status ss_parse_document(ss_arena *arena, const char *path, const char *text, ss_node **root_out,

@@ -5,33 +5,57 @@
 #include <string.h>
 
 #include "common/base/document.h"
+#include "common/base/file_window.h"
 #include "common/base/number.h"
+#include "common/base/size.h"
 #include "common/base/tree.h"
 #include "common/base/utf8.h"
+
+#define ITEMS_BYTES (16 * SS_KIB) /* of text, after which the items' trees are freed */
 
 typedef struct reader {
     ss_tree tree;
     const char *name;
     const char *next;
     uint32_t line;
-    const char
-        *line_start; /* moved on past each wide character, so that columns count those once */
-    ss_text string;  /* the one being read */
+    const char *counted; /* up to here the line has `columns` characters */
+    uint32_t columns;
+    ss_text string; /* the one being read */
+
+    /* Only for a stream. */
+    ss_file_window *window;
+    const ss_list_reader *lists; /* NULL inside a wanted list */
+    ss_tree items;
+    uint64_t items_start, dropped_until; /* offsets in the file */
 } reader;
 
 static ss_status read_value(reader *r, uint32_t depth, ss_node **node_out);
 
 static ss_position here(const reader *r)
 {
-    return (ss_position){r->name, r->line, (uint32_t)(r->next - r->line_start) + 1};
+    return (ss_position){r->name, r->line, r->columns + (uint32_t)(r->next - r->counted) + 1};
+}
+
+/* Afterwards the next number, word or escape is whole in memory. */
+static void look_ahead(reader *r)
+{
+    if (!r->window || r->next < r->window->refill_at)
+        return;
+    r->columns += (uint32_t)(r->next - r->counted);
+    r->counted = r->next;
+    r->counted = r->next = ss_file_window_slide(r->window, r->next, here(r));
 }
 
 static void skip_spaces(reader *r)
 {
-    for (; *r->next == ' ' || *r->next == '\n' || *r->next == '\t' || *r->next == '\r'; r->next++) {
+    for (;; r->next++) {
+        look_ahead(r);
         if (*r->next == '\n') {
             r->line++;
-            r->line_start = r->next + 1;
+            r->columns = 0;
+            r->counted = r->next + 1;
+        } else if (*r->next != ' ' && *r->next != '\t' && *r->next != '\r') {
+            return;
         }
     }
 }
@@ -100,7 +124,7 @@ static ss_status read_other_character(reader *r)
         return ss_fail_at(r->tree.err, here(r), "not valid UTF-8; save the file as UTF-8");
     ss_text_append(&r->string, r->next, length);
     r->next += length;
-    r->line_start += length - 1;
+    r->counted += length - 1;
     return SS_OK;
 }
 
@@ -113,8 +137,11 @@ static ss_status read_string(reader *r, const char **text_out)
         size_t run = ss_plain_json_length(r->next);
         ss_text_append(&r->string, r->next, run);
         r->next += run;
+        look_ahead(r);
         if (*r->next == '"')
             break;
+        if (ss_plain_json_length(r->next))
+            continue;
         if ((unsigned char)*r->next < ' ')
             return expect(r, "the string's closing quote");
         SS_TRY(*r->next == '\\' ? read_escape(r) : read_other_character(r));
@@ -144,6 +171,16 @@ static ss_status read_bare_value(reader *r, ss_node *node)
     return SS_OK;
 }
 
+static ss_status read_items(reader *r, uint32_t depth, ss_node *parent, bool hands_over);
+
+static ss_status read_wanted_list(reader *r, uint32_t depth, ss_node **node_out)
+{
+    SS_TRY(ss_tree_add(&r->tree, here(r), depth, node_out));
+    (*node_out)->kind = SS_NODE_LIST;
+    r->dropped_until = ss_file_window_offset(r->window, ++r->next);
+    return read_items(r, depth + 1, *node_out, true);
+}
+
 static ss_status read_member(reader *r, uint32_t depth, ss_node **node_out)
 {
     if (*r->next != '"')
@@ -153,20 +190,53 @@ static ss_status read_member(reader *r, uint32_t depth, ss_node **node_out)
     SS_TRY(read_string(r, &key));
     if (!take(r, ':'))
         return expect(r, "a colon");
-    SS_TRY(read_value(r, depth, node_out));
+    skip_spaces(r);
+    bool is_wanted = *r->next == '[' && r->lists && r->lists->wants(r->lists->context, key, depth);
+    SS_TRY(is_wanted ? read_wanted_list(r, depth, node_out) : read_value(r, depth, node_out));
     (*node_out)->key = key;
     (*node_out)->key_at = key_at;
     return SS_OK;
 }
 
-static ss_status read_items(reader *r, uint32_t depth, ss_node *parent)
+/* Read an item into a tree of its own, which the limits count with the document's. */
+static ss_status hand_over_item(reader *r, uint32_t depth)
+{
+    uint64_t start = ss_file_window_offset(r->window, r->next);
+    if (!r->items.arena || start - r->items_start > ITEMS_BYTES) {
+        ss_arena_free(r->items.arena);
+        r->items = ss_tree_start(ss_arena_create(), r->tree.err);
+        r->items_start = start;
+    }
+    ss_tree document = r->tree;
+    const ss_list_reader *lists = r->lists;
+    ss_node *item = NULL;
+    r->tree = r->items;
+    r->tree.values = document.values;
+    r->lists = NULL;
+    ss_status status = read_value(r, depth, &item);
+    r->items = r->tree;
+    r->tree = document;
+    r->lists = lists;
+    r->window->dropped += ss_file_window_offset(r->window, r->next) - r->dropped_until;
+    r->dropped_until = ss_file_window_offset(r->window, r->next);
+    return status == SS_OK ? lists->take(lists->context, item) : status;
+}
+
+static ss_status read_item(reader *r, uint32_t depth, ss_node *parent)
+{
+    ss_node *item = NULL;
+    SS_TRY(parent->kind == SS_NODE_MAP ? read_member(r, depth, &item)
+                                       : read_value(r, depth, &item));
+    SS_PUSH(r->tree.arena, parent->items, item);
+    return SS_OK;
+}
+
+static ss_status read_items(reader *r, uint32_t depth, ss_node *parent, bool hands_over)
 {
     bool is_map = parent->kind == SS_NODE_MAP;
     char closer = is_map ? '}' : ']';
     for (bool closed = take(r, closer); !closed;) {
-        ss_node *item = NULL;
-        SS_TRY(is_map ? read_member(r, depth, &item) : read_value(r, depth, &item));
-        SS_PUSH(r->tree.arena, parent->items, item);
+        SS_TRY(hands_over ? hand_over_item(r, depth) : read_item(r, depth, parent));
         closed = take(r, closer);
         ss_position comma_at = here(r);
         if (!closed && !take(r, ','))
@@ -190,23 +260,48 @@ static ss_status read_value(reader *r, uint32_t depth, ss_node **node_out)
     if (*r->next != '{' && *r->next != '[')
         return read_bare_value(r, node);
     node->kind = *r->next++ == '{' ? SS_NODE_MAP : SS_NODE_LIST;
-    return read_items(r, depth + 1, node);
+    return read_items(r, depth + 1, node, false);
+}
+
+static ss_status read_document(reader *r, ss_node **root_out)
+{
+    ss_node *root = NULL;
+    SS_TRY(read_value(r, 0, &root));
+    skip_spaces(r);
+    if (*r->next)
+        return expect(r, "nothing after the one value");
+    *root_out = root;
+    return SS_OK;
+}
+
+static reader start_reader(ss_arena *arena, const char *name, const char *text, ss_error *err)
+{
+    return (reader){.tree = ss_tree_start(arena, err),
+                    .name = name,
+                    .next = text,
+                    .line = 1,
+                    .counted = text,
+                    .string = {.arena = arena}};
 }
 
 ss_status ss_parse_json(ss_arena *arena, const char *name, const char *text, ss_node **root_out,
                         ss_error *err)
 {
-    reader r = {.tree = ss_tree_start(arena, err),
-                .name = name,
-                .next = text,
-                .line = 1,
-                .line_start = text,
-                .string = {.arena = arena}};
-    ss_node *root = NULL;
-    SS_TRY(read_value(&r, 0, &root));
-    skip_spaces(&r);
-    if (*r.next)
-        return expect(&r, "nothing after the one value");
-    *root_out = root;
-    return SS_OK;
+    reader r = start_reader(arena, name, text, err);
+    return read_document(&r, root_out);
+}
+
+ss_status ss_stream_json(ss_arena *arena, const char *name, FILE *file, const ss_list_reader *lists,
+                         ss_node **root_out, ss_error *err)
+{
+    ss_file_window window;
+    reader r = start_reader(arena, name, ss_file_window_open(arena, file, name, &window), err);
+    r.window = &window;
+    r.lists = lists;
+    ss_status status = read_document(&r, root_out);
+    ss_arena_free(r.items.arena);
+    if (!window.failed)
+        return status;
+    *err = window.err;
+    return SS_EINPUT;
 }

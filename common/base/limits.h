@@ -12,6 +12,11 @@
 #define SS_MAX_ALIAS_VALUES 100000 /* that all aliases and merges together repeat */
 #define SS_MAX_ALIAS_MIB 16        /* likewise, of text */
 
+/* A plan's file. The second is for what a streamed file holds in memory at once. */
+#define SS_MAX_PLAN_MIB 1024
+#define SS_MAX_HELD_MIB 16
+#define SS_MAX_PLAN_TABLES_MIB 256 /* in memory: all but the operations */
+
 /* One plan, over all its classes of ranks: as written, and with its loops unrolled. */
 #define SS_MAX_PLAN_OPS 4000000
 #define SS_MAX_EXECUTED_OPS 400000000

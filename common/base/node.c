@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -134,6 +135,40 @@ ss_status ss_node_choice(const ss_node *node, const char *const *choices, size_t
     return status;
 }
 
+static ss_status refuse_key(const ss_node *entry, const char *what, const char *const *keys,
+                            size_t count, ss_error *err)
+{
+    const char *nearest = ss_nearest(entry->key, keys, count);
+    ss_arena *arena = ss_arena_create();
+    ss_strings known = {(const char **)keys, count, 0};
+    ss_status status = ss_fail_at(err, entry->key_at, "%s has no key %.*s here; %s %s", what,
+                                  LONGEST_QUOTE, entry->key, nearest ? "write" : "its keys are",
+                                  nearest ? nearest : ss_join(arena, &known, ", "));
+    ss_arena_free(arena);
+    return status;
+}
+
+ss_status ss_node_check_keys(const ss_node *map, const char *what, const char *const *keys,
+                             size_t required, ss_error *err)
+{
+    if (!map)
+        return SS_OK;
+    if (map->kind != SS_NODE_MAP)
+        return ss_fail_at(err, map->at, "%s must be a map with the key %s",
+                          map->key ? map->key : what, keys[0]);
+    SS_EACH (entry, map->items) {
+        size_t i = 0;
+        while (keys[i] && strcmp(keys[i], (*entry)->key) != 0)
+            i++;
+        if (!keys[i])
+            return refuse_key(*entry, what, keys, i, err);
+    }
+    for (size_t i = 0; i < required; i++)
+        if (!ss_node_get(map, keys[i]))
+            return ss_fail_at(err, map->at, "%s is missing here; add it", keys[i]);
+    return SS_OK;
+}
+
 /* Why readers would disagree on a number, of which ss_scan_number() left `rest`; else NULL. */
 static const char *ambiguity(const char *text, const char *rest)
 {
@@ -163,15 +198,30 @@ static ss_status read_number(const ss_node *node, long double *value_out, ss_err
     return SS_OK;
 }
 
+/* The usual spelling, of which a plan has millions. */
+static bool read_plain_count(const ss_node *node, uint64_t *count_out)
+{
+    enum { SAFE_DIGITS = 19 };
+    const char *text = node->kind == SS_NODE_SCALAR ? node->text : "";
+    size_t digits = 0;
+    for (*count_out = 0; digits < SAFE_DIGITS && text[digits] >= '0' && text[digits] <= '9';)
+        *count_out = *count_out * 10 + (uint64_t)(text[digits++] - '0');
+    return digits > 0 && !text[digits] && (digits == 1 || text[0] != '0');
+}
+
 ss_status ss_node_count(const ss_node *node, uint64_t min, uint64_t max, uint64_t *value_out,
                         ss_error *err)
 {
     if (!node)
         return SS_OK;
-    long double number = NAN;
-    SS_TRY(read_number(node, &number, err));
     uint64_t count = 0;
-    if (!ss_whole_number(number, &count) || count < min || count > max)
+    bool is_whole = read_plain_count(node, &count);
+    if (!is_whole) {
+        long double number = NAN;
+        SS_TRY(read_number(node, &number, err));
+        is_whole = ss_whole_number(number, &count);
+    }
+    if (!is_whole || count < min || count > max)
         return ss_node_refuse(node, err, "it must be a whole number from %" PRIu64 " to %" PRIu64,
                               min, max);
     *value_out = count;
@@ -187,6 +237,10 @@ ss_status ss_node_real(const ss_node *node, double min, double max, double *valu
     SS_TRY(read_number(node, &number, err));
     /* Round first, so that 0.1 is within a limit of 0.1. */
     double value = (double)number;
+    /* Rounding twice can miss by one place, and what a program wrote must come back exactly. */
+    const char *end = isnan(value) ? NULL : ss_skip_json_number(node->text);
+    if (end && !*end)
+        value = strtod(node->text, NULL);
     if (!(value >= min && value <= max))
         return ss_node_refuse(node, err, "it must be a number from %g to %g", min, max);
     *value_out = value;

@@ -40,6 +40,11 @@ ss_status ss_node_choice(const ss_node *node, const char *const *choices, size_t
 /* Whether a node, which may be NULL, is `word` in any letter case. */
 bool ss_node_spells(const ss_node *node, const char *word);
 
+/* Refuse what is no map, has a key outside `keys`, or lacks one of their first `required`. `keys`
+ * ends with NULL, and `what` names the map: "a profile". A NULL node passes. */
+ss_status ss_node_check_keys(const ss_node *map, const char *what, const char *const *keys,
+                             size_t required, ss_error *err);
+
 /* Word `err` as "FILE:LINE:COLUMN: KEY is 'VALUE'; REMEDY" and return SS_EINPUT. */
 ss_status ss_node_refuse(const ss_node *node, ss_error *err, const char *format, ...)
     SS_PRINTF(3, 4);

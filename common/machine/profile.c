@@ -48,30 +48,6 @@ void ss_profile_write_json(ss_json *json, const char *key, const ss_profile *pro
     ss_json_end_object(json);
 }
 
-/* An absent map passes. `keys` ends with NULL; its first `required` must be there. */
-static ss_status check_keys(const ss_node *map, const char *const *keys, size_t required,
-                            ss_error *err)
-{
-    if (!map)
-        return SS_OK;
-    if (map->kind != SS_NODE_MAP)
-        return ss_fail_at(err, map->at, "%s must be a map with the key %s", map->key, keys[0]);
-    SS_EACH (item, map->items) {
-        size_t i = 0;
-        while (keys[i] && !ss_equal(keys[i], (*item)->key))
-            i++;
-        if (keys[i])
-            continue;
-        const char *nearest = ss_nearest((*item)->key, keys, i);
-        return ss_fail_at(err, (*item)->key_at, "a profile has no key %s here; %s%s", (*item)->key,
-                          nearest ? "write " : "leave it out", nearest ? nearest : "");
-    }
-    for (size_t i = 0; i < required; i++)
-        if (!ss_node_get(map, keys[i]))
-            return ss_fail_at(err, map->at, "%s is missing here; add it", keys[i]);
-    return SS_OK;
-}
-
 static ss_status read_speed(const ss_node *map, const char *key, double *speed_out, ss_error *err)
 {
     return ss_node_real(ss_node_get(map, key), 1, 1e30, speed_out, err);
@@ -80,7 +56,7 @@ static ss_status read_speed(const ss_node *map, const char *key, double *speed_o
 static ss_status read_link(const ss_node *map, ss_link_speed *link_out, ss_error *err)
 {
     static const char *const keys[] = {"latency_seconds", "bus_bytes_per_s", NULL};
-    SS_TRY(check_keys(map, keys, 2, err));
+    SS_TRY(ss_node_check_keys(map, "a profile", keys, 2, err));
     SS_TRY(ss_node_real(ss_node_get(map, "latency_seconds"), 0, MOST_LATENCY_SECONDS,
                         &link_out->latency_seconds, err));
     return read_speed(map, "bus_bytes_per_s", &link_out->bus_bytes_per_s, err);
@@ -90,7 +66,7 @@ static ss_status read_links(const ss_node *map, ss_link_profile *links_out, ss_e
 {
     static const char *const keys[] = {"ranks", "all_gather", "reduce_scatter", "all_reduce", NULL};
     uint64_t ranks = 0;
-    SS_TRY(check_keys(map, keys, 1, err));
+    SS_TRY(ss_node_check_keys(map, "a profile", keys, 1, err));
     SS_TRY(ss_node_count(ss_node_get(map, "ranks"), 2, UINT32_MAX, &ranks, err));
     links_out->ranks = (uint32_t)ranks;
     SS_TRY(read_link(ss_node_get(map, "all_gather"), &links_out->all_gather, err));
@@ -115,16 +91,14 @@ static ss_status check_format(const ss_node *root, ss_error *err)
     return SS_OK;
 }
 
-ss_status ss_profile_read(ss_arena *arena, const char *path, ss_profile *profile_out, ss_error *err)
+ss_status ss_profile_from_node(const ss_node *root, ss_profile *profile_out, ss_error *err)
 {
     static const char *const keys[] = {"gpu",         FORMAT_KEY,           "half_flops",
                                        "fp32_flops",  "memory_bytes_per_s", "host_bytes_per_s",
                                        "inside_node", "between_nodes",      NULL};
-    ss_node *root = NULL;
     ss_profile profile = {0};
-    SS_TRY(ss_read_document(arena, path, &root, err));
     SS_TRY(check_format(root, err));
-    SS_TRY(check_keys(root, keys, 1, err));
+    SS_TRY(ss_node_check_keys(root, "a profile", keys, 1, err));
     SS_TRY(ss_node_string(ss_node_get(root, "gpu"), &profile.gpu, err));
     SS_TRY(read_speed(root, "half_flops", &profile.half_flops, err));
     SS_TRY(read_speed(root, "fp32_flops", &profile.fp32_flops, err));
@@ -134,4 +108,11 @@ ss_status ss_profile_read(ss_arena *arena, const char *path, ss_profile *profile
     SS_TRY(read_links(ss_node_get(root, "between_nodes"), &profile.between_nodes, err));
     *profile_out = profile;
     return SS_OK;
+}
+
+ss_status ss_profile_read(ss_arena *arena, const char *path, ss_profile *profile_out, ss_error *err)
+{
+    ss_node *root = NULL;
+    SS_TRY(ss_read_document(arena, path, &root, err));
+    return ss_profile_from_node(root, profile_out, err);
 }

@@ -30,6 +30,9 @@ typedef struct ss_profile {
 ss_status ss_profile_read(ss_arena *arena, const char *path, ss_profile *profile_out,
                           ss_error *err);
 
+/* Likewise from a tree, whose text the profile then points into. */
+ss_status ss_profile_from_node(const ss_node *root, ss_profile *profile_out, ss_error *err);
+
 void ss_profile_write_json(ss_json *json, const char *key, const ss_profile *profile);
 
 #endif
