@@ -48,6 +48,7 @@ include cli/Makefile.include
 include tests/Makefile.include
 include tests/fuzz/Makefile.include
 include tests/unit/base/Makefile.include
+include tests/unit/plan/Makefile.include
 include tests/unit/job/Makefile.include
 include tests/unit/model/Makefile.include
 include tests/unit/import/Makefile.include

@@ -1,0 +1,123 @@
+shardsim_plan: 1
+title: a 1F1B pipeline
+cluster: {gpus_per_node: 4}
+sections: [{kind: setup, name: set-up}, {kind: step}]
+origins:
+  - {phase: init}
+  - {phase: forward, label: the activations}
+  - {phase: backward, label: the gradients}
+programs:
+  - ranks: 0
+    ops:
+      - &in {op: alloc, buffer: in, bytes: 256KiB, use: activations}
+      - &out {op: alloc, buffer: out, bytes: 256KiB, use: activations}
+      - {op: begin_step, section: step}
+      - {op: loop, repeat: 3}
+      - &forward {op: compute, m: 8192, n: 8192, k: 8192, dtype: bf16, origin: 1}
+      - &activations-to-1 {op: send, peer: 1, numel: 65536, input: out, origin: 1}
+      - end_loop
+      - {op: loop, repeat: 4}
+      - *forward
+      - group_start
+      - *activations-to-1
+      - &gradients-from-1 {op: recv, peer: 1, numel: 65536, output: in, origin: 2}
+      - group_end
+      - &backward {op: compute, m: 8192, n: 8192, k: 8192, batch: 2, dtype: bf16, origin: 2}
+      - end_loop
+      - *forward
+      - group_start
+      - *activations-to-1
+      - *gradients-from-1
+      - group_end
+      - *backward
+      - {op: loop, repeat: 3}
+      - *gradients-from-1
+      - *backward
+      - end_loop
+      - end_step
+  - ranks: 1
+    ops:
+      - *in
+      - *out
+      - {op: begin_step, section: step}
+      - {op: loop, repeat: 2}
+      - &activations-from-0 {op: recv, peer: 0, numel: 65536, output: in, origin: 1}
+      - *forward
+      - &activations-to-2 {op: send, peer: 2, numel: 65536, input: out, origin: 1}
+      - end_loop
+      - *activations-from-0
+      - {op: loop, repeat: 5}
+      - *forward
+      - group_start
+      - *activations-to-2
+      - &gradients-from-2 {op: recv, peer: 2, numel: 65536, output: in, origin: 2}
+      - group_end
+      - *backward
+      - group_start
+      - &gradients-to-0 {op: send, peer: 0, numel: 65536, input: out, origin: 2}
+      - *activations-from-0
+      - group_end
+      - end_loop
+      - *forward
+      - group_start
+      - *activations-to-2
+      - *gradients-from-2
+      - group_end
+      - *backward
+      - *gradients-to-0
+      - {op: loop, repeat: 2}
+      - *gradients-from-2
+      - *backward
+      - *gradients-to-0
+      - end_loop
+      - end_step
+  - ranks: 2
+    ops:
+      - *in
+      - *out
+      - {op: begin_step, section: step}
+      - &activations-from-1 {op: recv, peer: 1, numel: 65536, output: in, origin: 1}
+      - *forward
+      - &activations-to-3 {op: send, peer: 3, numel: 65536, input: out, origin: 1}
+      - *activations-from-1
+      - {op: loop, repeat: 6}
+      - *forward
+      - group_start
+      - *activations-to-3
+      - &gradients-from-3 {op: recv, peer: 3, numel: 65536, output: in, origin: 2}
+      - group_end
+      - *backward
+      - group_start
+      - &gradients-to-1 {op: send, peer: 1, numel: 65536, input: out, origin: 2}
+      - *activations-from-1
+      - group_end
+      - end_loop
+      - *forward
+      - group_start
+      - *activations-to-3
+      - *gradients-from-3
+      - group_end
+      - *backward
+      - *gradients-to-1
+      - *gradients-from-3
+      - *backward
+      - *gradients-to-1
+      - end_step
+  - ranks: 3
+    ops:
+      - *in
+      - *out
+      - {op: begin_step, section: step}
+      - &activations-from-2 {op: recv, peer: 2, numel: 65536, output: in, origin: 1}
+      - {op: loop, repeat: 7}
+      - *forward
+      - *backward
+      - group_start
+      - &gradients-to-2 {op: send, peer: 2, numel: 65536, input: out, origin: 2}
+      - *activations-from-2
+      - group_end
+      - end_loop
+      - *forward
+      - *backward
+      - *gradients-to-2
+      - end_step
