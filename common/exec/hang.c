@@ -3,7 +3,6 @@
  * edge is taken by a real rank, so the path can be shown as it is. */
 #include "common/exec/hang.h"
 
-#include "common/base/size.h"
 #include "common/exec/failure.h"
 
 typedef struct visit {
@@ -115,16 +114,21 @@ static uint32_t count_absent(const ss_executor *x, ss_waiter waiter)
     return absent;
 }
 
-/* The call nearest to the culprit: the one that waits for a rank that has ended, or the one of the
- * cycle with the fewest members absent. */
+/* The call of a cycle that is nearest to the culprit: the one with the fewest members absent, and
+ * of those the one that the absent rank has gone furthest past. */
 static size_t leading_visit(const search *s, size_t cycle_start)
 {
     size_t best = cycle_start;
-    uint32_t fewest = UINT32_MAX;
+    int64_t least = INT64_MAX;
     for (size_t i = cycle_start; i < s->path.count; i++) {
-        uint32_t absent = count_absent(s->x, s->path.at[i].waiter);
-        best = absent < fewest ? i : best;
-        fewest = (uint32_t)ss_min(fewest, absent);
+        ss_waiter own = s->path.at[i].waiter;
+        ss_waiter next = s->path.at[i + 1 < s->path.count ? i + 1 : cycle_start].waiter;
+        int64_t lead = (int64_t)next.call->op->section - own.call->op->section;
+        int64_t distance = ((int64_t)count_absent(s->x, own) << 34) - lead;
+        if (distance < least) {
+            best = i;
+            least = distance;
+        }
     }
     return best;
 }

@@ -82,10 +82,19 @@ static ss_item_list *stream_of(ss_queue *q, uint16_t stream)
     return &q->streams.at[stream];
 }
 
+static void note_blocked(ss_queue *q, uint16_t stream)
+{
+    SS_PUSH(q->arena, q->blocked, stream);
+    size_t i = q->blocked.count - 1;
+    for (; i && q->blocked.at[i - 1] > stream; i--)
+        q->blocked.at[i] = q->blocked.at[i - 1];
+    q->blocked.at[i] = stream;
+}
+
 static void enqueue(ss_queue *q, uint16_t stream, ss_item_list items)
 {
     if (!stream_of(q, stream)->head)
-        SS_PUSH(q->arena, q->blocked, stream);
+        note_blocked(q, stream);
     append(&q->streams.at[stream], items);
 }
 

@@ -71,7 +71,7 @@ typedef struct ss_queue {
     ss_clock *clock;
     bool copies_ops;
     SS_VEC(ss_item_list) streams;
-    SS_VEC(uint16_t) blocked; /* the streams that hold work, by how long they have */
+    SS_VEC(uint16_t) blocked; /* the streams that hold work, ascending */
     SS_VEC(ss_point) events;
     SS_VEC(ss_endpoint) endpoints;
     ss_item_list open_group;

@@ -6,6 +6,9 @@
 #include "common/base/size.h"
 #include "common/exec/clock.h"
 
+/* Ranks that wait for each other take equally long, and rounding must not choose among them. */
+#define SLOWER (1 + 1e-6)
+
 static uint32_t oom_section(const ss_rank_state *played)
 {
     return played->oom.failed.count ? played->oom.failed.at[0].op->section : UINT32_MAX;
@@ -133,7 +136,8 @@ static void summarise_devices(ss_executor *x)
     outcome->step.seconds = NAN;
     SS_EACH (played, x->ranks) {
         const ss_clock *clock = played->c->clock;
-        if (clock && (isnan(outcome->step.seconds) || clock->step.seconds > outcome->step.seconds))
+        if (clock &&
+            (isnan(outcome->step.seconds) || clock->step.seconds > outcome->step.seconds * SLOWER))
             outcome->step = clock->step;
         for (uint32_t i = 0; i < x->plan->machine.cluster.gpus_per_rank; i++) {
             const ss_allocator_stats *stats = ss_allocator_statistics(played->devices[i].allocator);

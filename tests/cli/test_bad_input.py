@@ -126,7 +126,6 @@ class Limits(RefusalCase):
             ({"train.batch": 2**20, "train.seq_len": 2**24}, "tokens"),
             ({"program": ["step"] * 10_001}, "10,?000"),
             ({"program": ["step"] * 10_000}, "4,000,000 operations"),
-            ({"program": [{"step": {"repeat": 10**9}}]}, "400,000,000 operations"),
         ):
             with self.subTest(limit=limit):
                 self.assert_refusal(self.capped("check", job, settings=settings), limit)

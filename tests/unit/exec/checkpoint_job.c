@@ -117,7 +117,7 @@ static void cut_slice(checkpoint_job *own, ss_slice slice, ss_content content,
 checkpoint_pieces checkpoint_cut(checkpoint_job *own, uint32_t action, uint32_t rank)
 {
     checkpoint_pieces pieces = {0};
-    SS_EACH (entry, own->plan.programs.at[0].layouts.at[0].entries) {
+    SS_EACH (entry, own->plan.programs.at[0].annotation->layouts.at[0].entries) {
         ss_slice slice = {entry->weight, .count = rank == 0 ? entry->numel : 0};
         if (own->job.program.at[action - 1].sharded)
             slice = ss_entry_slice(entry, rank);

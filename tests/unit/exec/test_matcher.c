@@ -30,7 +30,9 @@ static const struct {
     {HYBRID "program=[eval: {ranks: 0-1}]"},
     {HYBRID "program=[eval: {ranks: 0-2}]", SS_MATCH_HANG, 1, "rank 2", "rank 3"},
     {HYBRID "program=[step: {ranks: 0-1}]", SS_MATCH_HANG, 1, "rank 0", "rank 2"},
-    /* Nor does it wait for another: ranks 0 and 3 are 1,000 s apart, but never meet. */
+    /* Rank 0 waits for 2, 2 for 3, and 3 for 0. It is 3 that left a step out. */
+    {HYBRID "program=[step: {ranks: 0-2}, barrier]", SS_MATCH_HANG, 1, "rank 2", "rank 3"},
+    /* Groups are timed apart: ranks 0 and 3 are 1,000 s apart, but never meet. */
     {HYBRID "program=[wait: {seconds: 500, ranks: 0-2}, wait: {seconds: 500, ranks: 0}, eval]"},
     /* A late rank is waited for, up to the timeout. */
     {"program=[wait: {seconds: 599, ranks: 2}, barrier]"},
