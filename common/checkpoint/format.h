@@ -23,17 +23,17 @@
 
 typedef enum ss_part { SS_PART_MODEL, SS_PART_OPTIMIZER, SS_PART_COUNT } ss_part;
 
-typedef enum ss_file_kind {
+typedef enum ss_checkpoint_file_kind {
     SS_FILE_SINGLE,  /* model.safetensors */
     SS_FILE_INDEX,   /* model.safetensors.index.json */
     SS_FILE_INDEXED, /* model-00001-of-00004.safetensors */
     SS_FILE_SHARD,   /* model-rank-00000-of-00004.safetensors */
     SS_FILE_KINDS
-} ss_file_kind;
+} ss_checkpoint_file_kind;
 
 typedef struct ss_file_id {
     ss_part part;
-    ss_file_kind kind;
+    ss_checkpoint_file_kind kind;
     uint32_t number, count;
 } ss_file_id;
 

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "common/base/document.h"
+#include "common/base/floats.h"
 #include "common/base/size.h"
 #include "common/checkpoint/folder.h"
-#include "common/payload/element.h"
 
 enum { BLOCK_ELEMENTS = 1 << 18, DECIMAL = 10, HEXADECIMAL = 16 };
 
@@ -60,7 +60,7 @@ static void add_stretch(ss_source *source, ss_arena *arena, const ss_input *file
                         const ss_header *header, const ss_header_tensor *tensor)
 {
     const char *shape = tensor_note(arena, header, SS_NOTE_SHAPE, tensor->name);
-    ss_stretch stretch = {
+    ss_stored_run stretch = {
         .name = kept(source, tensor->name),
         .file = file,
         .dtype_name = kept(source, tensor->dtype),
@@ -114,8 +114,8 @@ static ss_status add_file(ss_source *source, const char *path, ss_error *err)
 
 static int by_name_and_first(const void *a, const void *b)
 {
-    const ss_stretch *x = a;
-    const ss_stretch *y = b;
+    const ss_stored_run *x = a;
+    const ss_stored_run *y = b;
     int order = strcmp(x->name, y->name);
     return order ? order : (x->first > y->first) - (x->first < y->first);
 }
@@ -123,7 +123,8 @@ static int by_name_and_first(const void *a, const void *b)
 static void sort_stretches(ss_source *source)
 {
     if (source->stretches.at)
-        qsort(source->stretches.at, source->stretches.count, sizeof(ss_stretch), by_name_and_first);
+        qsort(source->stretches.at, source->stretches.count, sizeof(ss_stored_run),
+              by_name_and_first);
 }
 
 static const char *locate(ss_arena *arena, const char *folder, const ss_listing *listing,
@@ -229,7 +230,7 @@ void ss_source_close(ss_source *source)
 
 ss_stored ss_source_find(const ss_source *source, const char *name)
 {
-    ss_stretch *all = source->stretches.at;
+    ss_stored_run *all = source->stretches.at;
     size_t low = 0;
     for (size_t high = source->stretches.count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -274,7 +275,7 @@ ss_status ss_source_take(ss_source *source, ss_stored stored, const ss_tensor *t
 }
 
 /* `first` counts in the whole tensor. */
-static ss_status read_raw(ss_source *source, const ss_stretch *stretch, uint64_t first,
+static ss_status read_raw(ss_source *source, const ss_stored_run *stretch, uint64_t first,
                           uint64_t count, void *data, ss_error *err)
 {
     uint64_t width = ss_dtype_bytes(stretch->dtype);
@@ -343,8 +344,8 @@ ss_status ss_source_verify(ss_source *source, const ss_peers *peers, ss_error *e
     return SS_OK;
 }
 
-static ss_status read_overlap(ss_source *source, const ss_stretch *stretch, const ss_piece *piece,
-                              ss_error *err)
+static ss_status read_overlap(ss_source *source, const ss_stored_run *stretch,
+                              const ss_piece *piece, ss_error *err)
 {
     uint64_t end = ss_min(stretch->first + stretch->count, piece->first + piece->count);
     for (uint64_t first = ss_max(stretch->first, piece->first); first < end;

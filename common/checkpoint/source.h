@@ -6,7 +6,7 @@
 #include "common/checkpoint/persist.h"
 
 /* What one file holds of one tensor. */
-typedef struct ss_stretch {
+typedef struct ss_stored_run {
     const char *name;
     const ss_input *file;
     const char *dtype_name, *whole_shape;
@@ -15,18 +15,18 @@ typedef struct ss_stretch {
     uint64_t offset;       /* in the file */
     uint64_t checksum_start, checksum;
     bool taken;
-} ss_stretch;
+} ss_stored_run;
 
 /* A whole tensor, as stretches in order. */
 typedef struct ss_stored {
-    ss_stretch *at;
+    ss_stored_run *at;
     size_t count; /* 0: there is no such tensor */
 } ss_stored;
 
 typedef struct ss_source {
     ss_arena *arena;
-    const char *path;             /* the file, the index or the first shard; NULL if none */
-    SS_VEC(ss_stretch) stretches; /* by name, then by `first` */
+    const char *path;                /* the file, the index or the first shard; NULL if none */
+    SS_VEC(ss_stored_run) stretches; /* by name, then by `first` */
     const ss_input *first_file;
     ss_header first_header;
     bool own; /* shardsim wrote it, so it has checksums and the next two */

@@ -21,7 +21,7 @@ static uint64_t growable_bytes(const ss_block *block)
     return block->bytes + (can_grow ? block->next->bytes : 0);
 }
 
-static ss_block *best_fit(const ss_allocator *a, const ss_request *request)
+static ss_block *best_fit(const ss_allocator *a, const ss_block_request *request)
 {
     const ss_block_set *free_blocks = &a->streams.at[request->stream].pools[request->small].free;
     ss_block *block = ss_block_set_from(free_blocks, request->bytes, 0);
@@ -65,7 +65,7 @@ static ss_block *oversize_block(const ss_allocator *a, const ss_block_set *set, 
 }
 
 /* With max_split_size_mb, a refusal first costs only this pool's oversize blocks. */
-static ss_status retry_without_oversize(ss_allocator *a, const ss_request *request,
+static ss_status retry_without_oversize(ss_allocator *a, const ss_block_request *request,
                                         ss_block **block_out, ss_error *err)
 {
     const ss_block_set *free_blocks = &a->streams.at[request->stream].pools[request->small].free;
@@ -98,7 +98,7 @@ ss_status ss_allocator_empty_cache(ss_allocator *a, ss_error *err)
 
 /* As in PyTorch, the retries ask only the driver: a block that the wait has freed inside a pinned
  * segment serves the next request, not this one. */
-static ss_status ask_driver(ss_allocator *a, const ss_request *request, ss_block **block_out,
+static ss_status ask_driver(ss_allocator *a, const ss_block_request *request, ss_block **block_out,
                             ss_error *err)
 {
     SS_TRY(ss_segments_grow(a, request, block_out, err));
@@ -132,9 +132,9 @@ ss_status ss_allocator_take(ss_allocator *a, uint64_t bytes, uint16_t stream, ss
 {
     SS_INVARIANT(bytes > 0);
     SS_EXTEND(a->arena, a->streams, stream + 1U);
-    ss_request request = {.bytes = ss_round_up(bytes, SS_MIN_BLOCK_BYTES),
-                          .stream = stream,
-                          .small = bytes <= SS_SMALL_REQUEST_BYTES};
+    ss_block_request request = {.bytes = ss_round_up(bytes, SS_MIN_BLOCK_BYTES),
+                                .stream = stream,
+                                .small = bytes <= SS_SMALL_REQUEST_BYTES};
     ss_block *block = best_fit(a, &request);
     if (!block)
         SS_TRY(ask_driver(a, &request, &block, err));

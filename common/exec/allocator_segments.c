@@ -76,7 +76,7 @@ ss_block *ss_block_shelve(ss_allocator *a, ss_block *block, ss_block_state state
     return block;
 }
 
-static ss_block *open_segment(ss_allocator *a, const ss_request *request, uint64_t address,
+static ss_block *open_segment(ss_allocator *a, const ss_block_request *request, uint64_t address,
                               uint64_t bytes, ss_block_state state)
 {
     ss_block *head = new_block(a, address, request->stream, request->small);
@@ -102,7 +102,7 @@ static ss_status release(ss_allocator *a, uint64_t address, uint64_t bytes, uint
     return SS_OK;
 }
 
-uint64_t ss_segment_bytes(const ss_request *request)
+uint64_t ss_segment_bytes(const ss_block_request *request)
 {
     if (request->small)
         return SS_SMALL_SEGMENT_BYTES;
@@ -160,7 +160,7 @@ static ss_status map_pages(ss_allocator *a, ss_block *hole, uint64_t bytes, ss_b
     return SS_OK;
 }
 
-static ss_status expand(ss_allocator *a, const ss_request *request, ss_block **block_out,
+static ss_status expand(ss_allocator *a, const ss_block_request *request, ss_block **block_out,
                         ss_error *err)
 {
     uint64_t address = range_address(request->stream, request->small);
@@ -179,7 +179,7 @@ static ss_status expand(ss_allocator *a, const ss_request *request, ss_block **b
     return SS_OK;
 }
 
-ss_status ss_segments_grow(ss_allocator *a, const ss_request *request, ss_block **block_out,
+ss_status ss_segments_grow(ss_allocator *a, const ss_block_request *request, ss_block **block_out,
                            ss_error *err)
 {
     if (a->expandable)

@@ -36,11 +36,11 @@ struct ss_allocator {
     void *listener_context;
 };
 
-typedef struct ss_request {
+typedef struct ss_block_request {
     uint64_t bytes; /* a multiple of SS_MIN_BLOCK_BYTES */
     uint16_t stream;
     bool small;
-} ss_request;
+} ss_block_request;
 
 static inline ss_pool *ss_pool_of(ss_allocator *a, const ss_block *block)
 {
@@ -61,10 +61,10 @@ ss_block *ss_block_split(ss_allocator *a, ss_block *block, uint64_t bytes);
  * result, which is returned, into its pool. */
 ss_block *ss_block_shelve(ss_allocator *a, ss_block *block, ss_block_state state);
 
-uint64_t ss_segment_bytes(const ss_request *request); /* what the driver is asked for */
+uint64_t ss_segment_bytes(const ss_block_request *request); /* what the driver is asked for */
 
 /* Get memory from the driver. *block_out is then a FREE block that fits, or NULL if it refused. */
-ss_status ss_segments_grow(ss_allocator *a, const ss_request *request, ss_block **block_out,
+ss_status ss_segments_grow(ss_allocator *a, const ss_block_request *request, ss_block **block_out,
                            ss_error *err);
 
 /* Release a segment that is one FREE block. */

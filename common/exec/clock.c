@@ -67,8 +67,8 @@ ss_ticket ss_clock_launch(ss_clock *clock, const ss_op *op)
                              .fused = op->work.fused,
                              .on_host = op->device == SS_HOST,
                              .crosses_to_host = op->work.crosses_to_host};
-    ss_cost cost =
-        ss_kernel_cost(&clock->timing->costs, &kernel, &stream_of(clock, op->stream)->fused_bytes);
+    ss_cost cost = ss_cost_of_kernel(&clock->timing->costs, &kernel,
+                                     &stream_of(clock, op->stream)->fused_bytes);
     clock->host += cost.host_seconds;
     return (ss_ticket){clock->host, cost.seconds};
 }

@@ -35,13 +35,13 @@ typedef struct ss_class_state {
     uint32_t section;
     uint64_t steps_taken;
     ss_host_wait wait;
-    ss_op waiting_op;             /* that it takes once the wait is over */
-    struct ss_item *paused_group; /* NULL once that has ended */
-    const ss_op *gate;            /* where an observer holds it, or NULL */
-    const ss_op *raise;           /* that it stopped at, or NULL */
-    bool ended, halted;           /* at its program's end, or for good before it */
-    bool halted_ahead;            /* of calls that had not ended */
-    bool is_listed;               /* among the executor's `runnable` */
+    ss_op waiting_op;               /* that it takes once the wait is over */
+    struct ss_queued *paused_group; /* NULL once that has ended */
+    const ss_op *gate;              /* where an observer holds it, or NULL */
+    const ss_op *raise;             /* that it stopped at, or NULL */
+    bool ended, halted;             /* at its program's end, or for good before it */
+    bool halted_ahead;              /* of calls that had not ended */
+    bool is_listed;                 /* among the executor's `runnable` */
     bool is_profiled;
     ss_order order;
 
@@ -105,12 +105,12 @@ struct ss_executor {
     SS_VEC(ss_class_state) classes;
     SS_VEC(ss_rank_state) ranks; /* those played here, ascending */
     SS_VEC(ss_class_state *) runnable;
-    ss_parties parties;               /* of the call at hand */
-    SS_VEC(struct ss_item *) matched; /* likewise */
-    uint64_t done_ops, total_ops;     /* with the rounds of loops that were skipped */
-    const ss_outcome *foreseen;       /* how the plan ends, if that is known */
-    bool is_live;                     /* operations do not outlast the call that feeds them */
-    bool has_unended_calls;           /* once nothing can move any more */
+    ss_parties parties;                 /* of the call at hand */
+    SS_VEC(struct ss_queued *) matched; /* likewise */
+    uint64_t done_ops, total_ops;       /* with the rounds of loops that were skipped */
+    const ss_outcome *foreseen;         /* how the plan ends, if that is known */
+    bool is_live;                       /* operations do not outlast the call that feeds them */
+    bool has_unended_calls;             /* once nothing can move any more */
 
     /* Only in a prediction. */
     struct ss_timing *timing;

@@ -4,11 +4,12 @@
 
 typedef struct caller_list {
     ss_callers *callers;
-    const ss_item **calls; /* by caller */
+    const ss_queued **calls; /* by caller */
 } caller_list;
 
 /* Classes that share a program are told apart only where it shows. */
-static void add_caller(const ss_executor *x, caller_list *list, uint32_t rank, const ss_item *call)
+static void add_caller(const ss_executor *x, caller_list *list, uint32_t rank,
+                       const ss_queued *call)
 {
     const ss_program *program = ss_plan_program(x->plan, rank);
     double arrival = call ? call->first->arrival : 0;
@@ -32,11 +33,11 @@ static void add_caller(const ss_executor *x, caller_list *list, uint32_t rank, c
 }
 
 /* What an absent member waits in: the call that holds it up, or else any that it was left in. */
-static const ss_item *call_elsewhere(const ss_executor *x, ss_waiter waiter, uint32_t index,
-                                     uint32_t rank)
+static const ss_queued *call_elsewhere(const ss_executor *x, ss_waiter waiter, uint32_t index,
+                                       uint32_t rank)
 {
     const ss_queue *q = ss_class_of(x, rank)->queue;
-    const ss_item *holdup = ss_holdup(x, waiter, index);
+    const ss_queued *holdup = ss_holdup(x, waiter, index);
     if (holdup || !q->blocked.count)
         return holdup;
     return ss_first_unended(ss_queue_blocker(q, q->blocked.at[0]));
@@ -52,11 +53,11 @@ ss_collective_failure ss_describe_failure(const ss_executor *x, ss_waiter waiter
                                      .chain.cycle_start = SS_NONE};
     ss_members members = ss_members_of(x, waiter);
     ss_arena *scratch = ss_arena_create();
-    caller_list callers = {&failure.callers, SS_NEW(scratch, const ss_item *, members.count)};
-    caller_list absent = {&failure.absent, SS_NEW(scratch, const ss_item *, members.count)};
+    caller_list callers = {&failure.callers, SS_NEW(scratch, const ss_queued *, members.count)};
+    caller_list absent = {&failure.absent, SS_NEW(scratch, const ss_queued *, members.count)};
     for (uint32_t index = 0; index < members.count; index++) {
         uint32_t rank = ss_member_at(&members, index);
-        const ss_item *side = ss_started_side(x, waiter, index);
+        const ss_queued *side = ss_started_side(x, waiter, index);
         if (side)
             failure.section = (uint32_t)ss_min(failure.section, side->op->section);
         add_caller(x, side ? &callers : &absent, rank,

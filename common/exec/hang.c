@@ -46,7 +46,7 @@ static void enter(search *s, ss_waiter waiter)
 /* Go on to the next call of the group that has yet to end, or else back. */
 static void leave_call(search *s, visit *top)
 {
-    const ss_item *call = ss_next_in_group(top->waiter.call);
+    const ss_queued *call = ss_next_in_group(top->waiter.call);
     while (call && call->has_ended)
         call = ss_next_in_group(call);
     if (call) {
@@ -57,7 +57,7 @@ static void leave_call(search *s, visit *top)
     s->path.count--;
 }
 
-static bool is_dead_end(const search *s, const ss_class_state *c, const ss_item *holdup)
+static bool is_dead_end(const search *s, const ss_class_state *c, const ss_queued *holdup)
 {
     if (!s->has_deadline)
         return !holdup && c->ended;
@@ -68,7 +68,7 @@ static bool is_dead_end(const search *s, const ss_class_state *c, const ss_item 
 
 /* True if the path now ends in a dead end or runs into itself; *closing_out is then NULL or the
  * call that it ran into. */
-static bool follow(search *s, ss_waiter start, const ss_item **closing_out)
+static bool follow(search *s, ss_waiter start, const ss_queued **closing_out)
 {
     if (*mark_of(s, start) == UNSEEN)
         enter(s, start);
@@ -99,7 +99,7 @@ bool ss_outlasts(const ss_executor *x, ss_waiter waiter, double seconds)
     search s = begin_search(x);
     s.has_deadline = true;
     s.deadline = seconds;
-    const ss_item *closing = NULL;
+    const ss_queued *closing = NULL;
     bool outlasts = is_dead_end(&s, NULL, waiter.call) || follow(&s, waiter, &closing);
     ss_arena_free(s.scratch);
     return outlasts;
@@ -149,7 +149,7 @@ static ss_collective_failure describe_dead_end(const search *s)
     return hang;
 }
 
-static ss_collective_failure describe_cycle(const search *s, const ss_item *closing)
+static ss_collective_failure describe_cycle(const search *s, const ss_queued *closing)
 {
     size_t start = 0;
     while (s->path.at[start].waiter.call->first != closing->first)
@@ -163,10 +163,10 @@ static ss_collective_failure describe_cycle(const search *s, const ss_item *clos
     return hang;
 }
 
-static bool follow_class(search *s, const ss_class_state *c, const ss_item **closing_out)
+static bool follow_class(search *s, const ss_class_state *c, const ss_queued **closing_out)
 {
     SS_EACH (stream, c->queue->blocked) {
-        const ss_item *head = c->queue->streams.at[*stream].head;
+        const ss_queued *head = c->queue->streams.at[*stream].head;
         if (head->has_started &&
             follow(s, (ss_waiter){c->plan_class->rank, ss_first_unended(head)}, closing_out))
             return true;
@@ -177,7 +177,7 @@ static bool follow_class(search *s, const ss_class_state *c, const ss_item **clo
 bool ss_find_hang(const ss_executor *x, ss_collective_failure *hang_out)
 {
     search s = begin_search(x);
-    const ss_item *closing = NULL;
+    const ss_queued *closing = NULL;
     bool hangs = false;
     for (size_t i = 0; i < x->classes.count && !hangs; i++)
         hangs = follow_class(&s, &x->classes.at[i], &closing);

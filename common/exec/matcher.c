@@ -46,7 +46,7 @@ static void clear_parties(ss_executor *x)
     x->parties.count = x->matched.count = 0;
 }
 
-static void add_party(ss_class_state *c, ss_item *call)
+static void add_party(ss_class_state *c, ss_queued *call)
 {
     ss_executor *x = c->executor;
     SS_PUSH(x->scratch, x->parties, (ss_party){c, call->op, call->seq});
@@ -101,7 +101,7 @@ static bool run_on_the_clock(ss_executor *x)
         seconds = seconds > (*call)->ticket.seconds ? seconds : (*call)->ticket.seconds;
     }
     for (size_t i = 0; i < x->parties.count; i++) {
-        const ss_item *call = x->matched.at[i];
+        const ss_queued *call = x->matched.at[i];
         ss_clock_run_call(x->parties.at[i].c->clock, call->op, call->seq, call->first->entered,
                           start, seconds);
     }
@@ -136,7 +136,7 @@ static void end_calls(ss_executor *x)
     /* The lowest class is woken last, and so moves first. */
     for (size_t i = x->parties.count; i--;) {
         ss_class_state *c = x->parties.at[i].c;
-        ss_item *first = x->matched.at[i]->first;
+        ss_queued *first = x->matched.at[i]->first;
         x->matched.at[i]->has_ended = true;
         x->outcome->overlaps_calls |= c->paused_group != first;
         if (!--first->unended) {
@@ -167,13 +167,13 @@ static bool complete(ss_executor *x)
     return !x->is_hardware || agree_around_call(x);
 }
 
-static bool is_collective_on(const ss_item *call, uint32_t comm)
+static bool is_collective_on(const ss_queued *call, uint32_t comm)
 {
     return call->op->call.comm == comm && !ss_is_p2p(call->op->call.type);
 }
 
 /* Give the turn to the group's next collective on the communicator, from `call` on. */
-static void take_turn(ss_class_state *c, struct ss_team *team, uint32_t comm, ss_item *call)
+static void take_turn(ss_class_state *c, struct ss_team *team, uint32_t comm, ss_queued *call)
 {
     while (call && !is_collective_on(call, comm))
         call = ss_next_in_group(call);
@@ -181,7 +181,7 @@ static void take_turn(ss_class_state *c, struct ss_team *team, uint32_t comm, ss
     team->arrived += call != NULL;
 }
 
-static void match_collective(ss_class_state *c, ss_item *call)
+static void match_collective(ss_class_state *c, ss_queued *call)
 {
     ss_executor *x = c->executor;
     uint32_t comm = call->op->call.comm;
@@ -201,14 +201,14 @@ static void match_collective(ss_class_state *c, ss_item *call)
     }
 }
 
-static void match_p2p(ss_class_state *c, ss_item *call)
+static void match_p2p(ss_class_state *c, ss_queued *call)
 {
     ss_executor *x = c->executor;
     ss_waiter waiter = {c->plan_class->rank, call};
     ss_members members = ss_members_of(x, waiter);
     clear_parties(x);
     for (uint32_t index = 0; index < members.count; index++) {
-        ss_item *side = ss_started_side(x, waiter, index);
+        ss_queued *side = ss_started_side(x, waiter, index);
         if (!side || side->has_failed)
             return;
         add_party(ss_class_of(x, ss_member_at(&members, index)), side);
@@ -216,9 +216,9 @@ static void match_p2p(ss_class_state *c, ss_item *call)
     complete(x);
 }
 
-void ss_match_group(ss_class_state *c, ss_item *first)
+void ss_match_group(ss_class_state *c, ss_queued *first)
 {
-    for (ss_item *call = first; call && !c->executor->stopped; call = ss_next_in_group(call)) {
+    for (ss_queued *call = first; call && !c->executor->stopped; call = ss_next_in_group(call)) {
         if (call->has_ended)
             continue;
         if (ss_is_p2p(call->op->call.type))
@@ -228,11 +228,11 @@ void ss_match_group(ss_class_state *c, ss_item *first)
     }
 }
 
-void ss_pass_unchecked(ss_class_state *c, ss_item *first)
+void ss_pass_unchecked(ss_class_state *c, ss_queued *first)
 {
     ss_executor *x = c->executor;
     ss_post_group(c, first);
-    for (ss_item *call = first; call; call = ss_next_in_group(call)) {
+    for (ss_queued *call = first; call; call = ss_next_in_group(call)) {
         clear_parties(x);
         add_party(c, call);
         ss_show_matched(x);

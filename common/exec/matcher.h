@@ -7,9 +7,9 @@
 #include "common/exec/queue.h"
 
 /* A class's group has started. End each call that was only waiting for it, and wake its parties. */
-void ss_match_group(ss_class_state *c, ss_item *first);
+void ss_match_group(ss_class_state *c, ss_queued *first);
 
 /* Hand a group to hardware and take it as ended, whatever the other ranks do. */
-void ss_pass_unchecked(ss_class_state *c, ss_item *first);
+void ss_pass_unchecked(ss_class_state *c, ss_queued *first);
 
 #endif

@@ -22,9 +22,9 @@ void ss_transfer_matched(ss_executor *x)
     show(x, x->observer->after_call, &x->parties);
 }
 
-static void show_group(ss_class_state *c, call_hook *hook, const ss_item *first)
+static void show_group(ss_class_state *c, call_hook *hook, const ss_queued *first)
 {
-    for (const ss_item *call = first; call; call = ss_next_in_group(call)) {
+    for (const ss_queued *call = first; call; call = ss_next_in_group(call)) {
         ss_party party = {c, call->op, call->seq};
         show(c->executor, hook, &(ss_parties){&party, 1, 0});
     }
@@ -32,16 +32,16 @@ static void show_group(ss_class_state *c, call_hook *hook, const ss_item *first)
 
 /* NCCL runs a communicator's groups one after another by itself. Saying so here keeps that wait out
  * of the time that is measured for a call. */
-static void order_on_comms(ss_executor *x, const ss_item *first, bool before)
+static void order_on_comms(ss_executor *x, const ss_queued *first, bool before)
 {
-    for (const ss_item *call = first; call; call = ss_next_in_group(call)) {
+    for (const ss_queued *call = first; call; call = ss_next_in_group(call)) {
         uint32_t event = x->comm_events + call->op->call.comm;
         SS_ISSUE(x, (before ? x->ops->wait : x->ops->record)(x->backend, call->op->stream, event,
                                                              x->err));
     }
 }
 
-void ss_post_group(ss_class_state *c, ss_item *first)
+void ss_post_group(ss_class_state *c, ss_queued *first)
 {
     ss_executor *x = c->executor;
     if (first->is_posted)

@@ -9,7 +9,7 @@
 void ss_transfer_matched(ss_executor *x);
 
 /* Hardware: a class's whole group, unless it has it already. */
-void ss_post_group(ss_class_state *c, ss_item *first);
+void ss_post_group(ss_class_state *c, ss_queued *first);
 
 /* Tell the observer of the call at hand. */
 void ss_show_matched(ss_executor *x);

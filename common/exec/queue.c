@@ -45,7 +45,7 @@ ss_point *ss_queue_event(ss_queue *q, uint32_t event)
     return &q->events.at[event];
 }
 
-static void keep_copy(ss_queue *q, ss_item *item)
+static void keep_copy(ss_queue *q, ss_queued *item)
 {
     const ss_op *op = item->op;
     item->copy = *op;
@@ -57,11 +57,11 @@ static void keep_copy(ss_queue *q, ss_item *item)
     item->copy.call.splits = memcpy(item->splits.at, op->call.splits, count * sizeof(uint64_t));
 }
 
-static ss_item *new_item(ss_queue *q, const ss_op *op, ss_ticket ticket)
+static ss_queued *new_item(ss_queue *q, const ss_op *op, ss_ticket ticket)
 {
-    ss_item *item = q->spare_items ? q->spare_items : SS_NEW(q->arena, ss_item, 1);
+    ss_queued *item = q->spare_items ? q->spare_items : SS_NEW(q->arena, ss_queued, 1);
     q->spare_items = item->next;
-    memset(item, 0, offsetof(ss_item, copy));
+    memset(item, 0, offsetof(ss_queued, copy));
     item->op = op;
     item->ticket = ticket;
     if (q->copies_ops)
@@ -70,13 +70,13 @@ static ss_item *new_item(ss_queue *q, const ss_op *op, ss_ticket ticket)
     return item;
 }
 
-static void append(ss_item_list *list, ss_item_list more)
+static void append(ss_queued_list *list, ss_queued_list more)
 {
     *(list->head ? &list->tail->next : &list->head) = more.head;
     list->tail = more.tail;
 }
 
-static ss_item_list *stream_of(ss_queue *q, uint16_t stream)
+static ss_queued_list *stream_of(ss_queue *q, uint16_t stream)
 {
     SS_EXTEND(q->arena, q->streams, stream + 1U);
     return &q->streams.at[stream];
@@ -91,7 +91,7 @@ static void note_blocked(ss_queue *q, uint16_t stream)
     q->blocked.at[i] = stream;
 }
 
-static void enqueue(ss_queue *q, uint16_t stream, ss_item_list items)
+static void enqueue(ss_queue *q, uint16_t stream, ss_queued_list items)
 {
     if (!stream_of(q, stream)->head)
         note_blocked(q, stream);
@@ -100,14 +100,14 @@ static void enqueue(ss_queue *q, uint16_t stream, ss_item_list items)
 
 static void keep_work(ss_queue *q, uint16_t stream, const ss_op *op, ss_ticket ticket)
 {
-    ss_item *item = new_item(q, op, ticket);
+    ss_queued *item = new_item(q, op, ticket);
     if (op->kind == SS_OP_WAIT) {
         set_point(q, &item->after, *ss_queue_event(q, op->event));
     } else if (op->kind == SS_OP_RECORD) {
         item->reaches = new_fence(q, stream);
         set_point(q, ss_queue_event(q, op->event), (ss_point){.fence = item->reaches});
     }
-    enqueue(q, stream, (ss_item_list){item, item});
+    enqueue(q, stream, (ss_queued_list){item, item});
 }
 
 void ss_queue_work(ss_queue *q, const ss_op *op)
@@ -128,43 +128,43 @@ void ss_queue_work(ss_queue *q, const ss_op *op)
 }
 
 /* NCCL runs a communicator's groups one after another, whatever streams they are on. */
-static ss_item *close_group(ss_queue *q)
+static ss_queued *close_group(ss_queue *q)
 {
-    ss_item *first = q->open_group.head;
+    ss_queued *first = q->open_group.head;
     first->closed = ss_host_time(q->clock);
     first->reaches = new_fence(q, first->op->stream);
-    for (ss_item *call = first; call; call = call->next)
+    for (ss_queued *call = first; call; call = call->next)
         set_point(q, &call->after, q->endpoints.at[call->op->call.comm].last_group);
-    for (ss_item *call = first; call; call = call->next)
+    for (ss_queued *call = first; call; call = call->next)
         set_point(q, &q->endpoints.at[call->op->call.comm].last_group,
                   (ss_point){.fence = first->reaches});
     enqueue(q, first->op->stream, q->open_group);
-    q->open_group = (ss_item_list){0};
+    q->open_group = (ss_queued_list){0};
     memset(q->group_bytes, 0, sizeof q->group_bytes);
     return first;
 }
 
-ss_item *ss_queue_call(ss_queue *q, const ss_op *op)
+ss_queued *ss_queue_call(ss_queue *q, const ss_op *op)
 {
     bool is_p2p = ss_is_p2p(op->call.type);
     double *bytes = &q->group_bytes[is_p2p + (op->call.type == SS_RECV)];
     double opened = ss_host_time(q->clock);
-    ss_item *call = new_item(q, op, ss_clock_launch_call(q->clock, op, *bytes));
+    ss_queued *call = new_item(q, op, ss_clock_launch_call(q->clock, op, *bytes));
     *bytes += ss_call_bytes(op);
     ss_endpoint *endpoint = ss_queue_endpoint(q, op->call.comm);
     uint64_t *count = is_p2p ? &endpoint->p2p_calls : &endpoint->collectives;
     call->seq = *count + 1;
     *count += ss_numbers_taken(op);
-    append(&q->open_group, (ss_item_list){call, call});
+    append(&q->open_group, (ss_queued_list){call, call});
     call->first = q->open_group.head;
     call->first->unended++;
     call->opened = opened;
     return op->call.grouped ? NULL : close_group(q);
 }
 
-static void pop(ss_queue *q, ss_item_list *list)
+static void pop(ss_queue *q, ss_queued_list *list)
 {
-    ss_item *item = list->head;
+    ss_queued *item = list->head;
     list->head = item->next;
     drop_fence(q, item->after.fence);
     drop_fence(q, item->reaches);
@@ -179,14 +179,14 @@ static void reach(ss_queue *q, ss_fence *fence, double queued)
     fence->seconds = ss_clock_ready(q->clock, fence->stream, queued);
 }
 
-static bool try_start(ss_queue *q, ss_item *first)
+static bool try_start(ss_queue *q, ss_queued *first)
 {
     uint16_t stream = first->op->stream;
-    for (ss_item *call = first; call; call = ss_next_in_group(call))
+    for (ss_queued *call = first; call; call = ss_next_in_group(call))
         if (!ss_point_is_reached(q, &call->after))
             return false;
     first->arrival = ss_clock_ready(q->clock, stream, first->opened);
-    for (ss_item *call = first; call; call = ss_next_in_group(call)) {
+    for (ss_queued *call = first; call; call = ss_next_in_group(call)) {
         ss_clock_stream_waits(q->clock, stream, first->opened, call->after.seconds);
         q->endpoints.at[call->op->call.comm].group = first;
     }
@@ -196,7 +196,7 @@ static bool try_start(ss_queue *q, ss_item *first)
     return true;
 }
 
-static void end_group(ss_queue *q, ss_item_list *list)
+static void end_group(ss_queue *q, ss_queued_list *list)
 {
     reach(q, list->head->reaches, list->head->closed);
     for (bool more = true; more; pop(q, list)) {
@@ -208,8 +208,8 @@ static void end_group(ss_queue *q, ss_item_list *list)
 /* False if the item at the head has to wait. */
 static bool run_head(ss_queue *q, uint16_t stream)
 {
-    ss_item_list *list = &q->streams.at[stream];
-    ss_item *item = list->head;
+    ss_queued_list *list = &q->streams.at[stream];
+    ss_queued *item = list->head;
     if (item->op->kind == SS_OP_CALL) {
         if (item->unended)
             return false;
@@ -243,18 +243,18 @@ static void run_streams(ss_queue *q)
     }
 }
 
-ss_item *ss_queue_advance(ss_queue *q)
+ss_queued *ss_queue_advance(ss_queue *q)
 {
     run_streams(q);
     SS_EACH (stream, q->blocked) {
-        ss_item *head = q->streams.at[*stream].head;
+        ss_queued *head = q->streams.at[*stream].head;
         if (head->op->kind == SS_OP_CALL && !head->has_started && try_start(q, head))
             return head;
     }
     return NULL;
 }
 
-static const ss_fence *awaited_fence(const ss_item *item)
+static const ss_fence *awaited_fence(const ss_queued *item)
 {
     for (; item; item = item->op->kind == SS_OP_CALL ? ss_next_in_group(item) : NULL)
         if (item->after.fence && !item->after.fence->is_reached)
@@ -263,9 +263,9 @@ static const ss_fence *awaited_fence(const ss_item *item)
 }
 
 /* Each fence is older than the work that waits for it, so this ends. */
-const ss_item *ss_queue_blocker(const ss_queue *q, uint16_t stream)
+const ss_queued *ss_queue_blocker(const ss_queue *q, uint16_t stream)
 {
-    const ss_item *head = q->streams.at[stream].head;
+    const ss_queued *head = q->streams.at[stream].head;
     for (const ss_fence *fence = NULL; (fence = awaited_fence(head));)
         head = q->streams.at[fence->stream].head;
     return head;
@@ -280,7 +280,7 @@ static void describe_point(ss_queue *q, ss_point *point, ss_loop_state *state)
         ss_state_time(state, &point->seconds);
 }
 
-static void describe_item(ss_queue *q, ss_item *item, ss_loop_state *state)
+static void describe_item(ss_queue *q, ss_queued *item, ss_loop_state *state)
 {
     ss_state_exact(state, (uintptr_t)item->op);
     ss_state_exact(state, 2U * item->has_ended + item->has_started);
@@ -296,7 +296,7 @@ static void describe_item(ss_queue *q, ss_item *item, ss_loop_state *state)
 void ss_queue_describe(ss_queue *q, ss_loop_state *state)
 {
     SS_EACH (stream, q->blocked)
-        for (ss_item *item = q->streams.at[*stream].head; item; item = item->next)
+        for (ss_queued *item = q->streams.at[*stream].head; item; item = item->next)
             describe_item(q, item, state);
     SS_EACH (event, q->events)
         describe_point(q, event, state);

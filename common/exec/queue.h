@@ -30,15 +30,15 @@ typedef struct ss_point {
     double seconds;
 } ss_point;
 
-typedef struct ss_item {
-    struct ss_item *next; /* on its stream, where a group's calls follow one another */
+typedef struct ss_queued {
+    struct ss_queued *next; /* on its stream, where a group's calls follow one another */
     const ss_op *op;
     ss_ticket ticket;
     ss_point after;    /* a wait's event, or the last group on a call's communicator */
     ss_fence *reaches; /* of a record, or of a group's first call */
 
     /* Calls. */
-    struct ss_item *first; /* of its group */
+    struct ss_queued *first; /* of its group */
     uint64_t seq;
     bool has_ended, has_failed;
     /* These are kept in a group's first call. */
@@ -50,19 +50,19 @@ typedef struct ss_item {
     /* Storage for an operation that does not last. */
     ss_op copy;
     SS_VEC(uint64_t) splits;
-} ss_item;
+} ss_queued;
 
-typedef struct ss_item_list {
-    ss_item *head, *tail;
-} ss_item_list;
+typedef struct ss_queued_list {
+    ss_queued *head, *tail;
+} ss_queued_list;
 
 /* A class's side of a communicator. */
 typedef struct ss_endpoint {
     uint64_t collectives, p2p_calls; /* enqueued so far */
     ss_point last_group;
-    ss_item *group;       /* that has started on it, or NULL */
-    ss_item *collective;  /* the one of that group whose turn it is, or NULL */
-    struct ss_team *team; /* the matcher's */
+    ss_queued *group;      /* that has started on it, or NULL */
+    ss_queued *collective; /* the one of that group whose turn it is, or NULL */
+    struct ss_team *team;  /* the matcher's */
 } ss_endpoint;
 
 typedef struct ss_queue {
@@ -70,15 +70,15 @@ typedef struct ss_queue {
     const ss_plan *plan;
     ss_clock *clock;
     bool copies_ops;
-    SS_VEC(ss_item_list) streams;
+    SS_VEC(ss_queued_list) streams;
     SS_VEC(uint16_t) blocked; /* the streams that hold work, ascending */
     SS_VEC(ss_point) events;
     SS_VEC(ss_endpoint) endpoints;
-    ss_item_list open_group;
+    ss_queued_list open_group;
     double group_bytes[3]; /* so far in the open group: collectives', sent and received */
     uint32_t count;        /* of the items that wait */
     uint64_t fences_made;
-    ss_item *spare_items;
+    ss_queued *spare_items;
     ss_fence *spare_fences;
 } ss_queue;
 
@@ -86,10 +86,10 @@ typedef struct ss_queue {
 void ss_queue_work(ss_queue *q, const ss_op *op);
 
 /* Returns the call's group once that is whole, and otherwise NULL. */
-ss_item *ss_queue_call(ss_queue *q, const ss_op *op);
+ss_queued *ss_queue_call(ss_queue *q, const ss_op *op);
 
 /* Run what can run. Returns a group that has thereby started, or NULL once nothing more can. */
-ss_item *ss_queue_advance(ss_queue *q);
+ss_queued *ss_queue_advance(ss_queue *q);
 
 ss_endpoint *ss_queue_endpoint(ss_queue *q, uint32_t comm);
 ss_point *ss_queue_event(ss_queue *q, uint32_t event);
@@ -98,11 +98,11 @@ ss_point *ss_queue_event(ss_queue *q, uint32_t event);
 bool ss_point_is_reached(ss_queue *q, ss_point *point);
 
 /* The started group that keeps a blocked stream from going on. */
-const ss_item *ss_queue_blocker(const ss_queue *q, uint16_t stream);
+const ss_queued *ss_queue_blocker(const ss_queue *q, uint16_t stream);
 
 void ss_queue_describe(ss_queue *q, ss_loop_state *state);
 
-static inline ss_item *ss_next_in_group(const ss_item *call)
+static inline ss_queued *ss_next_in_group(const ss_queued *call)
 {
     return call->op->call.grouped ? call->next : NULL;
 }

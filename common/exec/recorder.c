@@ -168,7 +168,7 @@ static bool is_stuck(const track *t, const ss_rank_state *played, const ss_activ
     if (played->executor->status == SS_ETIMEOUT)
         return is_first;
     const ss_endpoint *endpoint = ss_queue_endpoint(played->c->queue, op->call.comm);
-    for (const ss_item *call = endpoint->group; call; call = ss_next_in_group(call))
+    for (const ss_queued *call = endpoint->group; call; call = ss_next_in_group(call))
         if (call->op == op && call->seq == activity->seq)
             return true;
     return false;

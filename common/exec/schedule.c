@@ -55,7 +55,7 @@ static void walk(ss_class_state *c)
 static void advance_streams(ss_class_state *c)
 {
     ss_executor *x = c->executor;
-    for (ss_item *group = NULL; !x->stopped && (group = ss_queue_advance(c->queue));) {
+    for (ss_queued *group = NULL; !x->stopped && (group = ss_queue_advance(c->queue));) {
         if (!is_unchecked(x))
             ss_match_group(c, group);
         else if (ss_executor_agree(x) && !c->played.at[0]->halted)

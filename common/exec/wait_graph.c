@@ -24,7 +24,7 @@ static bool is_own_p2p_side(ss_waiter waiter, uint32_t index)
 }
 
 /* The first call from `item` on that could be the other side of the waiter's. */
-static ss_item *find_side(const ss_executor *x, ss_waiter waiter, ss_item *item, bool in_group)
+static ss_queued *find_side(const ss_executor *x, ss_waiter waiter, ss_queued *item, bool in_group)
 {
     const ss_call *own = &waiter.call->op->call;
     uint32_t own_index = ss_comm_index(&x->plan->comms.at[own->comm], waiter.rank);
@@ -39,17 +39,17 @@ static ss_item *find_side(const ss_executor *x, ss_waiter waiter, ss_item *item,
     return NULL;
 }
 
-ss_item *ss_started_side(const ss_executor *x, ss_waiter waiter, uint32_t index)
+ss_queued *ss_started_side(const ss_executor *x, ss_waiter waiter, uint32_t index)
 {
     if (is_own_p2p_side(waiter, index))
-        return (ss_item *)waiter.call;
+        return (ss_queued *)waiter.call;
     ss_queue *q = class_of_member(x, waiter, index)->queue;
     uint32_t comm = waiter.call->op->call.comm;
     return comm < q->endpoints.count ? find_side(x, waiter, q->endpoints.at[comm].group, true)
                                      : NULL;
 }
 
-const ss_item *ss_first_unended(const ss_item *first)
+const ss_queued *ss_first_unended(const ss_queued *first)
 {
     while (first->has_ended)
         first = ss_next_in_group(first);
@@ -60,9 +60,9 @@ const ss_item *ss_first_unended(const ss_item *first)
 static int32_t awaited_stream(const ss_executor *x, ss_waiter waiter, const ss_class_state *c)
 {
     ss_queue *q = c->queue;
-    const ss_item *side = NULL;
+    const ss_queued *side = NULL;
     SS_EACH (stream, q->blocked) {
-        const ss_item *found = find_side(x, waiter, q->streams.at[*stream].head, false);
+        const ss_queued *found = find_side(x, waiter, q->streams.at[*stream].head, false);
         side = found && (!side || found->seq < side->seq) ? found : side;
     }
     if (side)
@@ -74,7 +74,7 @@ static int32_t awaited_stream(const ss_executor *x, ss_waiter waiter, const ss_c
     return SS_NONE;
 }
 
-const ss_item *ss_holdup(const ss_executor *x, ss_waiter waiter, uint32_t index)
+const ss_queued *ss_holdup(const ss_executor *x, ss_waiter waiter, uint32_t index)
 {
     const ss_class_state *c = class_of_member(x, waiter, index);
     int32_t stream = awaited_stream(x, waiter, c);

@@ -8,7 +8,7 @@
 
 typedef struct ss_waiter {
     uint32_t rank;
-    const ss_item *call; /* its class's */
+    const ss_queued *call; /* its class's */
 } ss_waiter;
 
 /* The ranks that take part in a call, by index; a send or receive has the sender first. */
@@ -25,13 +25,13 @@ static inline uint32_t ss_member_at(const ss_members *members, uint32_t index)
 }
 
 /* The side of the waiter's call that member `index` has started, or NULL. */
-ss_item *ss_started_side(const ss_executor *x, ss_waiter waiter, uint32_t index);
+ss_queued *ss_started_side(const ss_executor *x, ss_waiter waiter, uint32_t index);
 
 /* The first call that has yet to end, of the started group that keeps member `index` from starting
  * its side. NULL if nothing does: its host has stopped, or is free to go on. */
-const ss_item *ss_holdup(const ss_executor *x, ss_waiter waiter, uint32_t index);
+const ss_queued *ss_holdup(const ss_executor *x, ss_waiter waiter, uint32_t index);
 
 /* The first call of a group that has yet to end. */
-const ss_item *ss_first_unended(const ss_item *first);
+const ss_queued *ss_first_unended(const ss_queued *first);
 
 #endif

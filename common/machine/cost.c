@@ -45,7 +45,8 @@ static double kernel_seconds(const ss_costs *costs, const ss_kernel_work *kernel
     return kernel->flops / flops_rate(costs, kernel) + bytes / costs->hardware.memory_bytes_per_s;
 }
 
-ss_cost ss_kernel_cost(const ss_costs *costs, const ss_kernel_work *kernel, uint64_t *fused_bytes)
+ss_cost ss_cost_of_kernel(const ss_costs *costs, const ss_kernel_work *kernel,
+                          uint64_t *fused_bytes)
 {
     if (kernel->is_operator && kernel->work == SS_WORK_ELEMENTWISE && !kernel->on_host)
         return elementwise_cost(costs, kernel, fused_bytes);

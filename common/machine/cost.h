@@ -35,7 +35,8 @@ typedef struct ss_cost {
 } ss_cost;
 
 /* `fused_bytes` starts at 0, and carries one stream's open fusion from each call to the next. */
-ss_cost ss_kernel_cost(const ss_costs *costs, const ss_kernel_work *kernel, uint64_t *fused_bytes);
+ss_cost ss_cost_of_kernel(const ss_costs *costs, const ss_kernel_work *kernel,
+                          uint64_t *fused_bytes);
 
 /* How a call's ranks lie on the nodes. */
 typedef struct ss_spread {

@@ -52,8 +52,8 @@ void ss_check_gather(ss_rank_state *played, const ss_party *party, bool before)
     const ss_op *op = party->op;
     ss_executor *x = played->executor;
     int32_t buffer = op->buffers[before ? 1 : 0];
-    ss_view view;
-    if (!ss_payload_of(x)->verifies || x->status != SS_OK || !ss_view_of(played, buffer, &view))
+    ss_buffer_view view;
+    if (!ss_payload_of(x)->verifies || x->status != SS_OK || !ss_view_buffer(played, buffer, &view))
         return;
     if (before && view.part == SS_WHOLE) { /* in place */
         view.part = ss_plan_part(x->plan, view.placement->layout, played->rank);
@@ -114,9 +114,9 @@ static bool adapt_used_comparison(const ss_sweep *sweep, int32_t weight, ss_kern
 void ss_check_gradient(ss_rank_state *played, const ss_op *op)
 {
     ss_executor *x = played->executor;
-    ss_view views[2];
-    if (!ss_payload_of(x)->verifies || !ss_view_of(played, op->buffers[2], &views[0]) ||
-        !ss_view_of(played, op->buffers[1], &views[1]))
+    ss_buffer_view views[2];
+    if (!ss_payload_of(x)->verifies || !ss_view_buffer(played, op->buffers[2], &views[0]) ||
+        !ss_view_buffer(played, op->buffers[1], &views[1]))
         return;
     ss_sweep sweep =
         checksum_sweep(played, op->stream, GRADIENTS, ss_buffer_dtype(played, op->buffers[1]));
@@ -143,8 +143,8 @@ static const uint64_t *download_cells(ss_rank_state *played)
     bool is_wrapped =
         (played->halted ? played->halted_at : played->c->cursor.next) >= program->wrapped_at;
     SS_EACH (buffer, program->weights) {
-        ss_view view;
-        if (!is_wrapped || !ss_view_of(played, *buffer, &view))
+        ss_buffer_view view;
+        if (!is_wrapped || !ss_view_buffer(played, *buffer, &view))
             continue;
         ss_sweep sweep =
             checksum_sweep(played, SS_DEFAULT_STREAM, WEIGHTS, ss_buffer_dtype(played, *buffer));

@@ -50,7 +50,7 @@ typedef struct slices {
     uint64_t origin; /* the offset in the whole at which the view's data starts */
 } slices;
 
-static slices slices_of_part(const ss_view *view, const struct ss_placed_entry *entry)
+static slices slices_of_part(const ss_buffer_view *view, const struct ss_placed_entry *entry)
 {
     uint64_t origin = view->placement->offsets[view->part];
     size_t low = 0;
@@ -68,7 +68,7 @@ static slices slices_of_part(const ss_view *view, const struct ss_placed_entry *
 }
 
 /* Layouts mostly list weights in one order, so the search starts where the last one ended. */
-static slices slices_of(const ss_view *view, int32_t weight, size_t *hint)
+static slices slices_of(const ss_buffer_view *view, int32_t weight, size_t *hint)
 {
     const ss_layout *layout = view->placement->layout;
     for (size_t tried = 0; tried < layout->entries.count; tried++) {
@@ -84,7 +84,7 @@ static slices slices_of(const ss_view *view, int32_t weight, size_t *hint)
 }
 
 /* Find the next run that all hold, and step past the slices that end with it. False at the end. */
-static bool next_run(const ss_view *views, slices *held, int count, ss_shared_run *run)
+static bool next_run(const ss_buffer_view *views, slices *held, int count, ss_shared_run *run)
 {
     uint64_t end = UINT64_MAX;
     run->first = 0;
@@ -104,7 +104,7 @@ static bool next_run(const ss_view *views, slices *held, int count, ss_shared_ru
     return true;
 }
 
-void ss_visit_shared_runs(const ss_view *views, int count,
+void ss_visit_shared_runs(const ss_buffer_view *views, int count,
                           void (*visit)(void *context, const ss_shared_run *run), void *context)
 {
     const ss_layout *shortest = views[0].placement->layout;

@@ -23,12 +23,12 @@ ss_placement *ss_place(ss_arena *arena, const ss_layout *layout, uint64_t stride
 uint64_t ss_placed_count(const ss_placement *placement, uint32_t part);
 
 /* A buffer's data as the whole of a placement, or as one part. */
-typedef struct ss_view {
+typedef struct ss_buffer_view {
     const ss_placement *placement;
     uint32_t part;
     char *data;
     uint64_t element_bytes;
-} ss_view;
+} ss_buffer_view;
 
 /* Elements of one weight that several views all hold, and where each holds them. */
 #define SS_MAX_VIEWS 4
@@ -38,7 +38,7 @@ typedef struct ss_shared_run {
     void *at[SS_MAX_VIEWS];
 } ss_shared_run;
 
-void ss_visit_shared_runs(const ss_view *views, int count,
+void ss_visit_shared_runs(const ss_buffer_view *views, int count,
                           void (*visit)(void *context, const ss_shared_run *run), void *context);
 
 #endif

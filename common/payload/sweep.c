@@ -10,24 +10,24 @@ const ss_placement *ss_placement_of(const ss_class_state *c, int32_t layout)
     return own->placements[layout];
 }
 
-static ss_view view_for(ss_rank_state *played, const ss_op *alloc)
+static ss_buffer_view view_for(ss_rank_state *played, const ss_op *alloc)
 {
     const ss_placement *placement = ss_placement_of(played->c, alloc->alloc.layout);
     uint32_t part = ss_plan_part(played->executor->plan, placement->layout, played->rank);
-    return (ss_view){.placement = placement,
-                     .part = alloc->alloc.whole ? SS_WHOLE : part,
-                     .element_bytes = ss_dtype_bytes(alloc->dtype)};
+    return (ss_buffer_view){.placement = placement,
+                            .part = alloc->alloc.whole ? SS_WHOLE : part,
+                            .element_bytes = ss_dtype_bytes(alloc->dtype)};
 }
 
 uint64_t ss_payload_bytes(ss_rank_state *played, const ss_op *alloc)
 {
     if (alloc->alloc.layout == SS_NONE)
         return alloc->alloc.is_total ? sizeof(uint64_t) : 0;
-    ss_view view = view_for(played, alloc);
+    ss_buffer_view view = view_for(played, alloc);
     return ss_placed_count(view.placement, view.part) * view.element_bytes;
 }
 
-bool ss_view_of(ss_rank_state *played, int32_t buffer, ss_view *view_out)
+bool ss_view_buffer(ss_rank_state *played, int32_t buffer, ss_buffer_view *view_out)
 {
     const ss_buffer_state *state = buffer == SS_NONE ? NULL : &played->buffers.at[buffer];
     if (!state || !state->alloc || state->alloc->alloc.layout == SS_NONE || !state->data)
@@ -54,17 +54,17 @@ static void launch_run(void *context, const ss_shared_run *run)
                  x->ops->launch(x->backend, sweep->played->local, sweep->stream, &kernel, x->err));
 }
 
-void ss_sweep_views(ss_sweep *sweep, const ss_view *views, int count)
+void ss_sweep_views(ss_sweep *sweep, const ss_buffer_view *views, int count)
 {
     ss_visit_shared_runs(views, count, launch_run, sweep);
 }
 
 void ss_sweep_op(ss_sweep *sweep, const ss_op *op, int count)
 {
-    ss_view views[SS_MAX_VIEWS];
+    ss_buffer_view views[SS_MAX_VIEWS];
     const int32_t *buffers = &op->buffers[sweep->first_role];
     for (int i = 0; i < count; i++)
-        if (!ss_view_of(sweep->played, buffers[i], &views[i]))
+        if (!ss_view_buffer(sweep->played, buffers[i], &views[i]))
             return;
     ss_dtype *dtypes[] = {&sweep->kernel.target_dtype, &sweep->kernel.source_dtype,
                           &sweep->kernel.other_dtype};

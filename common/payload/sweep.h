@@ -11,7 +11,7 @@ const ss_placement *ss_placement_of(const ss_class_state *c, int32_t layout);
 uint64_t ss_payload_bytes(ss_rank_state *played, const ss_op *alloc);
 
 /* False if the buffer holds no weight's elements. */
-bool ss_view_of(ss_rank_state *played, int32_t buffer, ss_view *view_out);
+bool ss_view_buffer(ss_rank_state *played, int32_t buffer, ss_buffer_view *view_out);
 
 /* Launch a copy of `kernel` on each run that all the views share. They are its target, source and
  * moments, from `first_role` on. `adapt` may change the copy, or return false to leave the run out.
@@ -24,7 +24,7 @@ typedef struct ss_sweep {
     ss_view_role first_role;
     bool (*adapt)(const struct ss_sweep *sweep, int32_t weight, ss_kernel *kernel);
 } ss_sweep;
-void ss_sweep_views(ss_sweep *sweep, const ss_view *views, int count);
+void ss_sweep_views(ss_sweep *sweep, const ss_buffer_view *views, int count);
 
 /* Sweep `count` of the operation's buffers, from the one in the sweep's first role. */
 void ss_sweep_op(ss_sweep *sweep, const ss_op *op, int count);

@@ -112,7 +112,7 @@ SS_TEST_LOOP(a_gemm_pays_for_arithmetic_and_traffic, SS_COUNT(gemms))
 {
     ss_costs costs = costs_of(cluster());
     ss_kernel_work gemm = kernel(gemms[row].work, gemms[row].dtype, 1e12, 8 * GB);
-    ss_cost cost = ss_kernel_cost(&costs, &gemm, &(uint64_t){0});
+    ss_cost cost = ss_cost_of_kernel(&costs, &gemm, &(uint64_t){0});
     ck_assert_double_eq_tol(cost.seconds, 1 / gemms[row].tflops + 0.01, 1e-6);
 }
 
@@ -127,7 +127,7 @@ static double traffic_of_two_runs(bool fused)
         ss_kernel_work one =
             kernel(sizes[i] > 0 ? SS_WORK_ELEMENTWISE : SS_WORK_GEMM, SS_FP16, 0, sizes[i] * GB);
         one.fused = fused;
-        seconds += ss_kernel_cost(&costs, &one, &fused_bytes).seconds;
+        seconds += ss_cost_of_kernel(&costs, &one, &fused_bytes).seconds;
     }
     return seconds * 800;
 }
