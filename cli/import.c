@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "common/model/build.h"
 
 static ss_status import(ss_cli *cli, ss_error *err)
 {

@@ -30,7 +30,7 @@ ss_status ss_persist_create(ss_arena *arena, const ss_plan *plan, const char *fo
     *persist = (ss_persist){.plan = plan, .peers = peers, .folder = {.lock = SS_NONE}};
     if (folder)
         persist->folder = ss_folder_at(arena, folder);
-    const char *weights = plan->annotation->job->model.weights_path;
+    const char *weights = ss_trained_model(plan->annotation->job)->weights_path;
     if (weights) {
         ss_status status = ss_pretrained_open(arena, &persist->pretrained, weights,
                                               plan->annotation->model, peers, err);

@@ -6,7 +6,7 @@
 
 #include "common/base/json_writer.h"
 #include "common/base/size.h"
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 
 /* What one file holds of one tensor. */
 typedef struct item {

@@ -36,7 +36,7 @@ static bool is_same_place(const ss_aligner *a, const ss_fault *fault)
     int32_t called = name ? ss_model_find_module(model, name) : SS_NONE;
     if (fault->kind == SS_FAULT_MISSING_CLASS && failure->subject && fault->text)
         return ss_equal(failure->subject, fault->text + strspn(fault->text, " "));
-    return called == SS_NONE || fault->module == SS_NONE ||
+    return called == SS_NONE || fault->model != model || fault->module == SS_NONE ||
            ss_module_contains(model, called, fault->module) ||
            ss_module_contains(model, fault->module, called);
 }

@@ -38,7 +38,7 @@ static void list_unmeasured_hardware(ss_arena *arena, const ss_machine *machine,
 
 static bool has_measured_shape(const ss_job *job)
 {
-    const ss_node *type = ss_node_get(job->model.config, "model_type");
+    const ss_node *type = ss_node_get(ss_trained_model(job)->config, "model_type");
     return type && (ss_equal(type->text, "llama") || ss_equal(type->text, "gpt2"));
 }
 
@@ -54,7 +54,7 @@ static ss_dtype gemm_dtype(const ss_job *job)
 {
     if (job->train.autocast)
         return job->train.autocast;
-    return job->parallel.param_dtype ? job->parallel.param_dtype : job->model.dtype;
+    return job->parallel.param_dtype ? job->parallel.param_dtype : ss_trained_model(job)->dtype;
 }
 
 static void list_unmeasured_settings(ss_arena *arena, const ss_result *result, ss_strings *list)

@@ -240,7 +240,7 @@ void ss_word_faults(ss_arena *arena, ss_plan *plan)
         const ss_op *raise = &program->ops.at[program->ops.count - 1];
         ss_exception *exception = &plan->exceptions.at[raise->exception];
         exception->message = ss_fault_symptom(arena, plan, program);
-        wordings[fault->kind](&(raising){arena, plan->annotation->job, plan->annotation->model,
-                                         fault, raise->section, exception});
+        wordings[fault->kind](&(raising){arena, plan->annotation->job, fault->model, fault,
+                                         raise->section, exception});
     }
 }

@@ -10,7 +10,7 @@ bool ss_is_logits(const ss_plan *plan, const ss_op *op)
     if (op->alloc.use != SS_USE_ACTIVATIONS && op->alloc.use != SS_USE_TEMPORARIES)
         return false;
     if (ss_origin_of(plan, op)->phase == SS_PHASE_OPTIMIZER || ss_module_of(plan, op) == SS_NONE ||
-        !job->model.config)
+        !ss_trained_model(job)->config)
         return false;
     for (int32_t outer = ss_module_of(plan, op); outer != SS_NONE;
          outer = model->modules.at[outer].parent)
@@ -106,10 +106,11 @@ const char *ss_host_oom_reason(const ss_plan *plan, uint32_t section, const uint
                      "that keeps it.";
     if (job->parallel.cpu_offload && by_use[SS_USE_GRADIENTS])
         return "With cpu_offload the shards, gradients and optimizer state live in host memory.";
-    if (job->model.init == SS_INIT_ALL_RANKS)
+    if (ss_trained_model(job)->init == SS_INIT_ALL_RANKS)
         return "Every rank holds the whole model in host memory before it is wrapped, so more "
                "nodes do not help.";
-    if (job->model.init == SS_INIT_LOCAL_RANK0 && job->model.zeroed_placeholders)
+    if (ss_trained_model(job)->init == SS_INIT_LOCAL_RANK0 &&
+        ss_trained_model(job)->zeroed_placeholders)
         return "One rank a node reads the weights, but the others allocate them with torch.zeros, "
                "which takes a whole model of host memory each.";
     return "The rank that reads the weights holds the whole model in host memory.";

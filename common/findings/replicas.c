@@ -1,14 +1,14 @@
 /* Ranks that should hold equal weights and do not. PyTorch says nothing of it. */
 #include "common/findings/cause.h"
 #include "common/findings/words.h"
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 
 /* The rank whose values `rank` has once the model is wrapped. */
 static uint32_t source_of(const ss_plan *plan, uint32_t rank)
 {
     const ss_job *job = plan->annotation->job;
     if (job->parallel.api == SS_FSDP2)
-        return job->model.init == SS_INIT_ALL_RANKS ? rank : 0;
+        return ss_trained_model(job)->init == SS_INIT_ALL_RANKS ? rank : 0;
     if (job->parallel.api == SS_FSDP1 && !job->parallel.sync_module_states)
         return rank;
     uint32_t first = ss_comm_members(plan->annotation->shards, rank)[0];
@@ -34,8 +34,10 @@ typedef struct holders {
 static holders first_holders(ss_arena *arena, const ss_job *job)
 {
     holders found = {0};
-    uint32_t spacing = job->model.init == SS_INIT_RANK0 ? job->world_size : job->ranks_per_node;
-    if (job->model.init == SS_INIT_ALL_RANKS || job->model.init == SS_INIT_META)
+    uint32_t spacing =
+        ss_trained_model(job)->init == SS_INIT_RANK0 ? job->world_size : job->ranks_per_node;
+    if (ss_trained_model(job)->init == SS_INIT_ALL_RANKS ||
+        ss_trained_model(job)->init == SS_INIT_META)
         ss_ranks_add(arena, &found.ranks, 0, job->world_size - 1);
     else
         for (uint32_t rank = 0; rank < job->world_size; rank += spacing)
@@ -70,7 +72,8 @@ static void take_load(ss_arena *arena, const ss_plan *plan, holders *h, uint32_t
 
 static const char *unsynchronised_cause(ss_arena *arena, const ss_job *job)
 {
-    const char *reader = job->model.init == SS_INIT_RANK0 ? "rank 0" : "one rank a node";
+    const char *reader =
+        ss_trained_model(job)->init == SS_INIT_RANK0 ? "rank 0" : "one rank a node";
     if (!job->parallel.sync_module_states)
         return ss_format(arena,
                          "Only %s builds the model with real values, and without "

@@ -191,7 +191,7 @@ static const char *flat_shard_line(const ss_fault *fault)
 
 static const char *mixed_dtypes_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
 {
-    const ss_tensor *tensors = plan->annotation->model->parameters.at;
+    const ss_tensor *tensors = fault->model->parameters.at;
     const char *first = ss_dtype_torch_name(tensors[ss_min(fault->parameter, fault->other)].dtype);
     const char *second = ss_dtype_torch_name(tensors[ss_max(fault->parameter, fault->other)].dtype);
     if (plan->annotation->job->parallel.api == SS_FSDP2)
@@ -206,14 +206,14 @@ static const char *split_tie_line(ss_arena *arena, const ss_plan *plan, const ss
 {
     const ss_parallel *parallel = &plan->annotation->job->parallel;
     if (parallel->api == SS_FSDP1 && parallel->param_dtype &&
-        parallel->param_dtype != plan->annotation->model->parameters.at[fault->parameter].dtype)
+        parallel->param_dtype != fault->model->parameters.at[fault->parameter].dtype)
         return "RuntimeError: expected m1 and m2 to have the same dtype";
     if (parallel->api == SS_FSDP1)
         return "RuntimeError: Cannot writeback when the gradient shape changes";
     return ss_format(arena,
                      "ValueError: Parameter '%s' is shared with a parameter already managed by "
                      "another FSDP group.",
-                     plan->annotation->model->parameters.at[fault->parameter].name);
+                     fault->model->parameters.at[fault->parameter].name);
 }
 
 static const char *nothing_trains_line(const ss_plan *plan, const ss_program *program)

@@ -26,17 +26,17 @@ static const ss_action *timed_step(const ss_result *result)
 
 /* Forward and backward, in forwards. A GEMM is repeated for each factor that needs a gradient,
  * so a frozen layer costs less. `learns` is by value. */
-static int count_passes(const ss_model *model, const ss_step *step, bool *learns)
+static int count_passes(const ss_model *model, const ss_graph_node *node, bool *learns)
 {
-    bool matrix_learns = step->weight_count ? model->parameters.at[step->weights[0]].trainable
-                                            : step->input_count > 1 && learns[step->inputs[1]];
-    for (int i = 0; i < step->input_count; i++)
-        learns[step->output] |= learns[step->inputs[i]];
-    for (int i = 0; i < step->weight_count; i++)
-        learns[step->output] |= model->parameters.at[step->weights[i]].trainable;
-    if (step->work == SS_WORK_ATTENTION)
-        return learns[step->output] ? ATTENTION_PASSES : 1;
-    return 1 + (step->input_count && learns[step->inputs[0]]) + matrix_learns;
+    bool matrix_learns = node->weight_count ? model->parameters.at[node->weights[0]].trainable
+                                            : node->input_count > 1 && learns[node->inputs[1]];
+    for (int i = 0; i < node->input_count; i++)
+        learns[node->output] |= learns[node->inputs[i]];
+    for (int i = 0; i < node->weight_count; i++)
+        learns[node->output] |= model->parameters.at[node->weights[i]].trainable;
+    if (node->work == SS_WORK_ATTENTION)
+        return learns[node->output] ? ATTENTION_PASSES : 1;
+    return 1 + (node->input_count && learns[node->inputs[0]]) + matrix_learns;
 }
 
 /* One micro-batch's GEMMs and attention, at the GPU's peak for their dtypes. */
@@ -45,11 +45,11 @@ static double ideal_seconds(const ss_model *model, const ss_gpu *gpu)
     ss_arena *scratch = ss_arena_create();
     bool *learns = SS_NEW(scratch, bool, model->graph.values.count);
     double seconds = 0;
-    SS_EACH (step, model->graph.steps) {
-        if (step->kind != SS_STEP_OP)
+    SS_EACH (node, model->graph.nodes) {
+        if (node->kind != SS_GRAPH_OP)
             continue;
-        bool is_half = ss_uses_tensor_cores(gpu, model->graph.values.at[step->output].dtype);
-        seconds += count_passes(model, step, learns) * step->flops /
+        bool is_half = ss_uses_tensor_cores(gpu, model->graph.values.at[node->output].dtype);
+        seconds += count_passes(model, node, learns) * node->flops /
                    (is_half ? gpu->half_flops : gpu->fp32_flops);
     }
     ss_arena_free(scratch);

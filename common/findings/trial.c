@@ -1,6 +1,6 @@
 #include "common/findings/trial.h"
 
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 
 uint64_t ss_global_batch(const ss_job *job)
 {

@@ -25,7 +25,7 @@ static void offer_meta_elsewhere(ss_advice *advice)
 
 static void advise_on_loading(ss_advice *advice)
 {
-    const ss_model_spec *model = &advice->job->model;
+    const ss_model_spec *model = ss_trained_model(advice->job);
     if (model->init == SS_INIT_ALL_RANKS)
         offer_one_reader(advice);
     if (model->init == SS_INIT_LOCAL_RANK0 && model->zeroed_placeholders) {

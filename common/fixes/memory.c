@@ -1,6 +1,6 @@
 /* Remedies for a GPU that runs out of memory, from the cheapest to the dearest. */
 #include "common/fixes/remedy.h"
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 
 #define FRAGMENTED_DIVISOR 8 /* of reserved memory lies in pieces too small */
 
@@ -104,7 +104,7 @@ void ss_offer_table_units(ss_advice *advice)
 
 static void offer_fused_loss(ss_advice *advice)
 {
-    if (advice->job->train.fused_loss || !advice->job->model.config)
+    if (advice->job->train.fused_loss || !ss_trained_model(advice->job)->config)
         return;
     ss_offer(advice, "loss", "use a fused or chunked loss, which never holds all the logits");
     ss_set(advice, "train.loss", "fused");
@@ -115,7 +115,7 @@ static void offer_fewer_activations(ss_advice *advice)
     const ss_train *train = &advice->job->train;
     /* sdpa cannot cap Gemma 2's scores, so it would train another model. */
     bool caps_scores =
-        ss_node_spells(ss_node_get(advice->job->model.config, "model_type"), "gemma2");
+        ss_node_spells(ss_node_get(ss_trained_model(advice->job)->config, "model_type"), "gemma2");
     if (train->eager_attention && !caps_scores) {
         ss_offer(advice, "attention", "use attn_implementation=\"sdpa\"");
         ss_set(advice, "train.attention", "sdpa");

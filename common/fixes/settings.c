@@ -45,7 +45,7 @@ static void advise_on_mixed_trainable(ss_advice *advice, const ss_fault *fault)
 
 static void advise_on_mixed_dtypes(ss_advice *advice, const ss_fault *fault)
 {
-    const ss_model_spec *spec = &advice->job->model;
+    const ss_model_spec *spec = ss_trained_model(advice->job);
     const ss_tensor *odd = &advice->model->parameters.at[fault->parameter];
     if (odd->dtype == spec->dtype)
         odd = &advice->model->parameters.at[fault->other];
@@ -98,6 +98,8 @@ static void advise_on_access(ss_advice *advice, const ss_fault *fault)
 
 static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
 {
+    if (fault->model != advice->model) /* a scenario's keys speak of the trained model */
+        return;
     switch (fault->kind) {
     case SS_FAULT_STALE_VIEW:
     case SS_FAULT_FREED_STORAGE:

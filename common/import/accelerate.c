@@ -14,33 +14,35 @@ static bool is_computed(const ss_node *number)
 
 ss_status ss_read_launch_size(ss_import *import)
 {
-    const ss_node *files[] = {import->files[SS_FILE_ACCELERATE], import->files[SS_FILE_TRAINER]};
-    const ss_node *type = ss_entry(files[0], "distributed_type");
-    const ss_node *per_node = ss_entry(files[1], "nproc_per_node");
+    const ss_node *files[] = {import->files[SS_CONFIG_ACCELERATE],
+                              import->files[SS_CONFIG_TRAINER]};
+    const ss_node *type = ss_given_entry(files[0], "distributed_type");
+    const ss_node *per_node = ss_given_entry(files[1], "nproc_per_node");
 
     for (size_t i = 0; i < SS_COUNT(files); i++) {
-        const ss_node *processes = ss_entry(files[i], "num_processes");
+        const ss_node *processes = ss_given_entry(files[i], "num_processes");
         /* -1 leaves the number to a flag. */
         if (!ss_node_spells(processes, "-1"))
             SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, processes));
-        SS_TRY(ss_setting_take(import, SS_SET_MACHINES, ss_entry(files[i], "num_machines")));
+        SS_TRY(ss_setting_take(import, SS_SET_MACHINES, ss_given_entry(files[i], "num_machines")));
     }
     if (type && !ss_is_on(type) && !import->arguments->gpus) {
-        if (ss_value_of(import, SS_SET_PROCESSES) > 1)
+        if (ss_setting_value(import, SS_SET_PROCESSES) > 1)
             ss_import_ignore(import, import->settings[SS_SET_PROCESSES].node,
                              "distributed_type is NO, so one process runs");
         ss_setting_derive(import, SS_SET_PROCESSES, 1, type);
         ss_setting_derive(import, SS_SET_MACHINES, 1, type);
     }
     /* Scripts often compute torchrun's numbers, and then --gpus has to give them. */
-    const ss_node *nodes = ss_entry(files[1], "nnodes");
+    const ss_node *nodes = ss_given_entry(files[1], "nnodes");
     if (!per_node || (import->arguments->gpus && (is_computed(per_node) || is_computed(nodes))))
         return SS_OK;
     SS_TRY(ss_setting_take(import, SS_SET_MACHINES, nodes));
     if (!import->settings[SS_SET_MACHINES].node)
         ss_setting_derive(import, SS_SET_MACHINES, 1, per_node);
     SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, per_node));
-    import->settings[SS_SET_PROCESSES].value *= ss_max(1, ss_value_of(import, SS_SET_MACHINES));
+    import->settings[SS_SET_PROCESSES].value *=
+        ss_max(1, ss_setting_value(import, SS_SET_MACHINES));
     return SS_OK;
 }
 
@@ -67,8 +69,8 @@ static void check_sync(ss_import *import)
 {
     const ss_node *sync = import->settings[SS_SET_SYNC_STATES].node;
 
-    if (!sync || sync->quoted || ss_value_of(import, SS_SET_SYNC_STATES) ||
-        !ss_value_of(import, SS_SET_EFFICIENT_LOADING))
+    if (!sync || sync->quoted || ss_setting_value(import, SS_SET_SYNC_STATES) ||
+        !ss_setting_value(import, SS_SET_EFFICIENT_LOADING))
         return;
     ss_import_reject(import,
                      ss_format(import->arena,
@@ -86,7 +88,7 @@ static void check_class_list(ss_import *import)
     const ss_node *classes = import->settings[SS_SET_CLASSES].node;
 
     if (!classes || classes->kind != SS_NODE_LIST ||
-        ss_value_of(import, SS_SET_POLICY) != SS_WRAP_CLASSES)
+        ss_setting_value(import, SS_SET_POLICY) != SS_WRAP_CLASSES)
         return;
     ss_import_reject(
         import,
@@ -109,7 +111,7 @@ static ss_status read_fsdp_config(ss_import *import, const ss_node *config)
     ss_setting_reset(import, SS_SET_EFFICIENT_LOADING, true, SS_LAUNCHER);
     for (ss_setting_id id = 0; id < SS_FSDP_SETTINGS; id++) {
         bool is_read = id != SS_SET_LIMIT_GATHERS && id != SS_SET_FINAL_STATE_DICT &&
-                       (id != SS_SET_RESHARD || ss_value_of(import, SS_SET_VERSION) == 2);
+                       (id != SS_SET_RESHARD || ss_setting_value(import, SS_SET_VERSION) == 2);
         if (is_read)
             SS_TRY(ss_setting_take_fsdp(import, id, config));
     }
@@ -125,31 +127,32 @@ ss_status ss_read_mesh(ss_import *import, const ss_node *parallelism_config)
     for (size_t i = 0; i < SS_COUNT(sizes); i++) {
         const char *key = ss_setting_key(sizes[i]);
         const char *prefixed = ss_format(import->arena, "parallelism_config_%s", key);
-        SS_TRY(ss_setting_take(import, sizes[i], ss_entry(parallelism_config, key)));
-        SS_TRY(ss_setting_take(import, sizes[i], ss_entry(parallelism_config, prefixed)));
+        SS_TRY(ss_setting_take(import, sizes[i], ss_given_entry(parallelism_config, key)));
+        SS_TRY(ss_setting_take(import, sizes[i], ss_given_entry(parallelism_config, prefixed)));
     }
     return SS_OK;
 }
 
 ss_status ss_read_accelerate(ss_import *import)
 {
-    const ss_node *file = import->files[SS_FILE_ACCELERATE];
-    const ss_node *type = ss_entry(file, "distributed_type");
-    const ss_node *compiler = ss_entry(ss_entry(file, "dynamo_config"), "dynamo_backend");
+    const ss_node *file = import->files[SS_CONFIG_ACCELERATE];
+    const ss_node *type = ss_given_entry(file, "distributed_type");
+    const ss_node *compiler =
+        ss_given_entry(ss_given_entry(file, "dynamo_config"), "dynamo_backend");
 
     take_plugin_defaults(import);
     if (!file)
         return SS_OK;
     ss_setting_derive(import, SS_SET_FSDP, ss_node_spells(type, "FSDP"), type);
     /* Older files have fp16 and dynamo_backend at the top. */
-    if (ss_is_on(ss_entry(file, "fp16")))
-        ss_setting_derive(import, SS_SET_PRECISION, SS_FP16, ss_entry(file, "fp16"));
-    SS_TRY(ss_setting_take(import, SS_SET_PRECISION, ss_entry(file, "mixed_precision")));
-    compiler = compiler ? compiler : ss_entry(file, "dynamo_backend");
+    if (ss_is_on(ss_given_entry(file, "fp16")))
+        ss_setting_derive(import, SS_SET_PRECISION, SS_FP16, ss_given_entry(file, "fp16"));
+    SS_TRY(ss_setting_take(import, SS_SET_PRECISION, ss_given_entry(file, "mixed_precision")));
+    compiler = compiler ? compiler : ss_given_entry(file, "dynamo_backend");
     if (compiler)
         ss_setting_derive(import, SS_SET_COMPILE, ss_is_on(compiler), compiler);
-    SS_TRY(ss_read_mesh(import, ss_entry(file, "parallelism_config")));
-    if (!ss_value_of(import, SS_SET_FSDP))
+    SS_TRY(ss_read_mesh(import, ss_given_entry(file, "parallelism_config")));
+    if (!ss_setting_value(import, SS_SET_FSDP))
         return SS_OK;
-    return read_fsdp_config(import, ss_entry(file, "fsdp_config"));
+    return read_fsdp_config(import, ss_given_entry(file, "fsdp_config"));
 }

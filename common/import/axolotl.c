@@ -11,21 +11,21 @@ static ss_status read_fsdp(ss_import *import, const ss_node *file)
     static const ss_setting_id exported[] = {SS_SET_FSDP_CHECKPOINTING, SS_SET_OFFLOAD,
                                              SS_SET_STATE_DICT,         SS_SET_POLICY,
                                              SS_SET_FINAL_STATE_DICT,   SS_SET_CLASSES};
-    const ss_node *config = import->files[SS_FILE_FSDP_CONFIG];
-    const ss_node *fsdp = ss_entry(file, "fsdp");
+    const ss_node *config = import->files[SS_CONFIG_FSDP];
+    const ss_node *fsdp = ss_given_entry(file, "fsdp");
 
     if (!config && !ss_is_on(fsdp)) {
-        if (!import->files[SS_FILE_ACCELERATE])
+        if (!import->files[SS_CONFIG_ACCELERATE])
             ss_setting_reset(import, SS_SET_FSDP, false, SS_AXOLOTL);
         return SS_OK;
     }
     SS_TRY(ss_setting_take_fsdp(import, SS_SET_VERSION, config));
-    SS_TRY(ss_setting_take(import, SS_SET_VERSION, ss_entry(file, "fsdp_version")));
+    SS_TRY(ss_setting_take(import, SS_SET_VERSION, ss_given_entry(file, "fsdp_version")));
     for (size_t i = 0; i < SS_COUNT(exported); i++)
         if (ss_is_on(ss_fsdp_entry(config, ss_setting_key(exported[i]))))
             SS_TRY(ss_setting_take_fsdp(import, exported[i], config));
     /* The releases of axolotl that have FSDP1 run on a Trainer of the old kind. */
-    bool is_new = ss_value_of(import, SS_SET_VERSION) == 2 &&
+    bool is_new = ss_setting_value(import, SS_SET_VERSION) == 2 &&
                   ss_import_holds(import, SS_HF_TRAINER_MAKES_PLUGIN);
     return ss_read_trainer_fsdp(import, ss_is_on(fsdp) ? fsdp : NULL,
                                 is_new ? SS_OWNER_NEW_TRAINER : SS_OWNER_OLD_TRAINER);
@@ -42,11 +42,11 @@ static void set_precision(ss_import *import, ss_dtype compute, ss_dtype load, co
 
 static ss_status read_precision(ss_import *import, const ss_node *file)
 {
-    const ss_node *bf16 = ss_entry(file, "bf16");
-    const ss_node *fp16 = ss_entry(file, "fp16");
+    const ss_node *bf16 = ss_given_entry(file, "bf16");
+    const ss_node *fp16 = ss_given_entry(file, "fp16");
     bool is_auto = !bf16 || ss_node_spells(bf16, "auto");
     bool has_bf16 = import->probe->cluster.gpu->has_bf16 && !ss_is_on(fp16);
-    bool has_fp16 = is_auto && !ss_is_on(ss_entry(file, "float16"));
+    bool has_fp16 = is_auto && !ss_is_on(ss_given_entry(file, "float16"));
 
     SS_TRY(ss_node_bool(is_auto ? NULL : bf16, &has_bf16, import->err));
     SS_TRY(ss_node_bool(fp16, &has_fp16, import->err));
@@ -54,26 +54,27 @@ static ss_status read_precision(ss_import *import, const ss_node *file)
         set_precision(import, SS_BF16, SS_BF16, bf16);
     else if (has_fp16)
         set_precision(import, SS_FP16, SS_FP16, fp16 ? fp16 : bf16);
-    else if (ss_is_on(ss_entry(file, "bfloat16")))
-        set_precision(import, SS_NO_DTYPE, SS_BF16, ss_entry(file, "bfloat16"));
-    else if (ss_is_on(ss_entry(file, "float16")))
-        set_precision(import, SS_NO_DTYPE, SS_FP16, ss_entry(file, "float16"));
+    else if (ss_is_on(ss_given_entry(file, "bfloat16")))
+        set_precision(import, SS_NO_DTYPE, SS_BF16, ss_given_entry(file, "bfloat16"));
+    else if (ss_is_on(ss_given_entry(file, "float16")))
+        set_precision(import, SS_NO_DTYPE, SS_FP16, ss_given_entry(file, "float16"));
     else
         set_precision(import, SS_NO_DTYPE, SS_FP32, bf16);
-    if (ss_is_on(ss_entry(file, "fp8")))
-        ss_setting_derive(import, SS_SET_PRECISION, SS_BF16, ss_entry(file, "fp8"));
+    if (ss_is_on(ss_given_entry(file, "fp8")))
+        ss_setting_derive(import, SS_SET_PRECISION, SS_BF16, ss_given_entry(file, "fp8"));
     return SS_OK;
 }
 
 static ss_status read_adapters(ss_import *import, const ss_node *file)
 {
-    const ss_node *all_linear = ss_entry(file, "lora_target_linear");
+    const ss_node *all_linear = ss_given_entry(file, "lora_target_linear");
 
-    if (!ss_is_on(ss_entry(file, "adapter")))
+    if (!ss_is_on(ss_given_entry(file, "adapter")))
         return SS_OK;
     ss_setting_reset(import, SS_SET_LORA_RANK, PEFT_LORA_RANK, "peft");
-    SS_TRY(ss_setting_take(import, SS_SET_LORA_RANK, ss_entry(file, "lora_r")));
-    SS_TRY(ss_setting_take(import, SS_SET_LORA_TARGETS, ss_entry(file, "lora_target_modules")));
+    SS_TRY(ss_setting_take(import, SS_SET_LORA_RANK, ss_given_entry(file, "lora_r")));
+    SS_TRY(
+        ss_setting_take(import, SS_SET_LORA_TARGETS, ss_given_entry(file, "lora_target_modules")));
     if (ss_is_on(all_linear))
         ss_setting_derive(import, SS_SET_LORA_TARGETS, true, all_linear);
     return SS_OK;
@@ -88,13 +89,14 @@ static ss_status read_kernels(ss_import *import, const ss_node *file)
                     {"liger_glu_activation", SS_SET_TUNED_KERNELS},
                     {"liger_fused_linear_cross_entropy", SS_SET_FUSED_LOSS},
                     {"cut_cross_entropy", SS_SET_FUSED_LOSS}};
-    const ss_node *plugins = ss_entry(file, "plugins");
+    const ss_node *plugins = ss_given_entry(file, "plugins");
 
     for (size_t i = 0; plugins && i < plugins->items.count; i++) {
         const ss_node *plugin = plugins->items.at[i];
         const char *name = "";
         SS_TRY(ss_node_string(plugin, &name, import->err));
-        if (ss_ends_with(name, "CutCrossEntropyPlugin") && !ss_entry(file, "cut_cross_entropy"))
+        if (ss_ends_with(name, "CutCrossEntropyPlugin") &&
+            !ss_given_entry(file, "cut_cross_entropy"))
             ss_setting_derive(import, SS_SET_FUSED_LOSS, true, plugins);
         else if (!ss_ends_with(name, "CutCrossEntropyPlugin") && !ss_ends_with(name, "LigerPlugin"))
             return ss_node_refuse(plugin, import->err,
@@ -102,24 +104,24 @@ static ss_status read_kernels(ss_import *import, const ss_node *file)
                                   "modelled; remove it");
     }
     for (size_t i = 0; i < SS_COUNT(switches); i++)
-        if (ss_is_on(ss_entry(file, switches[i].key)))
-            SS_TRY(ss_setting_take(import, switches[i].id, ss_entry(file, switches[i].key)));
+        if (ss_is_on(ss_given_entry(file, switches[i].key)))
+            SS_TRY(ss_setting_take(import, switches[i].id, ss_given_entry(file, switches[i].key)));
     return SS_OK;
 }
 
 static ss_status read_batches(ss_import *import, const ss_node *file)
 {
-    const ss_node *whole = ss_entry(file, "batch_size");
+    const ss_node *whole = ss_given_entry(file, "batch_size");
     uint64_t samples = 0;
 
     ss_setting_reset(import, SS_SET_BATCH, 1, SS_AXOLOTL);
     ss_setting_reset(import, SS_SET_SEQ_LEN, AXOLOTL_SEQ_LEN, SS_AXOLOTL);
-    SS_TRY(ss_setting_take(import, SS_SET_BATCH, ss_entry(file, "micro_batch_size")));
-    SS_TRY(ss_setting_take(import, SS_SET_SEQ_LEN, ss_entry(file, "sequence_len")));
+    SS_TRY(ss_setting_take(import, SS_SET_BATCH, ss_given_entry(file, "micro_batch_size")));
+    SS_TRY(ss_setting_take(import, SS_SET_SEQ_LEN, ss_given_entry(file, "sequence_len")));
     SS_TRY(ss_node_count(whole, 1, SS_MAX_ACCUMULATE, &samples, import->err));
     if (whole && !import->settings[SS_SET_ACCUMULATE].node)
         ss_setting_derive(import, SS_SET_ACCUMULATE,
-                          ss_max(1, samples / ss_value_of(import, SS_SET_BATCH)), whole);
+                          ss_max(1, samples / ss_setting_value(import, SS_SET_BATCH)), whole);
     return SS_OK;
 }
 
@@ -127,9 +129,9 @@ static void check_optimizer(ss_import *import, const ss_node *optimizer)
 {
     bool is_bitsandbytes =
         ss_node_spells(optimizer, "adamw_8bit") || ss_node_spells(optimizer, "adamw_bnb_8bit");
-    bool is_offloaded = ss_uses_fsdp(import, 1) && ss_value_of(import, SS_SET_OFFLOAD);
+    bool is_offloaded = ss_uses_fsdp(import, 1) && ss_setting_value(import, SS_SET_OFFLOAD);
 
-    if (ss_value_of(import, SS_SET_OPTIMIZER) != SS_ADAMW_8BIT ||
+    if (ss_setting_value(import, SS_SET_OPTIMIZER) != SS_ADAMW_8BIT ||
         !(is_offloaded || (is_bitsandbytes && ss_uses_fsdp(import, 2))))
         return;
     ss_optimizer instead = is_offloaded ? SS_ADAMW : SS_ADAMW_8BIT;
@@ -144,17 +146,17 @@ static void check_optimizer(ss_import *import, const ss_node *optimizer)
 
 ss_status ss_read_axolotl(ss_import *import)
 {
-    const ss_node *file = import->files[SS_FILE_AXOLOTL];
+    const ss_node *file = import->files[SS_CONFIG_AXOLOTL];
 
     SS_TRY(ss_read_shared_arguments(import, file));
     ss_setting_reset(import, SS_SET_OPTIMIZER, SS_ADAMW_FUSED, SS_AXOLOTL);
-    SS_TRY(ss_setting_take(import, SS_SET_OPTIMIZER, ss_entry(file, "optimizer")));
+    SS_TRY(ss_setting_take(import, SS_SET_OPTIMIZER, ss_given_entry(file, "optimizer")));
     SS_TRY(read_batches(import, file));
     SS_TRY(read_precision(import, file));
     SS_TRY(read_adapters(import, file));
     SS_TRY(read_kernels(import, file));
     SS_TRY(ss_read_mesh(import, file));
     SS_TRY(read_fsdp(import, file));
-    check_optimizer(import, ss_entry(file, "optimizer"));
+    check_optimizer(import, ss_given_entry(file, "optimizer"));
     return SS_OK;
 }

@@ -1,8 +1,8 @@
-/* From a number of GPUs to nodes. */
+#include "common/import/cluster.h"
+
 #include <inttypes.h>
 
 #include "common/base/size.h"
-#include "common/import/describe.h"
 
 static ss_node *argument(ss_import *import, const char *name, const char *text)
 {
@@ -22,7 +22,8 @@ static ss_status read_scenario_size(ss_import *import)
     SS_TRY(ss_setting_take(import, SS_SET_PROCESSES, per_node));
     if (per_node && !import->settings[SS_SET_MACHINES].node)
         ss_setting_derive(import, SS_SET_MACHINES, 1, per_node);
-    import->settings[SS_SET_PROCESSES].value *= ss_max(1, ss_value_of(import, SS_SET_MACHINES));
+    import->settings[SS_SET_PROCESSES].value *=
+        ss_max(1, ss_setting_value(import, SS_SET_MACHINES));
     return SS_OK;
 }
 
@@ -50,8 +51,8 @@ static void spread(ss_import *import, uint64_t gpus, uint64_t most)
 
 static ss_status describe_size(ss_import *import)
 {
-    const ss_setting machines = import->settings[SS_SET_MACHINES];
-    uint64_t written = ss_value_of(import, SS_SET_PROCESSES);
+    const ss_library_setting machines = import->settings[SS_SET_MACHINES];
+    uint64_t written = ss_setting_value(import, SS_SET_PROCESSES);
     const char *given = import->arguments->gpus;
 
     SS_TRY(ss_setting_take(import, SS_SET_PROCESSES,
@@ -59,7 +60,7 @@ static ss_status describe_size(ss_import *import)
     if (!given && !written)
         ss_setting_reset(import, SS_SET_PROCESSES, SS_USUAL_NODE_GPUS * ss_max(1, machines.value),
                          SS_SHARDSIM);
-    uint64_t gpus = ss_value_of(import, SS_SET_PROCESSES);
+    uint64_t gpus = ss_setting_value(import, SS_SET_PROCESSES);
     if (!machines.node || (given && gpus != written && machines.value == 1))
         spread(import, gpus, SS_USUAL_NODE_GPUS);
     else if (given && written && gpus != written)
@@ -84,7 +85,7 @@ ss_status ss_describe_cluster(ss_import *import)
         return SS_OK;
     if (arguments->gpu) {
         ss_put_node(import, "cluster.gpu", argument(import, "--gpu", arguments->gpu));
-        SS_PUSH(import->arena, import->comments, (ss_note){"cluster.gpu", "--gpu"});
+        SS_PUSH(import->arena, import->comments, (ss_import_note){"cluster.gpu", "--gpu"});
     }
     if (arguments->scenario && !arguments->gpus)
         return SS_OK;

@@ -4,30 +4,31 @@
 
 #include "common/base/json_writer.h"
 #include "common/base/size.h"
+#include "common/import/wrap.h"
 
 #define GUESSED_SEQ_LEN 512
 
 /* A flag or a number that a scenario takes as it is. */
 static void copy(ss_import *import, const char *key, ss_setting_id id)
 {
-    ss_put_setting(import, key, ss_setting_spelling(import->arena, id, ss_value_of(import, id)),
-                   id);
+    ss_put_setting(import, key,
+                   ss_setting_spelling(import->arena, id, ss_setting_value(import, id)), id);
 }
 
 static void choose(ss_import *import, const char *key, ss_setting_id id, const char *when_true,
                    const char *otherwise)
 {
-    ss_put_setting(import, key, ss_value_of(import, id) ? when_true : otherwise, id);
+    ss_put_setting(import, key, ss_setting_value(import, id) ? when_true : otherwise, id);
 }
 
 static ss_status describe_dtype(ss_import *import)
 {
-    const ss_node *config = import->probe->model.config;
-    const ss_node *stored = ss_entry(config, "dtype");
+    const ss_node *config = ss_trained_model(import->probe)->config;
+    const ss_node *stored = ss_given_entry(config, "dtype");
     const char *release = import->probe->releases.transformers.text;
-    const ss_setting *dtype = &import->settings[SS_SET_LOAD_DTYPE];
+    const ss_library_setting *dtype = &import->settings[SS_SET_LOAD_DTYPE];
 
-    stored = stored ? stored : ss_entry(config, "torch_dtype");
+    stored = stored ? stored : ss_given_entry(config, "torch_dtype");
     if (!dtype->value && stored && ss_import_holds(import, SS_HF_LOADS_STORED_DTYPE)) {
         SS_TRY(ss_setting_take(import, SS_SET_LOAD_DTYPE, stored));
         if (!ss_is_overridden(import, "model.dtype"))
@@ -50,10 +51,10 @@ static ss_status describe_dtype(ss_import *import)
 
 static void describe_adapters(ss_import *import)
 {
-    const ss_setting *targets = &import->settings[SS_SET_LORA_TARGETS];
+    const ss_library_setting *targets = &import->settings[SS_SET_LORA_TARGETS];
     ss_strings names = {0};
 
-    if (!ss_value_of(import, SS_SET_LORA_RANK))
+    if (!ss_setting_value(import, SS_SET_LORA_RANK))
         return;
     copy(import, "model.lora.r", SS_SET_LORA_RANK);
     if (targets->node && !targets->value)
@@ -71,12 +72,12 @@ static void describe_adapters(ss_import *import)
 
 static void describe_mesh(ss_import *import)
 {
-    uint64_t replicas = ss_value_of(import, SS_SET_REPLICAS);
+    uint64_t replicas = ss_setting_value(import, SS_SET_REPLICAS);
 
     if (replicas > 1) {
         ss_put_setting(import, "parallel.strategy", "hybrid_shard", SS_SET_REPLICAS);
         ss_put(import, "parallel.shard_size",
-               ss_format(import->arena, "%" PRIu64, ss_value_of(import, SS_SET_SHARDS)),
+               ss_format(import->arena, "%" PRIu64, ss_setting_value(import, SS_SET_SHARDS)),
                import->settings[SS_SET_SHARDS].node);
         ss_credit(import, "parallel.shard_size", SS_SET_SHARDS);
     } else {
@@ -91,13 +92,13 @@ static void describe_fsdp1(ss_import *import)
         [SS_PREFETCH_PRE] = "pre", [SS_PREFETCH_POST] = "post", [SS_PREFETCH_NONE] = "none"};
 
     ss_put_setting(import, "parallel.strategy",
-                   ss_strategy_name((ss_strategy)ss_value_of(import, SS_SET_STRATEGY)),
+                   ss_strategy_name((ss_strategy)ss_setting_value(import, SS_SET_STRATEGY)),
                    SS_SET_STRATEGY);
     copy(import, "parallel.use_orig_params", SS_SET_ORIG_PARAMS);
     copy(import, "parallel.sync_module_states", SS_SET_SYNC_STATES);
     copy(import, "parallel.forward_prefetch", SS_SET_FORWARD_PREFETCH);
     ss_put_setting(import, "parallel.backward_prefetch",
-                   prefetches[ss_value_of(import, SS_SET_BACKWARD_PREFETCH)],
+                   prefetches[ss_setting_value(import, SS_SET_BACKWARD_PREFETCH)],
                    SS_SET_BACKWARD_PREFETCH);
     copy(import, "parallel.limit_all_gathers", SS_SET_LIMIT_GATHERS);
     ss_put_assumed(import, "model.retie", "true",
@@ -109,7 +110,7 @@ static void describe_fsdp1(ss_import *import)
 
 static void describe_fsdp(ss_import *import)
 {
-    ss_dtype precision = (ss_dtype)ss_value_of(import, SS_SET_PRECISION);
+    ss_dtype precision = (ss_dtype)ss_setting_value(import, SS_SET_PRECISION);
     const char *name = ss_dtype_name(precision);
     bool is_fsdp2 = ss_uses_fsdp(import, 2);
 
@@ -123,7 +124,7 @@ static void describe_fsdp(ss_import *import)
     choose(import, "parallel.mixed_precision", SS_SET_PRECISION,
            ss_format(import->arena, "{param: %s, reduce: %s}", name, name), "none");
     copy(import, "parallel.cpu_offload", SS_SET_OFFLOAD);
-    if (is_fsdp2 && precision && ss_value_of(import, SS_SET_LOAD_DTYPE) > SS_FP32)
+    if (is_fsdp2 && precision && ss_setting_value(import, SS_SET_LOAD_DTYPE) > SS_FP32)
         ss_import_assume(import, "Under FSDP2 the 16-bit shards stay 16-bit: accelerate 1.13 "
                                  "announces an upcast to fp32, but drops its result.");
 }
@@ -140,12 +141,12 @@ static void describe_length(ss_import *import)
     static const char *const keys[] = {"max_position_embeddings", "n_positions"};
     uint64_t length = GUESSED_SEQ_LEN;
 
-    if (ss_value_of(import, SS_SET_SEQ_LEN)) {
+    if (ss_setting_value(import, SS_SET_SEQ_LEN)) {
         copy(import, "train.seq_len", SS_SET_SEQ_LEN);
         return;
     }
     for (size_t i = 0; i < SS_COUNT(keys); i++) {
-        const ss_node *node = ss_entry(import->probe->model.config, keys[i]);
+        const ss_node *node = ss_given_entry(ss_trained_model(import->probe)->config, keys[i]);
         uint64_t positions = 0;
         if (node && ss_setting_parse(SS_SET_SEQ_LEN, node, &positions))
             length = ss_min(length, positions);
@@ -159,16 +160,16 @@ static void describe_length(ss_import *import)
 
 static void describe_checkpointing(ss_import *import)
 {
-    bool has_fsdp = ss_value_of(import, SS_SET_FSDP);
-    bool by_model = ss_value_of(import, SS_SET_GRADIENT_CHECKPOINTING);
+    bool has_fsdp = ss_setting_value(import, SS_SET_FSDP);
+    bool by_model = ss_setting_value(import, SS_SET_GRADIENT_CHECKPOINTING);
 
     copy(import, "train.activation_checkpointing",
          has_fsdp && !by_model ? SS_SET_FSDP_CHECKPOINTING : SS_SET_GRADIENT_CHECKPOINTING);
     if (has_fsdp && by_model)
         ss_import_assume(import, "gradient_checkpointing is taken for FSDP's own checkpointing; "
                                  "the extra all-gathers that it may cost are not counted.");
-    else if (has_fsdp && ss_value_of(import, SS_SET_FSDP_CHECKPOINTING) &&
-             ss_value_of(import, SS_SET_POLICY) != SS_WRAP_CLASSES)
+    else if (has_fsdp && ss_setting_value(import, SS_SET_FSDP_CHECKPOINTING) &&
+             ss_setting_value(import, SS_SET_POLICY) != SS_WRAP_CLASSES)
         ss_import_assume(import, "Checkpointing recomputes each layer, whatever the wrap policy.");
 }
 
@@ -182,12 +183,12 @@ static void describe_training(ss_import *import)
     copy(import, "train.accumulate", SS_SET_ACCUMULATE);
     choose(import, "train.no_sync", SS_SET_SYNC_EACH_BATCH, "false", "true");
     ss_put_setting(import, "train.optimizer",
-                   ss_optimizer_name((ss_optimizer)ss_value_of(import, SS_SET_OPTIMIZER)),
+                   ss_optimizer_name((ss_optimizer)ss_setting_value(import, SS_SET_OPTIMIZER)),
                    SS_SET_OPTIMIZER);
     copy(import, "train.clip_grad_norm", SS_SET_CLIP);
     describe_checkpointing(import);
     choose(import, "train.autocast", SS_SET_PRECISION,
-           ss_dtype_name((ss_dtype)ss_value_of(import, SS_SET_PRECISION)), "none");
+           ss_dtype_name((ss_dtype)ss_setting_value(import, SS_SET_PRECISION)), "none");
     copy(import, "train.compile", SS_SET_COMPILE);
     choose(import, "train.attention", SS_SET_EAGER, "eager", "sdpa");
     choose(import, "train.kernels", SS_SET_TUNED_KERNELS, "tuned", "hf");
@@ -202,7 +203,7 @@ static void describe_training(ss_import *import)
 
 static void add_save(const ss_import *import, ss_text *program, const char *action, uint64_t type)
 {
-    if (!ss_value_of(import, SS_SET_FSDP))
+    if (!ss_setting_value(import, SS_SET_FSDP))
         ss_text_printf(program, ", %s: {ranks: 0}", action);
     else if (type == SS_STATE_SHARDED)
         ss_text_printf(program, ", %s: {type: sharded, offload_to_cpu: true}", action);
@@ -215,12 +216,12 @@ static void add_save(const ss_import *import, ss_text *program, const char *acti
  * Trainer does only for a full state dict. */
 static void describe_program(ss_import *import)
 {
-    const ss_setting *final = &import->settings[SS_SET_FINAL_STATE_DICT];
-    uint64_t type = ss_value_of(import, SS_SET_STATE_DICT);
-    bool has_checkpoint = !ss_training_file(import) || ss_value_of(import, SS_SET_CHECKPOINTS);
+    const ss_library_setting *final = &import->settings[SS_SET_FINAL_STATE_DICT];
+    uint64_t type = ss_setting_value(import, SS_SET_STATE_DICT);
+    bool has_checkpoint = !ss_training_file(import) || ss_setting_value(import, SS_SET_CHECKPOINTS);
     bool saves_again = final->node ? !has_checkpoint || final->value != type
                                    : !has_checkpoint && type == SS_STATE_FULL;
-    bool saves_optimizer = has_checkpoint && !ss_value_of(import, SS_SET_SAVE_ONLY_MODEL);
+    bool saves_optimizer = has_checkpoint && !ss_setting_value(import, SS_SET_SAVE_ONLY_MODEL);
     ss_text program = {.arena = import->arena};
 
     ss_text_put(&program, "[step, step");
@@ -231,7 +232,7 @@ static void describe_program(ss_import *import)
     if (saves_again)
         add_save(import, &program, "save_model", final->node ? final->value : type);
     ss_text_put(&program, "]");
-    if (ss_value_of(import, SS_SET_FSDP))
+    if (ss_setting_value(import, SS_SET_FSDP))
         ss_credit(import, "program", SS_SET_STATE_DICT);
     ss_put_assumed(import, "program", ss_text_string(&program),
                    ss_format(import->arena, "The job takes two steps, and then saves %s.",
@@ -258,16 +259,17 @@ static void describe_plain_job(ss_import *import)
 /* The variables that a launch script sets. */
 static void describe_environment(ss_import *import)
 {
-    static const ss_note variables[] = {{"env.alloc_conf", "PYTORCH_ALLOC_CONF"},
-                                        {"env.alloc_conf", "PYTORCH_CUDA_ALLOC_CONF"},
-                                        {"env.debug", "TORCH_DISTRIBUTED_DEBUG"}};
+    static const ss_import_note variables[] = {{"env.alloc_conf", "PYTORCH_ALLOC_CONF"},
+                                               {"env.alloc_conf", "PYTORCH_CUDA_ALLOC_CONF"},
+                                               {"env.debug", "TORCH_DISTRIBUTED_DEBUG"}};
 
-    for (const ss_note *row = variables; row < variables + SS_COUNT(variables); row++) {
-        const ss_node *node = ss_entry(import->files[SS_FILE_TRAINER], row->text);
+    for (const ss_import_note *row = variables; row < variables + SS_COUNT(variables); row++) {
+        const ss_node *node = ss_given_entry(import->files[SS_CONFIG_TRAINER], row->text);
         if (!node)
             continue;
         ss_put_node(import, row->subject, ss_node_clone(import->arena, node));
-        SS_PUSH(import->arena, import->comments, (ss_note){row->subject, ss_cite(import, node)});
+        SS_PUSH(import->arena, import->comments,
+                (ss_import_note){row->subject, ss_cite(import, node)});
     }
 }
 
@@ -289,7 +291,7 @@ static void describe_objections(ss_import *import)
 
 ss_status ss_describe_imported_job(ss_import *import)
 {
-    ss_setting *timeout = &import->settings[SS_SET_TIMEOUT];
+    ss_library_setting *timeout = &import->settings[SS_SET_TIMEOUT];
 
     if (import->arguments->configs.count == 0) {
         describe_plain_job(import);
@@ -297,14 +299,14 @@ ss_status ss_describe_imported_job(ss_import *import)
     }
     ss_import_assume(import,
                      "The files are read as accelerate 1.13%s and transformers %s read them.",
-                     import->files[SS_FILE_AXOLOTL] ? ", axolotl 0.17" : "",
+                     import->files[SS_CONFIG_AXOLOTL] ? ", axolotl 0.17" : "",
                      import->probe->releases.transformers.text);
     SS_TRY(describe_dtype(import));
     describe_adapters(import);
     /* People write a huge timeout to mean none. */
     timeout->value = ss_min(timeout->value, SS_MAX_SECONDS);
     copy(import, "cluster.timeout", SS_SET_TIMEOUT);
-    if (ss_value_of(import, SS_SET_FSDP))
+    if (ss_setting_value(import, SS_SET_FSDP))
         describe_fsdp(import);
     else
         describe_ddp(import);

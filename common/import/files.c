@@ -15,27 +15,27 @@
 /* The first row with a key in the file decides. */
 static const struct {
     const char *const *keys;
-    ss_file_kind kind;
+    ss_config_kind kind;
     const char *refusal;
 } signatures[] = {
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
-    {KEYS("distributed_type", "compute_environment"), .kind = SS_FILE_ACCELERATE},
+    {KEYS("distributed_type", "compute_environment"), .kind = SS_CONFIG_ACCELERATE},
     {KEYS("zero_optimization", "train_micro_batch_size_per_gpu"),
      .refusal = "this is a DeepSpeed config, and DeepSpeed is not modelled; give an FSDP config"},
-    {KEYS("base_model", "micro_batch_size", "sequence_len"), .kind = SS_FILE_AXOLOTL},
+    {KEYS("base_model", "micro_batch_size", "sequence_len"), .kind = SS_CONFIG_AXOLOTL},
     {KEYS("cluster"), .refusal = "this is a scenario; give it without --config, and alone"},
     {KEYS("fsdp", "fsdp_config", "output_dir", "per_device_train_batch_size", "deepspeed", "optim",
           "gradient_accumulation_steps", "gradient_checkpointing", "learning_rate", "bf16", "fp16"),
-     .kind = SS_FILE_TRAINER},
+     .kind = SS_CONFIG_TRAINER},
     {KEYS("model_type", "architectures"),
      .refusal = "this is a model's config; give it with --model"},
 #undef KEYS
 };
 
-static const char *const kind_names[] = {[SS_FILE_ACCELERATE] = "accelerate's config",
-                                         [SS_FILE_TRAINER] = "the Trainer's arguments",
-                                         [SS_FILE_FSDP_CONFIG] = "an fsdp_config",
-                                         [SS_FILE_AXOLOTL] = "axolotl's config"};
+static const char *const kind_names[] = {[SS_CONFIG_ACCELERATE] = "accelerate's config",
+                                         [SS_CONFIG_TRAINER] = "the Trainer's arguments",
+                                         [SS_CONFIG_FSDP] = "an fsdp_config",
+                                         [SS_CONFIG_AXOLOTL] = "axolotl's config"};
 
 static bool exists(const char *path, mode_t type)
 {
@@ -162,7 +162,7 @@ static ss_status open_config(ss_import *import, const char *path)
     size_t row = find_signature(root);
     if (row < SS_COUNT(signatures) && signatures[row].refusal)
         return ss_fail_at(import->err, root->at, "%s", signatures[row].refusal);
-    ss_file_kind kind = row < SS_COUNT(signatures) ? signatures[row].kind : SS_FILE_FSDP_CONFIG;
+    ss_config_kind kind = row < SS_COUNT(signatures) ? signatures[row].kind : SS_CONFIG_FSDP;
     if (import->files[kind])
         return ss_fail_at(import->err, root->at, "this is %s, and so is %s; give one of them",
                           kind_names[kind], import->files[kind]->at.file);
@@ -202,17 +202,17 @@ ss_status ss_open_configs(ss_import *import)
 
     SS_EACH (path, import->arguments->configs)
         SS_TRY(open_config(import, *path));
-    if (files[SS_FILE_AXOLOTL] && (files[SS_FILE_TRAINER] || files[SS_FILE_FSDP_CONFIG]))
-        return ss_fail_at(import->err, files[SS_FILE_AXOLOTL]->at,
+    if (files[SS_CONFIG_AXOLOTL] && (files[SS_CONFIG_TRAINER] || files[SS_CONFIG_FSDP]))
+        return ss_fail_at(import->err, files[SS_CONFIG_AXOLOTL]->at,
                           "axolotl makes the Trainer's arguments and fsdp_config itself; give this "
                           "file or those, not both");
-    const ss_node *named = ss_entry(ss_training_file(import), "fsdp_config");
-    if (!files[SS_FILE_FSDP_CONFIG])
-        return ss_open_map(import, named, &files[SS_FILE_FSDP_CONFIG]);
+    const ss_node *named = ss_given_entry(ss_training_file(import), "fsdp_config");
+    if (!files[SS_CONFIG_FSDP])
+        return ss_open_map(import, named, &files[SS_CONFIG_FSDP]);
     if (named && named->kind == SS_NODE_MAP)
         return ss_fail_at(import->err, named->key_at,
                           "there is an fsdp_config here, and another in %s; keep one",
-                          files[SS_FILE_FSDP_CONFIG]->at.file);
+                          files[SS_CONFIG_FSDP]->at.file);
     return SS_OK;
 }
 
@@ -233,10 +233,10 @@ ss_status ss_read_scenario_file(ss_import *import)
 
 static ss_status find_model(ss_import *import, const char **path_out)
 {
-    const ss_node *named = ss_entry(import->files[SS_FILE_AXOLOTL], "base_model");
+    const ss_node *named = ss_given_entry(import->files[SS_CONFIG_AXOLOTL], "base_model");
     const char *path = import->arguments->model;
 
-    named = named ? named : ss_entry(import->files[SS_FILE_TRAINER], "model_name_or_path");
+    named = named ? named : ss_given_entry(import->files[SS_CONFIG_TRAINER], "model_name_or_path");
     if (!path && named && named->kind == SS_NODE_SCALAR)
         path = locate(import->arena, named, S_IFDIR);
     if (!path && named)
@@ -285,6 +285,6 @@ ss_status ss_open_model(ss_import *import)
         *root = (ss_node){.kind = SS_NODE_SCALAR, .at = {path, 1, 1}, .text = tree};
     }
     import->model_file = root;
-    SS_PUSH(import->arena, import->comments, (ss_note){ss_model_key(root), path});
+    SS_PUSH(import->arena, import->comments, (ss_import_note){ss_model_key(root), path});
     return SS_OK;
 }

@@ -5,26 +5,27 @@
 #include "common/base/document.h"
 #include "common/base/json_writer.h"
 #include "common/import/files.h"
+#include "common/import/import.h"
 
 typedef struct wording {
     ss_arena *arena;
     const ss_import *import;
     const ss_job *fixed;
-    ss_node *files[SS_FILE_KINDS]; /* copies, with the changes so far */
-    ss_notes changes;              /* a file's name, and "KEY: VALUE" */
-    bool is_garbled;               /* a value is no YAML */
+    ss_node *files[SS_CONFIG_KINDS]; /* copies, with the changes so far */
+    ss_import_notes changes;         /* a file's name, and "KEY: VALUE" */
+    bool is_garbled;                 /* a value is no YAML */
 } wording;
 
-static const char *file_name(const wording *w, ss_file_kind kind)
+static const char *file_name(const wording *w, ss_config_kind kind)
 {
     if (w->files[kind])
         return ss_imported_file_name(w->files[kind]);
-    if (kind == SS_FILE_FSDP_CONFIG)
+    if (kind == SS_CONFIG_FSDP)
         return ss_imported_file_name(ss_training_file(w->import));
-    return kind == SS_FILE_TRAINER ? "the Trainer's arguments" : "accelerate's config";
+    return kind == SS_CONFIG_TRAINER ? "the Trainer's arguments" : "accelerate's config";
 }
 
-static void change_file(wording *w, ss_file_kind kind, const char *key, const char *yaml)
+static void change_file(wording *w, ss_config_kind kind, const char *key, const char *yaml)
 {
     const char *name = file_name(w, kind);
     ss_node *value = NULL;
@@ -43,12 +44,12 @@ static void change_file(wording *w, ss_file_kind kind, const char *key, const ch
 /* An argument may hold its map as JSON or as a path, and a change must keep the rest of it. */
 static void open_argument(wording *w, const char *name)
 {
-    ss_node *file = w->files[SS_FILE_TRAINER];
+    ss_node *file = w->files[SS_CONFIG_TRAINER];
     const ss_node *map = NULL;
     ss_error unused;
     ss_import reader = {.arena = w->arena, .err = &unused};
 
-    if (ss_open_map(&reader, ss_entry(file, name), &map) == SS_OK && map)
+    if (ss_open_map(&reader, ss_given_entry(file, name), &map) == SS_OK && map)
         ss_put_under(w->arena, file, name, ss_node_clone(w->arena, map));
 }
 
@@ -67,18 +68,18 @@ static const char *as_json_flag(wording *w, const char *name, const ss_node *map
     return ss_format(w->arena, "%s%s'", flag, ss_text_string(&json));
 }
 
-static void say(wording *w, ss_file_kind kind, const char *key, const char *value)
+static void say(wording *w, ss_config_kind kind, const char *key, const char *value)
 {
-    bool is_nested = kind == SS_FILE_FSDP_CONFIG &&
-                     (!w->import->files[kind] || w->import->files[kind]->key != NULL);
+    bool is_nested =
+        kind == SS_CONFIG_FSDP && (!w->import->files[kind] || w->import->files[kind]->key != NULL);
     const char *outer = ss_copy_string(w->arena, key, strcspn(key, "."));
     bool is_dotted = !ss_equal(outer, key);
-    ss_note change = {file_name(w, kind), NULL};
+    ss_import_note change = {file_name(w, kind), NULL};
 
-    if (kind == SS_FILE_TRAINER && is_dotted)
+    if (kind == SS_CONFIG_TRAINER && is_dotted)
         open_argument(w, outer);
     change_file(w, kind, key, value);
-    if (!w->import->has_flags || (kind != SS_FILE_TRAINER && !is_nested))
+    if (!w->import->has_flags || (kind != SS_CONFIG_TRAINER && !is_nested))
         change.text = ss_format(w->arena, "%s%s: %s", is_nested ? "fsdp_config." : "", key, value);
     else if (is_nested)
         change.text = as_json_flag(w, "fsdp_config", w->files[kind]);
@@ -91,7 +92,7 @@ static void say(wording *w, ss_file_kind kind, const char *key, const char *valu
 
 static bool is_axolotl(const wording *w)
 {
-    return w->import->files[SS_FILE_AXOLOTL] != NULL;
+    return w->import->files[SS_CONFIG_AXOLOTL] != NULL;
 }
 
 /* False if no file holds the Trainer's arguments. */
@@ -99,17 +100,17 @@ static bool say_argument(wording *w, const char *key, const char *value)
 {
     if (!ss_training_file(w->import))
         return false;
-    say(w, is_axolotl(w) ? SS_FILE_AXOLOTL : SS_FILE_TRAINER, key, value);
+    say(w, is_axolotl(w) ? SS_CONFIG_AXOLOTL : SS_CONFIG_TRAINER, key, value);
     return true;
 }
 
 /* accelerate reads its file's FSDP settings only if it launches FSDP. */
 static void say_to_launcher(wording *w, const char *key, const char *value)
 {
-    if (!ss_node_spells(ss_entry(w->files[SS_FILE_ACCELERATE], "distributed_type"), "FSDP"))
-        say(w, SS_FILE_ACCELERATE, "distributed_type", "FSDP");
+    if (!ss_node_spells(ss_given_entry(w->files[SS_CONFIG_ACCELERATE], "distributed_type"), "FSDP"))
+        say(w, SS_CONFIG_ACCELERATE, "distributed_type", "FSDP");
     if (key)
-        say(w, SS_FILE_ACCELERATE, key, value);
+        say(w, SS_CONFIG_ACCELERATE, key, value);
 }
 
 /* A key of an fsdp_config, with the prefix if the user writes it there. */
@@ -153,8 +154,8 @@ static bool is_launchers(const wording *w, ss_setting_id id)
 
 static bool say_fsdp_text(wording *w, ss_setting_id id, const char *value)
 {
-    const ss_node *launch = ss_entry(w->import->files[SS_FILE_ACCELERATE], "fsdp_config");
-    const ss_node *config = w->import->files[SS_FILE_FSDP_CONFIG];
+    const ss_node *launch = ss_given_entry(w->import->files[SS_CONFIG_ACCELERATE], "fsdp_config");
+    const ss_node *config = w->import->files[SS_CONFIG_FSDP];
     const char *key = ss_setting_key(id);
     bool is_renamed = id == SS_SET_OFFLOAD && !is_axolotl(w);
 
@@ -164,7 +165,7 @@ static bool say_fsdp_text(wording *w, ss_setting_id id, const char *value)
     else if (id == SS_SET_VERSION && is_axolotl(w))
         say_argument(w, "fsdp_version", value);
     else
-        say(w, SS_FILE_FSDP_CONFIG, as_written(w, config, is_renamed ? "cpu_offload" : key, false),
+        say(w, SS_CONFIG_FSDP, as_written(w, config, is_renamed ? "cpu_offload" : key, false),
             value);
     return true;
 }
@@ -228,11 +229,11 @@ static bool word_strategy(wording *w)
     bool reshards = parallel->reshard_after_forward == SS_UNSET
                         ? !keeps
                         : parallel->reshard_after_forward == SS_YES;
-    if (reshards != ss_value_of(w->import, SS_SET_RESHARD))
+    if (reshards != ss_setting_value(w->import, SS_SET_RESHARD))
         say_fsdp(w, SS_SET_RESHARD, reshards);
     if (parallel->shard_size == w->import->job->parallel.shard_size)
         return true;
-    ss_file_kind file = is_axolotl(w) ? SS_FILE_AXOLOTL : SS_FILE_ACCELERATE;
+    ss_config_kind file = is_axolotl(w) ? SS_CONFIG_AXOLOTL : SS_CONFIG_ACCELERATE;
     const char *prefix = is_axolotl(w) ? "" : "parallelism_config.parallelism_config_";
     say(w, file, ss_format(w->arena, "%sdp_replicate_size", prefix),
         ss_format(w->arena, "%u", w->fixed->world_size / parallel->shard_size));
@@ -253,7 +254,7 @@ static bool word_wrap(wording *w)
         return false;
     bool is_in_force = w->import->owner == SS_OWNER_NOBODY
                            ? ss_training_file(w->import) && policy == SS_WRAP_CLASSES
-                           : policy == ss_value_of(w->import, SS_SET_POLICY);
+                           : policy == ss_setting_value(w->import, SS_SET_POLICY);
     if (!is_in_force && has_words(w))
         say_words(w);
     else if (!is_in_force)
@@ -278,22 +279,23 @@ static bool word_precision(wording *w)
     if (dtype < SS_BF16 || (parallel->reduce_dtype && parallel->reduce_dtype != dtype))
         return false;
     if (!say_argument(w, ss_dtype_name(dtype), "true"))
-        say(w, SS_FILE_ACCELERATE, "mixed_precision", ss_dtype_name(dtype));
-    else if (ss_value_of(w->import, SS_SET_PRECISION))
+        say(w, SS_CONFIG_ACCELERATE, "mixed_precision", ss_dtype_name(dtype));
+    else if (ss_setting_value(w->import, SS_SET_PRECISION))
         say_argument(w, ss_dtype_name(dtype == SS_BF16 ? SS_FP16 : SS_BF16), "false");
     return true;
 }
 
 static bool word_init(wording *w)
 {
-    ss_init init = w->fixed->model.init;
+    ss_init init = ss_trained_model(w->fixed)->init;
     return (init == SS_INIT_LOCAL_RANK0 || init == SS_INIT_ALL_RANKS) &&
            say_fsdp(w, SS_SET_EFFICIENT_LOADING, init == SS_INIT_LOCAL_RANK0);
 }
 
 static bool word_checkpointing(wording *w)
 {
-    if (!w->fixed->train.checkpointing && ss_value_of(w->import, SS_SET_GRADIENT_CHECKPOINTING))
+    if (!w->fixed->train.checkpointing &&
+        ss_setting_value(w->import, SS_SET_GRADIENT_CHECKPOINTING))
         return say_argument(w, "gradient_checkpointing", "false");
     if (!w->fixed->train.checkpointing)
         return !w->import->job->train.checkpointing ||
@@ -336,10 +338,11 @@ static bool word_saves(wording *w)
 
 static bool word_gpus(wording *w)
 {
-    if (!w->import->files[SS_FILE_ACCELERATE] || w->import->arguments->gpus)
+    if (!w->import->files[SS_CONFIG_ACCELERATE] || w->import->arguments->gpus)
         return false;
-    say(w, SS_FILE_ACCELERATE, "num_machines", ss_format(w->arena, "%u", w->fixed->cluster.nodes));
-    say(w, SS_FILE_ACCELERATE, "num_processes", ss_format(w->arena, "%u", w->fixed->world_size));
+    say(w, SS_CONFIG_ACCELERATE, "num_machines",
+        ss_format(w->arena, "%u", w->fixed->cluster.nodes));
+    say(w, SS_CONFIG_ACCELERATE, "num_processes", ss_format(w->arena, "%u", w->fixed->world_size));
     return true;
 }
 
@@ -350,7 +353,7 @@ static bool word_loss(wording *w)
     if (!is_axolotl(w))
         return say_argument(w, "use_liger_kernel", "true");
     say_argument(w, "liger_fused_linear_cross_entropy", "true");
-    ss_note *said = &w->changes.at[w->changes.count - 1];
+    ss_import_note *said = &w->changes.at[w->changes.count - 1];
     said->text = ss_format(w->arena, "%s (with LigerPlugin among the plugins)", said->text);
     return true;
 }
@@ -387,7 +390,7 @@ static bool word_plain(wording *w, const char *key)
         if (!ss_equal(key, rows[i].key) || !value)
             continue;
         if (w->import->owner != SS_OWNER_NOBODY && rows[i].id < SS_FSDP_SETTINGS &&
-            rows[i].value == ss_value_of(w->import, rows[i].id))
+            rows[i].value == ss_setting_value(w->import, rows[i].id))
             return true;
         if (rows[i].id < SS_FSDP_SETTINGS)
             return say_fsdp_text(w, rows[i].id, value);
@@ -445,7 +448,7 @@ static const ss_job *derive_again(const wording *w, const ss_overrides *rest)
         SS_PUSH(w->arena, arguments.overrides, *override);
     SS_EACH (override, *rest)
         SS_PUSH(w->arena, arguments.overrides, *override);
-    for (ss_file_kind kind = 0; kind < SS_FILE_KINDS; kind++)
+    for (ss_config_kind kind = 0; kind < SS_CONFIG_KINDS; kind++)
         again.files[kind] = w->files[kind];
     return ss_derive_job(&again) == SS_OK ? again.job : NULL;
 }
@@ -464,7 +467,7 @@ ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const 
         ss_job_read_with(arena, job->source, job->path, set, &fixed, &unused) != SS_OK)
         return (ss_file_fix){title, NULL};
     w.fixed = fixed;
-    for (ss_file_kind kind = 0; kind < SS_FILE_KINDS; kind++)
+    for (ss_config_kind kind = 0; kind < SS_CONFIG_KINDS; kind++)
         w.files[kind] = ss_node_clone(arena, import->files[kind]);
     SS_EACH (override, *set)
         if (!word_key(&w, override->key, worded))
@@ -472,7 +475,7 @@ ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const 
     if (w.changes.count == 0 || w.is_garbled)
         return (ss_file_fix){title, NULL};
     ss_strings clauses = {0};
-    ss_notes by_file = ss_join_by_subject(arena, &w.changes, " and ");
+    ss_import_notes by_file = ss_join_by_subject(arena, &w.changes, " and ");
     SS_EACH (file, by_file)
         SS_PUSH(arena, clauses,
                 ss_format(arena, "%s %s %s", file->subject, *file->text == '-' ? "pass" : "set",

@@ -1,3 +1,6 @@
+#include "common/import/import.h"
+
+#include "common/import/cluster.h"
 #include "common/import/describe.h"
 #include "common/import/files.h"
 #include "common/import/layers.h"
@@ -39,7 +42,7 @@ static ss_status probe(ss_import *import)
 static ss_status read_libraries(ss_import *import)
 {
     SS_TRY(ss_read_accelerate(import));
-    if (import->files[SS_FILE_AXOLOTL])
+    if (import->files[SS_CONFIG_AXOLOTL])
         SS_TRY(ss_read_axolotl(import));
     else if (ss_training_file(import))
         SS_TRY(ss_read_trainer(import));
@@ -48,25 +51,24 @@ static ss_status read_libraries(ss_import *import)
 }
 
 /* The importer's own, a sentence for each library's defaults, and then the scenario's. */
-static ss_strings gather_assumptions(const ss_import *import, const ss_job *job)
+static ss_strings gather_assumptions(const ss_import *import, const ss_strings *own)
 {
     ss_arena *arena = import->arena;
     ss_strings all = import->assumptions;
-    ss_notes libraries = ss_join_by_subject(arena, &import->defaults, ", ");
+    ss_import_notes libraries = ss_join_by_subject(arena, &import->defaults, ", ");
 
     SS_EACH (library, libraries)
         SS_PUSH(arena, all,
                 ss_format(arena, "Defaults of %s: %s.", library->subject, library->text));
-    SS_EACH (assumption, job->assumptions)
+    SS_EACH (assumption, *own)
         SS_PUSH(arena, all, *assumption);
     return all;
 }
 
-static void note_resizing(ss_import *import)
+static void note_resizing(ss_import *import, const ss_cluster *cluster)
 {
-    const ss_cluster *cluster = &import->job->cluster;
     uint32_t gpus = cluster->nodes * cluster->gpus_per_node;
-    if (import->arguments->gpus && gpus != ss_value_of(import, SS_SET_PROCESSES))
+    if (import->arguments->gpus && gpus != ss_setting_value(import, SS_SET_PROCESSES))
         ss_import_assume(import, "--set leaves %u GPUs, not the %s of --gpus.", gpus,
                          import->arguments->gpus);
 }
@@ -75,8 +77,8 @@ static ss_status read_job(ss_import *import, const char *path)
 {
     SS_TRY(ss_job_read_with(import->arena, import->scenario, path, &import->arguments->overrides,
                             &import->job, import->err));
-    note_resizing(import);
-    import->job->assumptions = gather_assumptions(import, import->job);
+    note_resizing(import, &import->job->cluster);
+    import->job->assumptions = gather_assumptions(import, &import->job->assumptions);
     return SS_OK;
 }
 
@@ -129,6 +131,21 @@ ss_status ss_import_job(ss_arena *arena, const ss_job_files *files, ss_job **job
     import->err = NULL;
     *job_out = import->job;
     *import_out = import;
+    return SS_OK;
+}
+
+ss_status ss_import_cluster(ss_arena *arena, const ss_job_files *files, ss_cluster *cluster_out,
+                            ss_strings *assumptions_out, ss_error *err)
+{
+    ss_node scenario = {.kind = SS_NODE_MAP, .at = {IMPORTED_PATH, 0, 0}};
+    ss_import import = {.arena = arena, .err = err, .arguments = files, .scenario = &scenario};
+    ss_strings assumptions = {0};
+
+    SS_TRY(ss_describe_cluster(&import));
+    SS_TRY(ss_cluster_read(arena, ss_node_get(&scenario, "cluster"), IMPORTED_PATH,
+                           &files->overrides, cluster_out, &assumptions, err));
+    note_resizing(&import, cluster_out);
+    *assumptions_out = gather_assumptions(&import, &assumptions);
     return SS_OK;
 }
 

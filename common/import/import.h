@@ -3,23 +3,19 @@
 #ifndef SS_IMPORT_IMPORT_H
 #define SS_IMPORT_IMPORT_H
 
-#include "common/job/override.h"
-
-/* The JOB arguments. Either `scenario`, or `model` and `configs`; absent ones are NULL. */
-typedef struct ss_job_files {
-    const char *scenario;
-    const char *model;
-    ss_strings configs;
-    const char *gpu, *gpus;
-    ss_overrides overrides;
-} ss_job_files;
-
-/* Where a job's values came from. */
-typedef struct ss_import ss_import;
+#include "common/import/arguments.h"
 
 /* Read the job. The defaults that were taken lead its assumptions. Failures are SS_EINPUT. */
 ss_status ss_import_job(ss_arena *arena, const ss_job_files *files, ss_job **job_out,
                         const ss_import **import_out, ss_error *err);
+
+/* A cluster for a job that has no files: `gpu`, `gpus` and overrides of `cluster` alone. Without
+ * `gpus` it is one node of the usual size. */
+ss_status ss_import_cluster(ss_arena *arena, const ss_job_files *files, ss_cluster *cluster_out,
+                            ss_strings *assumptions_out, ss_error *err);
+
+/* For this folder: the job that `import->files` and `import->model_file` describe. */
+ss_status ss_derive_job(ss_import *import);
 
 /* A fix as a change to the user's own files. The libraries may make more of that change than the
  * fix's `set` does, so its job has to be simulated before it is shown. */

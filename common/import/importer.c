@@ -5,10 +5,11 @@
 #include "common/base/document.h"
 #include "common/base/json_writer.h"
 
-ss_notes ss_join_by_subject(ss_arena *arena, const ss_notes *notes, const char *separator)
+ss_import_notes ss_join_by_subject(ss_arena *arena, const ss_import_notes *notes,
+                                   const char *separator)
 {
     ss_strings subjects = {0};
-    ss_notes joined = {0};
+    ss_import_notes joined = {0};
 
     SS_EACH (note, *notes)
         ss_strings_add_once(arena, &subjects, note->subject);
@@ -17,14 +18,14 @@ ss_notes ss_join_by_subject(ss_arena *arena, const ss_notes *notes, const char *
         SS_EACH (note, *notes)
             if (ss_equal(note->subject, *subject))
                 ss_strings_add_once(arena, &texts, note->text);
-        SS_PUSH(arena, joined, (ss_note){*subject, ss_join(arena, &texts, separator)});
+        SS_PUSH(arena, joined, (ss_import_note){*subject, ss_join(arena, &texts, separator)});
     }
     return joined;
 }
 
 bool ss_has_adapters(const ss_import *import)
 {
-    bool has_adapters = ss_value_of(import, SS_SET_LORA_RANK) > 0;
+    bool has_adapters = ss_setting_value(import, SS_SET_LORA_RANK) > 0;
 
     SS_EACH (override, import->arguments->overrides)
         if (ss_key_is_within(override->key, "model.lora"))
@@ -41,9 +42,9 @@ bool ss_wraps_like_peft(const ss_import *import)
 const ss_node *ss_training_file(const ss_import *import)
 {
     const ss_node *const *files = import->files;
-    if (files[SS_FILE_AXOLOTL])
-        return files[SS_FILE_AXOLOTL];
-    return files[SS_FILE_TRAINER] ? files[SS_FILE_TRAINER] : files[SS_FILE_FSDP_CONFIG];
+    if (files[SS_CONFIG_AXOLOTL])
+        return files[SS_CONFIG_AXOLOTL];
+    return files[SS_CONFIG_TRAINER] ? files[SS_CONFIG_TRAINER] : files[SS_CONFIG_FSDP];
 }
 
 const char *ss_imported_file_name(const ss_node *node)
@@ -123,9 +124,9 @@ void ss_put(ss_import *import, const char *key, const char *yaml, const ss_node 
 
 void ss_credit(ss_import *import, const char *key, ss_setting_id id)
 {
-    const ss_setting *setting = &import->settings[id];
+    const ss_library_setting *setting = &import->settings[id];
     ss_arena *arena = import->arena;
-    ss_note comment = {key, NULL};
+    ss_import_note comment = {key, NULL};
 
     if (setting->node) {
         const ss_node *node = setting->node;
@@ -138,7 +139,7 @@ void ss_credit(ss_import *import, const char *key, ss_setting_id id)
                                       ss_setting_spelling(arena, id, setting->value));
         comment.text = ss_format(arena, "default of %s: %s", setting->default_of, taken);
         if (!ss_is_overridden(import, key))
-            SS_PUSH(arena, import->defaults, (ss_note){setting->default_of, taken});
+            SS_PUSH(arena, import->defaults, (ss_import_note){setting->default_of, taken});
     }
     if (comment.text)
         SS_PUSH(arena, import->comments, comment);
@@ -146,7 +147,7 @@ void ss_credit(ss_import *import, const char *key, ss_setting_id id)
 
 void ss_put_setting(ss_import *import, const char *key, const char *yaml, ss_setting_id id)
 {
-    const ss_setting *setting = &import->settings[id];
+    const ss_library_setting *setting = &import->settings[id];
 
     if (!setting->node && !setting->default_of)
         return;
@@ -157,7 +158,7 @@ void ss_put_setting(ss_import *import, const char *key, const char *yaml, ss_set
 void ss_put_assumed(ss_import *import, const char *key, const char *yaml, const char *reason)
 {
     ss_put(import, key, yaml, NULL);
-    SS_PUSH(import->arena, import->comments, (ss_note){key, "assumed"});
+    SS_PUSH(import->arena, import->comments, (ss_import_note){key, "assumed"});
     if (!ss_is_overridden(import, key))
         ss_import_assume(import, "%s", reason);
 }

@@ -3,76 +3,10 @@
 #define SS_IMPORT_IMPORTER_H
 
 #include "common/import/settings.h"
-#include "common/model/model.h"
-
-#define SS_LAUNCHER "accelerate launch"
-#define SS_PLUGIN "accelerate"
-#define SS_TRAINER "the Trainer"
-#define SS_AXOLOTL "axolotl"
-#define SS_SHARDSIM "shardsim"
-
-typedef enum ss_file_kind {
-    SS_FILE_ACCELERATE,
-    SS_FILE_TRAINER,
-    SS_FILE_FSDP_CONFIG, /* the Trainer's or axolotl's, inline or in a file of its own */
-    SS_FILE_AXOLOTL,
-    SS_FILE_KINDS
-} ss_file_kind;
-
-/* Who has the last word on FSDP's settings. */
-typedef enum ss_fsdp_owner {
-    SS_OWNER_NOBODY,
-    SS_OWNER_ACCELERATE,
-    SS_OWNER_OLD_TRAINER, /* sets accelerate's environment variables */
-    SS_OWNER_NEW_TRAINER, /* makes accelerate's plugin itself */
-} ss_fsdp_owner;
-
-/* A comment on a scenario's key, or a default that a library took. */
-typedef struct ss_note {
-    const char *subject, *text;
-} ss_note;
-typedef SS_VEC(ss_note) ss_notes;
 
 /* One note for each subject, with its distinct texts joined. */
-ss_notes ss_join_by_subject(ss_arena *arena, const ss_notes *notes, const char *separator);
-
-struct ss_import {
-    ss_arena *arena;
-    ss_error *err; /* only while the files are read */
-    const ss_job_files *arguments;
-    const ss_node *files[SS_FILE_KINDS]; /* their roots; NULL if not given */
-    bool has_flags;                      /* the Trainer's arguments are a launch script's */
-    const ss_node *model_file;           /* a config's root, or a printed tree's path */
-
-    /* The releases, the cluster and the model, which the libraries' choices depend on. */
-    const ss_job *probe;
-    const ss_model *model;
-
-    ss_setting settings[SS_SETTINGS];
-    SS_VEC(const ss_node *) replaced; /* values that a later layer overruled */
-    ss_fsdp_owner owner;
-
-    ss_node *scenario;
-    ss_notes comments, defaults;
-    ss_strings assumptions, ignored, rejections, remedies;
-    const char *missing_class;
-    ss_job *job;
-};
-
-static inline uint64_t ss_value_of(const ss_import *import, ss_setting_id id)
-{
-    return import->settings[id].value;
-}
-
-static inline bool ss_import_holds(const ss_import *import, ss_rule rule)
-{
-    return ss_rule_holds(&import->probe->releases, rule);
-}
-
-static inline bool ss_uses_fsdp(const ss_import *import, uint64_t version)
-{
-    return ss_value_of(import, SS_SET_FSDP) && ss_value_of(import, SS_SET_VERSION) == version;
-}
+ss_import_notes ss_join_by_subject(ss_arena *arena, const ss_import_notes *notes,
+                                   const char *separator);
 
 /* Whether LoRA adapters train, by the files or by `--set`. */
 bool ss_has_adapters(const ss_import *import);
@@ -87,9 +21,6 @@ const char *ss_cite(const ss_import *import, const ss_node *node); /* "KEY in FI
 /* Whether `--set` gives the scenario's `key`, a key above it or one below it. */
 bool ss_is_overridden(const ss_import *import, const char *key);
 bool ss_key_is_within(const char *key, const char *outer);
-
-/* The job that `import->files` and `import->model_file` describe. */
-ss_status ss_derive_job(ss_import *import);
 
 /* Give a dotted key under `map` a node. */
 void ss_put_under(ss_arena *arena, ss_node *map, const char *key, ss_node *value);

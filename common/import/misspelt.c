@@ -41,7 +41,7 @@ static bool is_near_miss(const char *written, const char *key)
 
 static const char *why_unread(const ss_import *import, const char *written)
 {
-    bool is_axolotl = import->files[SS_FILE_AXOLOTL] != NULL;
+    bool is_axolotl = import->files[SS_CONFIG_AXOLOTL] != NULL;
 
     if (ss_starts_with(written, "fsdp_config.") || ss_starts_with(written, "accelerator_config."))
         return "no argument has a dotted name; give the part before the dot a map, or JSON";
@@ -58,7 +58,7 @@ void ss_warn_of_misspelt_keys(ss_import *import)
     const ss_node *file = ss_training_file(import);
     size_t most = import->ignored.count + MOST_WARNINGS;
 
-    if (!file || file == import->files[SS_FILE_FSDP_CONFIG])
+    if (!file || file == import->files[SS_CONFIG_FSDP])
         return;
     SS_EACH (entry, file->items)
         if (import->ignored.count < most && !ss_is_empty(*entry))

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "common/base/json_writer.h"
+#include "common/import/import.h"
 #include "common/import/importer.h"
 
 #define COMMENT_COLUMN 44
@@ -52,7 +53,7 @@ static void drop_nulls(ss_node *map)
 static ss_node *self_contained(ss_arena *arena, const ss_job *job)
 {
     ss_import copy = {.arena = arena, .scenario = SS_NEW(arena, ss_node, 1)};
-    const ss_model_spec *model = &job->model;
+    const ss_model_spec *model = ss_trained_model(job);
 
     put_text(&copy, "torch", job->releases.torch.text);
     put_text(&copy, "transformers", job->releases.transformers.text);

@@ -92,7 +92,7 @@ ss_status ss_refuse_unmodelled_keys(const ss_import *import, const ss_node *map)
 static ss_status refuse_launch(const ss_node *file, ss_error *err)
 {
     static const char *const modelled[] = {"FSDP", "MULTI_GPU", "NO", "false"};
-    const ss_node *type = ss_entry(file, "distributed_type");
+    const ss_node *type = ss_given_entry(file, "distributed_type");
 
     if (!type)
         return ss_fail_at(err, file->at,
@@ -113,7 +113,7 @@ static ss_status refuse_fsdp_flags(const ss_import *import, const ss_node *flags
 {
     for (ss_setting_id id = 0; id < SS_FSDP_SETTINGS; id++) {
         const ss_node *flag =
-            ss_entry(flags, ss_format(import->arena, "fsdp_%s", ss_setting_key(id)));
+            ss_given_entry(flags, ss_format(import->arena, "fsdp_%s", ss_setting_key(id)));
         if (flag && id != SS_SET_CLASSES && id != SS_SET_MIN_PARAMS)
             return ss_node_refuse(flag, import->err, LAUNCH_FLAGS);
     }
@@ -122,16 +122,16 @@ static ss_status refuse_fsdp_flags(const ss_import *import, const ss_node *flags
 
 ss_status ss_refuse_unmodelled(const ss_import *import)
 {
-    const ss_node *launch = import->files[SS_FILE_ACCELERATE];
+    const ss_node *launch = import->files[SS_CONFIG_ACCELERATE];
     const ss_node *training = ss_training_file(import);
-    const ss_node *checkpointing = ss_entry(training, "gradient_checkpointing");
-    const ss_node *config_file = ss_entry(training, "config_file");
+    const ss_node *checkpointing = ss_given_entry(training, "gradient_checkpointing");
+    const ss_node *config_file = ss_given_entry(training, "config_file");
     const ss_node *maps[] = {training,
-                             import->files[SS_FILE_FSDP_CONFIG],
+                             import->files[SS_CONFIG_FSDP],
                              launch,
-                             ss_entry(launch, "fsdp_config"),
-                             ss_entry(launch, "parallelism_config"),
-                             ss_entry(launch, "tp_config")};
+                             ss_given_entry(launch, "fsdp_config"),
+                             ss_given_entry(launch, "parallelism_config"),
+                             ss_given_entry(launch, "tp_config")};
     ss_error *err = import->err;
 
     if (launch)
@@ -141,7 +141,7 @@ ss_status ss_refuse_unmodelled(const ss_import *import)
     for (size_t i = 0; i < SS_COUNT(maps); i++)
         SS_TRY(ss_refuse_unmodelled_keys(import, maps[i]));
     if (import->has_flags)
-        SS_TRY(refuse_fsdp_flags(import, import->files[SS_FILE_TRAINER]));
+        SS_TRY(refuse_fsdp_flags(import, import->files[SS_CONFIG_TRAINER]));
     if (ss_node_spells(checkpointing, "offload") || ss_node_spells(checkpointing, "offload_disk"))
         return ss_node_refuse(checkpointing, err,
                               "offloading activations is not modelled; set it to true");

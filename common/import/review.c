@@ -22,19 +22,19 @@ static void reject_pair(ss_import *import, ss_setting_id id, const char *fault)
 
 static void check_combinations(ss_import *import)
 {
-    bool recomputes = ss_value_of(import, SS_SET_FSDP_CHECKPOINTING);
+    bool recomputes = ss_setting_value(import, SS_SET_FSDP_CHECKPOINTING);
 
-    if (recomputes && ss_value_of(import, SS_SET_GRADIENT_CHECKPOINTING))
+    if (recomputes && ss_setting_value(import, SS_SET_GRADIENT_CHECKPOINTING))
         reject_pair(import, SS_SET_GRADIENT_CHECKPOINTING,
                     "and FSDP's activation_checkpointing are both true, and the Trainer raises on "
                     "that");
     if (recomputes && ss_uses_fsdp(import, 2) &&
-        ss_value_of(import, SS_SET_POLICY) == SS_WRAP_NOTHING)
+        ss_setting_value(import, SS_SET_POLICY) == SS_WRAP_NOTHING)
         reject_pair(import, SS_SET_FSDP_CHECKPOINTING,
                     "is true without an auto_wrap_policy to say what is recomputed, and accelerate "
                     "raises on that under FSDP2");
-    if (ss_value_of(import, SS_SET_SAVE_ONLY_MODEL) &&
-        ss_value_of(import, SS_SET_STATE_DICT) == SS_STATE_SHARDED)
+    if (ss_setting_value(import, SS_SET_SAVE_ONLY_MODEL) &&
+        ss_setting_value(import, SS_SET_STATE_DICT) == SS_STATE_SHARDED)
         reject_pair(import, SS_SET_SAVE_ONLY_MODEL,
                     "is true with SHARDED_STATE_DICT, and the Trainer raises on that");
 }
@@ -42,8 +42,8 @@ static void check_combinations(ss_import *import)
 /* axolotl shards over whatever the replicas leave. */
 static void check_mesh(ss_import *import)
 {
-    ss_setting *replicas = &import->settings[SS_SET_REPLICAS];
-    ss_setting *shards = &import->settings[SS_SET_SHARDS];
+    ss_library_setting *replicas = &import->settings[SS_SET_REPLICAS];
+    ss_library_setting *shards = &import->settings[SS_SET_SHARDS];
     const ss_node *node = shards->node ? shards->node : replicas->node;
     uint64_t world = import->probe->world_size;
 
@@ -51,9 +51,9 @@ static void check_mesh(ss_import *import)
         return;
     replicas->value = ss_max(1, replicas->value);
     if (!shards->node)
-        shards->value = import->files[SS_FILE_AXOLOTL] ? ss_max(1, world / replicas->value) : 1;
+        shards->value = import->files[SS_CONFIG_AXOLOTL] ? ss_max(1, world / replicas->value) : 1;
     uint64_t size = replicas->value * shards->value;
-    bool is_ddp = !ss_value_of(import, SS_SET_FSDP) && shards->value == 1;
+    bool is_ddp = !ss_setting_value(import, SS_SET_FSDP) && shards->value == 1;
     if (size == 1 || (size == world && (is_ddp || ss_uses_fsdp(import, 2))))
         return;
     const char *fault =
@@ -65,10 +65,10 @@ static void check_mesh(ss_import *import)
                      ss_format(import->arena, "%s %s, and accelerate raises on that.",
                                ss_cite(import, node), fault),
                      ss_format(import->arena, "in %s remove %s", ss_imported_file_name(node),
-                               import->files[SS_FILE_AXOLOTL]
+                               import->files[SS_CONFIG_AXOLOTL]
                                    ? "dp_shard_size and dp_replicate_size"
                                    : "parallelism_config"));
-    *replicas = *shards = (ss_setting){0};
+    *replicas = *shards = (ss_library_setting){0};
 }
 
 static bool was_replaced(const ss_import *import, const ss_node *node)
@@ -81,7 +81,7 @@ static bool was_replaced(const ss_import *import, const ss_node *node)
 
 static const char *winner(const ss_import *import, ss_setting_id id)
 {
-    const ss_setting *setting = &import->settings[id];
+    const ss_library_setting *setting = &import->settings[id];
     const char *value = ss_setting_spelling(import->arena, id, setting->value);
 
     if (setting->node)
@@ -93,7 +93,7 @@ static const char *winner(const ss_import *import, ss_setting_id id)
 /* FSDP1 takes a strategy's name under this key, and then prefers sharding_strategy. */
 static const char *why_reshard_is_idle(const ss_import *import, const ss_node *node)
 {
-    uint64_t strategy = ss_value_of(import, SS_SET_STRATEGY);
+    uint64_t strategy = ss_setting_value(import, SS_SET_STRATEGY);
     uint64_t wanted = 0;
     bool reshards = strategy == SS_FULL_SHARD || strategy == SS_HYBRID_SHARD;
     bool agrees = ss_setting_parse(SS_SET_STRATEGY, node, &wanted) ? wanted == strategy
@@ -106,7 +106,7 @@ static const char *why_reshard_is_idle(const ss_import *import, const ss_node *n
 
 static const char *why_wrap_is_idle(const ss_import *import, ss_setting_id id, const ss_node *node)
 {
-    uint64_t policy = ss_value_of(import, SS_SET_POLICY);
+    uint64_t policy = ss_setting_value(import, SS_SET_POLICY);
     bool is_in_force = import->settings[id].node == node;
     /* peft's own policy reads the classes whatever accelerate's is. */
     bool is_used = id == SS_SET_MIN_PARAMS
@@ -137,7 +137,7 @@ static const char *why_idle(const ss_import *import, ss_setting_id id, const ss_
     if (id == SS_SET_CLASSES || id == SS_SET_MIN_PARAMS)
         return why_wrap_is_idle(import, id, node);
     if (import->settings[id].node == node ||
-        (ss_setting_parse(id, node, &value) && value == ss_value_of(import, id)))
+        (ss_setting_parse(id, node, &value) && value == ss_setting_value(import, id)))
         return NULL;
     return ss_format(import->arena, "%s; the job runs with %s",
                      was_replaced(import, node) ? "it is overruled"
@@ -198,25 +198,25 @@ static void review_config(ss_import *import, const ss_node *config, bool is_read
 static void review_keys(ss_import *import)
 {
     static const ss_setting_id once_arguments[] = {SS_SET_CLASSES, SS_SET_MIN_PARAMS};
-    const ss_node *launch = import->files[SS_FILE_ACCELERATE];
-    const ss_node *precision = ss_entry(launch, "mixed_precision");
+    const ss_node *launch = import->files[SS_CONFIG_ACCELERATE];
+    const ss_node *precision = ss_given_entry(launch, "mixed_precision");
     const ss_node *strategy = import->settings[SS_SET_STRATEGY].node;
-    bool has_fsdp = ss_value_of(import, SS_SET_FSDP);
+    bool has_fsdp = ss_setting_value(import, SS_SET_FSDP);
 
-    review_config(import, ss_entry(launch, "fsdp_config"),
-                  ss_node_spells(ss_entry(launch, "distributed_type"), "FSDP"),
+    review_config(import, ss_given_entry(launch, "fsdp_config"),
+                  ss_node_spells(ss_given_entry(launch, "distributed_type"), "FSDP"),
                   has_fsdp ? "distributed_type is not FSDP"
                            : "distributed_type is not FSDP, so every GPU holds the whole model");
-    review_config(import, import->files[SS_FILE_FSDP_CONFIG], has_fsdp,
+    review_config(import, import->files[SS_CONFIG_FSDP], has_fsdp,
                   "the Trainer's fsdp is not set, so every GPU holds the whole model");
     for (size_t i = 0; has_fsdp && i < SS_COUNT(once_arguments); i++) {
         const char *key = ss_format(import->arena, "fsdp_%s", ss_setting_key(once_arguments[i]));
-        const ss_node *node = ss_entry(import->files[SS_FILE_TRAINER], key);
+        const ss_node *node = ss_given_entry(import->files[SS_CONFIG_TRAINER], key);
         if (node)
             ss_import_ignore(import, node, why_key_is_idle(import, node));
     }
     if (ss_uses_fsdp(import, 2) && strategy && ss_equal(strategy->key, "fsdp") &&
-        ss_value_of(import, SS_SET_STRATEGY) != SS_FULL_SHARD)
+        ss_setting_value(import, SS_SET_STRATEGY) != SS_FULL_SHARD)
         ss_import_ignore(import, strategy, "it names a strategy of FSDP1, and this job uses FSDP2");
     if (ss_is_on(precision))
         ss_import_ignore(import, precision, why_idle(import, SS_SET_PRECISION, precision));
@@ -229,10 +229,10 @@ void ss_review_settings(ss_import *import)
         ss_setting_reset(import, SS_SET_STATE_DICT,
                          ss_uses_fsdp(import, 2) ? SS_STATE_SHARDED : SS_STATE_FULL, SS_PLUGIN);
     /* The plugin turns this on, since the other ranks have no weights without it. */
-    if (ss_uses_fsdp(import, 1) && ss_value_of(import, SS_SET_EFFICIENT_LOADING) &&
-        !ss_value_of(import, SS_SET_SYNC_STATES))
+    if (ss_uses_fsdp(import, 1) && ss_setting_value(import, SS_SET_EFFICIENT_LOADING) &&
+        !ss_setting_value(import, SS_SET_SYNC_STATES))
         ss_setting_reset(import, SS_SET_SYNC_STATES, true, SS_PLUGIN " with efficient loading");
-    if (ss_value_of(import, SS_SET_FSDP))
+    if (ss_setting_value(import, SS_SET_FSDP))
         check_combinations(import);
     check_mesh(import);
     review_keys(import);

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/import/importer.h"
-
 #define FSDP_PREFIX "fsdp_"
 #define MAX_SETTING (UINT64_C(1) << 60)
 
@@ -117,7 +115,7 @@ bool ss_is_empty(const ss_node *node)
     return node->kind == SS_NODE_SCALAR ? !*node->text : node->items.count == 0;
 }
 
-const ss_node *ss_entry(const ss_node *map, const char *key)
+const ss_node *ss_given_entry(const ss_node *map, const char *key)
 {
     const ss_node *node = ss_node_get(map, key);
     return node && !ss_is_empty(node) ? node : NULL;
@@ -215,7 +213,7 @@ ss_status ss_setting_take_fsdp(ss_import *import, ss_setting_id id, const ss_nod
     return ss_setting_take(import, id, ss_fsdp_entry(fsdp_config, rows[id].key));
 }
 
-static void replace(ss_import *import, ss_setting_id id, ss_setting setting)
+static void replace(ss_import *import, ss_setting_id id, ss_library_setting setting)
 {
     const ss_node *earlier = import->settings[id].node;
     if (earlier && earlier != setting.node)
@@ -225,12 +223,12 @@ static void replace(ss_import *import, ss_setting_id id, ss_setting setting)
 
 void ss_setting_derive(ss_import *import, ss_setting_id id, uint64_t value, const ss_node *node)
 {
-    replace(import, id, (ss_setting){.value = value, .node = node});
+    replace(import, id, (ss_library_setting){.value = value, .node = node});
 }
 
 void ss_setting_reset(ss_import *import, ss_setting_id id, uint64_t value, const char *library)
 {
-    replace(import, id, (ss_setting){.value = value, .default_of = library});
+    replace(import, id, (ss_library_setting){.value = value, .default_of = library});
 }
 
 const char *ss_setting_key(ss_setting_id id)

@@ -11,8 +11,8 @@
 static const ss_node *first_entry(const ss_node *map, const char *const *keys, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (ss_entry(map, keys[i]))
-            return ss_entry(map, keys[i]);
+        if (ss_given_entry(map, keys[i]))
+            return ss_given_entry(map, keys[i]);
     return NULL;
 }
 
@@ -20,13 +20,13 @@ static ss_status read_accumulation(ss_import *import, const ss_node *arguments)
 {
     const ss_node *config = NULL;
 
-    SS_TRY(ss_open_map(import, ss_entry(arguments, "accelerator_config"), &config));
-    const ss_node *options = ss_entry(config, "gradient_accumulation_kwargs");
-    const ss_node *sync = ss_entry(options, "sync_each_batch");
-    if (ss_is_on(ss_entry(config, "split_batches")))
-        return ss_node_refuse(ss_entry(config, "split_batches"), import->err,
+    SS_TRY(ss_open_map(import, ss_given_entry(arguments, "accelerator_config"), &config));
+    const ss_node *options = ss_given_entry(config, "gradient_accumulation_kwargs");
+    const ss_node *sync = ss_given_entry(options, "sync_each_batch");
+    if (ss_is_on(ss_given_entry(config, "split_batches")))
+        return ss_node_refuse(ss_given_entry(config, "split_batches"), import->err,
                               "that is not modelled; remove it, and give the batch of one rank");
-    SS_TRY(ss_setting_take(import, SS_SET_ACCUMULATE, ss_entry(options, "num_steps")));
+    SS_TRY(ss_setting_take(import, SS_SET_ACCUMULATE, ss_given_entry(options, "num_steps")));
     if (!ss_import_holds(import, SS_HF_TRAINER_ALWAYS_DEFERS_SYNC))
         return ss_setting_take(import, SS_SET_SYNC_EACH_BATCH, sync);
     if (ss_is_on(sync))
@@ -60,7 +60,7 @@ static void note_what_is_left_out(ss_import *import, const ss_node *arguments)
     };
 
     for (size_t i = 0; i < SS_COUNT(left_out); i++)
-        if (ss_is_on(ss_entry(arguments, left_out[i].key)))
+        if (ss_is_on(ss_given_entry(arguments, left_out[i].key)))
             ss_import_assume(import, "%s (%s) is not part of the rehearsal.", left_out[i].what,
                              left_out[i].key);
 }
@@ -70,20 +70,20 @@ ss_status ss_read_shared_arguments(ss_import *import, const ss_node *arguments)
     static const ss_setting_id same_key[] = {SS_SET_ACCUMULATE,      SS_SET_GRADIENT_CHECKPOINTING,
                                              SS_SET_TIMEOUT,         SS_SET_FIND_UNUSED,
                                              SS_SET_SAVE_ONLY_MODEL, SS_SET_BUCKET_MB};
-    const ss_node *saves = ss_entry(arguments, "save_strategy");
-    const ss_node *attention = ss_entry(arguments, "attn_implementation");
-    const ss_node *compile = ss_entry(arguments, "torch_compile");
+    const ss_node *saves = ss_given_entry(arguments, "save_strategy");
+    const ss_node *attention = ss_given_entry(arguments, "attn_implementation");
+    const ss_node *compile = ss_given_entry(arguments, "torch_compile");
 
     ss_setting_reset(import, SS_SET_ACCUMULATE, 1, SS_TRAINER);
     ss_setting_reset(import, SS_SET_GRADIENT_CHECKPOINTING, false, SS_TRAINER);
     ss_setting_reset(import, SS_SET_TIMEOUT, TRAINER_TIMEOUT_SECONDS, SS_TRAINER);
     ss_setting_reset(import, SS_SET_CHECKPOINTS, true, SS_TRAINER);
     for (size_t i = 0; i < SS_COUNT(same_key); i++)
-        SS_TRY(
-            ss_setting_take(import, same_key[i], ss_entry(arguments, ss_setting_key(same_key[i]))));
+        SS_TRY(ss_setting_take(import, same_key[i],
+                               ss_given_entry(arguments, ss_setting_key(same_key[i]))));
     if (!import->settings[SS_SET_FIND_UNUSED].node)
         ss_setting_reset(import, SS_SET_FIND_UNUSED,
-                         !ss_value_of(import, SS_SET_GRADIENT_CHECKPOINTING), SS_TRAINER);
+                         !ss_setting_value(import, SS_SET_GRADIENT_CHECKPOINTING), SS_TRAINER);
     if (saves)
         ss_setting_derive(import, SS_SET_CHECKPOINTS, ss_is_on(saves), saves);
     if (attention)
@@ -91,7 +91,7 @@ ss_status ss_read_shared_arguments(ss_import *import, const ss_node *arguments)
     if (ss_is_on(compile))
         ss_setting_derive(import, SS_SET_COMPILE, true, compile);
     note_what_is_left_out(import, arguments);
-    SS_TRY(read_clipping(import, ss_entry(arguments, "max_grad_norm")));
+    SS_TRY(read_clipping(import, ss_given_entry(arguments, "max_grad_norm")));
     return read_accumulation(import, arguments);
 }
 
@@ -99,12 +99,12 @@ static ss_status read_precision(ss_import *import, const ss_node *arguments)
 {
     static const char *const dtype_keys[] = {"dtype", "torch_dtype"};
     const ss_node *dtype = first_entry(arguments, dtype_keys, SS_COUNT(dtype_keys));
-    const ss_node *bf16 = ss_entry(arguments, "bf16");
-    const ss_node *fp16 = ss_entry(arguments, "fp16");
+    const ss_node *bf16 = ss_given_entry(arguments, "bf16");
+    const ss_node *fp16 = ss_given_entry(arguments, "fp16");
     bool has_bf16 = false;
     bool has_fp16 = false;
 
-    SS_TRY(ss_setting_take(import, SS_SET_PRECISION, ss_entry(arguments, "mixed_precision")));
+    SS_TRY(ss_setting_take(import, SS_SET_PRECISION, ss_given_entry(arguments, "mixed_precision")));
     SS_TRY(ss_node_bool(bf16, &has_bf16, import->err));
     SS_TRY(ss_node_bool(fp16, &has_fp16, import->err));
     if (has_bf16 && has_fp16)
@@ -117,28 +117,31 @@ static ss_status read_precision(ss_import *import, const ss_node *arguments)
         ss_setting_derive(import, SS_SET_PRECISION, has_bf16 ? SS_BF16 : SS_FP16,
                           has_bf16 ? bf16 : fp16);
     if (ss_node_spells(dtype, "auto"))
-        dtype = first_entry(import->probe->model.config, dtype_keys, SS_COUNT(dtype_keys));
+        dtype =
+            first_entry(ss_trained_model(import->probe)->config, dtype_keys, SS_COUNT(dtype_keys));
     return ss_setting_take(import, SS_SET_LOAD_DTYPE, dtype);
 }
 
 static ss_status read_adapters(ss_import *import, const ss_node *arguments)
 {
-    if (!ss_is_on(ss_entry(arguments, "use_peft")) && !ss_is_on(ss_entry(arguments, "use_lora")) &&
-        !ss_is_on(ss_entry(arguments, "use_peft_lora"))) {
-        if (ss_entry(arguments, "lora_r"))
+    if (!ss_is_on(ss_given_entry(arguments, "use_peft")) &&
+        !ss_is_on(ss_given_entry(arguments, "use_lora")) &&
+        !ss_is_on(ss_given_entry(arguments, "use_peft_lora"))) {
+        if (ss_given_entry(arguments, "lora_r"))
             ss_import_assume(import, "lora_r is given without use_peft, so there are no adapters; "
                                      "--set model.lora adds them.");
         return SS_OK;
     }
     ss_setting_reset(import, SS_SET_LORA_RANK, TRL_LORA_RANK, "TRL");
-    SS_TRY(ss_setting_take(import, SS_SET_LORA_RANK, ss_entry(arguments, "lora_r")));
-    return ss_setting_take(import, SS_SET_LORA_TARGETS, ss_entry(arguments, "lora_target_modules"));
+    SS_TRY(ss_setting_take(import, SS_SET_LORA_RANK, ss_given_entry(arguments, "lora_r")));
+    return ss_setting_take(import, SS_SET_LORA_TARGETS,
+                           ss_given_entry(arguments, "lora_target_modules"));
 }
 
 static ss_status read_fsdp(ss_import *import, const ss_node *arguments)
 {
-    const ss_node *config = import->files[SS_FILE_FSDP_CONFIG];
-    const ss_node *fsdp = ss_entry(arguments, "fsdp");
+    const ss_node *config = import->files[SS_CONFIG_FSDP];
+    const ss_node *fsdp = ss_given_entry(arguments, "fsdp");
     bool is_new = ss_import_holds(import, SS_HF_TRAINER_MAKES_PLUGIN);
 
     if (!arguments) {
@@ -152,7 +155,7 @@ static ss_status read_fsdp(ss_import *import, const ss_node *arguments)
     if (ss_is_on(fsdp))
         return ss_read_trainer_fsdp(import, fsdp,
                                     is_new ? SS_OWNER_NEW_TRAINER : SS_OWNER_OLD_TRAINER);
-    if (!import->files[SS_FILE_ACCELERATE])
+    if (!import->files[SS_CONFIG_ACCELERATE])
         ss_setting_reset(import, SS_SET_FSDP, false, SS_TRAINER);
     if (is_new)
         return SS_OK;
@@ -165,22 +168,22 @@ ss_status ss_read_trainer(ss_import *import)
 {
     static const char *const length_keys[] = {"max_seq_length", "max_length", "model_max_length",
                                               "block_size", "cutoff_len"};
-    const ss_node *arguments = import->files[SS_FILE_TRAINER];
+    const ss_node *arguments = import->files[SS_CONFIG_TRAINER];
     const ss_node *length = first_entry(arguments, length_keys, SS_COUNT(length_keys));
-    const ss_node *liger = ss_entry(arguments, "use_liger_kernel");
+    const ss_node *liger = ss_given_entry(arguments, "use_liger_kernel");
     const ss_node *mesh = NULL;
     bool is_fused = ss_import_holds(import, SS_HF_TRAINER_PREFERS_FUSED) &&
                     ss_import_holds(import, SS_TORCH_SUITS_FUSED_ADAMW);
 
     ss_setting_reset(import, SS_SET_BATCH, TRAINER_BATCH, SS_TRAINER);
     ss_setting_reset(import, SS_SET_OPTIMIZER, is_fused ? SS_ADAMW_FUSED : SS_ADAMW, SS_TRAINER);
-    SS_TRY(
-        ss_setting_take(import, SS_SET_BATCH, ss_entry(arguments, "per_device_train_batch_size")));
-    SS_TRY(ss_setting_take(import, SS_SET_OPTIMIZER, ss_entry(arguments, "optim")));
+    SS_TRY(ss_setting_take(import, SS_SET_BATCH,
+                           ss_given_entry(arguments, "per_device_train_batch_size")));
+    SS_TRY(ss_setting_take(import, SS_SET_OPTIMIZER, ss_given_entry(arguments, "optim")));
     SS_TRY(ss_setting_take(import, SS_SET_SEQ_LEN, length));
     SS_TRY(ss_setting_take(import, SS_SET_TUNED_KERNELS, liger));
     SS_TRY(ss_setting_take(import, SS_SET_FUSED_LOSS, liger));
-    SS_TRY(ss_open_map(import, ss_entry(arguments, "parallelism_config"), &mesh));
+    SS_TRY(ss_open_map(import, ss_given_entry(arguments, "parallelism_config"), &mesh));
     SS_TRY(ss_refuse_unmodelled_keys(import, mesh));
     SS_TRY(ss_read_mesh(import, mesh));
     SS_TRY(ss_read_shared_arguments(import, arguments));

@@ -86,9 +86,9 @@ static void reject(ss_import *import, const ss_node *node, const char *fault, co
 /* Before fsdp_config there were arguments of their own. */
 static const ss_node *wrap_entry(const ss_import *import, ss_setting_id id)
 {
-    const ss_node *node = ss_fsdp_entry(import->files[SS_FILE_FSDP_CONFIG], ss_setting_key(id));
+    const ss_node *node = ss_fsdp_entry(import->files[SS_CONFIG_FSDP], ss_setting_key(id));
     const char *argument = ss_format(import->arena, "fsdp_%s", ss_setting_key(id));
-    return node ? node : ss_entry(import->files[SS_FILE_TRAINER], argument);
+    return node ? node : ss_given_entry(import->files[SS_CONFIG_TRAINER], argument);
 }
 
 static ss_status read_old_wrap(ss_import *import, const words *given)
@@ -128,8 +128,8 @@ static ss_status read_old(ss_import *import, const words *given, const ss_node *
     SS_TRY(read_old_wrap(import, given));
     SS_TRY(read_always(import, config, true));
     const ss_node *sync = import->settings[SS_SET_SYNC_STATES].node;
-    if (sync && !ss_value_of(import, SS_SET_SYNC_STATES) &&
-        ss_value_of(import, SS_SET_EFFICIENT_LOADING)) {
+    if (sync && !ss_setting_value(import, SS_SET_SYNC_STATES) &&
+        ss_setting_value(import, SS_SET_EFFICIENT_LOADING)) {
         reject(import, sync, "is false while cpu_ram_efficient_loading is true",
                ss_format(import->arena, "set %s: true", sync->key));
         ss_setting_derive(import, SS_SET_SYNC_STATES, true, sync);
@@ -139,13 +139,13 @@ static ss_status read_old(ss_import *import, const words *given, const ss_node *
 
 static ss_status read_new_strategy(ss_import *import, const words *given, const ss_node *config)
 {
-    if (ss_value_of(import, SS_SET_VERSION) == 1) {
+    if (ss_setting_value(import, SS_SET_VERSION) == 1) {
         const ss_node *reshard = ss_fsdp_entry(config, ss_setting_key(SS_SET_RESHARD));
         uint64_t strategy = 0;
         if (reshard && !ss_setting_parse(SS_SET_STRATEGY, reshard, &strategy))
             reject(import, reshard, "is not the name of a strategy, as version 1 needs",
                    ss_format(import->arena, "remove %s", reshard->key));
-        if (given->has_strategy && given->strategy != ss_value_of(import, SS_SET_STRATEGY))
+        if (given->has_strategy && given->strategy != ss_setting_value(import, SS_SET_STRATEGY))
             ss_import_ignore(import, given->node,
                              "with version 1 the Trainer hands the strategy to accelerate under a "
                              "name that loses to fsdp_sharding_strategy, even to its default of "
@@ -167,7 +167,7 @@ static ss_status read_new(ss_import *import, const words *given, const ss_node *
 {
     const ss_node *offload = ss_fsdp_entry(config, "cpu_offload");
 
-    if (!import->files[SS_FILE_AXOLOTL])
+    if (!import->files[SS_CONFIG_AXOLOTL])
         ss_setting_reset(import, SS_SET_VERSION, 2, SS_TRAINER);
     ss_setting_reset(import, SS_SET_POLICY, SS_WRAP_CLASSES, SS_TRAINER);
     ss_setting_reset(import, SS_SET_STATE_DICT, SS_STATE_FULL, SS_TRAINER);
@@ -183,12 +183,12 @@ static ss_status read_new(ss_import *import, const words *given, const ss_node *
     else if (!offload && given->has[WORD_OFFLOAD])
         ss_setting_derive(import, SS_SET_OFFLOAD, true, given->node);
     SS_TRY(read_new_strategy(import, given, config));
-    return read_always(import, config, ss_value_of(import, SS_SET_VERSION) == 1);
+    return read_always(import, config, ss_setting_value(import, SS_SET_VERSION) == 1);
 }
 
 ss_status ss_read_trainer_fsdp(ss_import *import, const ss_node *fsdp, ss_fsdp_owner owner)
 {
-    const ss_node *config = import->files[SS_FILE_FSDP_CONFIG];
+    const ss_node *config = import->files[SS_CONFIG_FSDP];
     words given = {0};
 
     SS_TRY(read_words(import, fsdp, &given));

@@ -1,10 +1,10 @@
-/* The libraries' wrap policies, as parallel.wrap. */
+#include "common/import/wrap.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "common/base/size.h"
-#include "common/import/describe.h"
 
 #define MAX_NAMES 16384U
 
@@ -86,12 +86,13 @@ static void describe_classes(ss_import *import)
         ss_put_setting(import, "parallel.wrap.classes", ss_yaml_list(arena, &classes),
                        SS_SET_CLASSES);
     } else if ((classes = default_classes(import)).count > 0) {
-        ss_put_assumed(import, "parallel.wrap.classes", ss_yaml_list(arena, &classes),
-                       ss_format(arena, "No classes to wrap are given, so they are %s: %s.",
-                                 import->owner != SS_OWNER_NOBODY && import->probe->model.config
-                                     ? "the model's _no_split_modules"
-                                     : "those of the repeated layers",
-                                 ss_join(arena, &classes, ", ")));
+        ss_put_assumed(
+            import, "parallel.wrap.classes", ss_yaml_list(arena, &classes),
+            ss_format(arena, "No classes to wrap are given, so they are %s: %s.",
+                      import->owner != SS_OWNER_NOBODY && ss_trained_model(import->probe)->config
+                          ? "the model's _no_split_modules"
+                          : "those of the repeated layers",
+                      ss_join(arena, &classes, ", ")));
     }
     if (classes.count > 0)
         explain_missing(import, &classes, written);
@@ -113,7 +114,7 @@ static void describe_large_modules(ss_import *import)
                 sizes[m] += tensor->numel;
     }
     for (size_t m = 1; m < model->modules.count && names.count <= MAX_NAMES; m++)
-        if (sizes[m] > ss_value_of(import, SS_SET_MIN_PARAMS))
+        if (sizes[m] > ss_setting_value(import, SS_SET_MIN_PARAMS))
             SS_PUSH(import->arena, names, model->modules.at[m].name);
     ss_put_setting(import, "parallel.wrap.names", ss_yaml_list(import->arena, &names),
                    SS_SET_MIN_PARAMS);
@@ -121,8 +122,8 @@ static void describe_large_modules(ss_import *import)
 
 void ss_describe_wrap(ss_import *import)
 {
-    uint64_t policy = ss_value_of(import, SS_SET_POLICY);
-    uint64_t min_params = ss_value_of(import, SS_SET_MIN_PARAMS);
+    uint64_t policy = ss_setting_value(import, SS_SET_POLICY);
+    uint64_t min_params = ss_setting_value(import, SS_SET_MIN_PARAMS);
     bool is_peft = ss_wraps_like_peft(import);
 
     if (!is_peft)
@@ -135,7 +136,7 @@ void ss_describe_wrap(ss_import *import)
         ss_put_setting(import, "parallel.wrap.min_params",
                        ss_format(import->arena, "%" PRIu64, min_params), SS_SET_MIN_PARAMS);
     if (is_peft ||
-        (import->files[SS_FILE_AXOLOTL] && ss_has_adapters(import) && policy == SS_WRAP_CLASSES))
+        (import->files[SS_CONFIG_AXOLOTL] && ss_has_adapters(import) && policy == SS_WRAP_CLASSES))
         ss_put_assumed(import, "parallel.wrap.names", "['*.lora_A.default', '*.lora_B.default']",
                        is_peft ? "Each adapter is a unit of its own, by peft's wrap policy, which "
                                  "the Trainer puts in place of the configured one."

@@ -32,7 +32,7 @@ static ss_status refuse_key(ss_reader *reader, const char *section, const ss_nod
 }
 
 static ss_status take_items(ss_reader *reader, const char *key, const ss_node *node,
-                            ss_items *items_out)
+                            ss_node_list *items_out)
 {
     if (node->items.count > SS_MAX_ENTRIES)
         return ss_fail_at(reader->err, node->at, "%s has %zu entries; keep it to %u", key,
@@ -45,12 +45,12 @@ static ss_status take_items(ss_reader *reader, const char *key, const ss_node *n
     if (patterns > SS_MAX_PATTERNS)
         return ss_fail_at(reader->err, node->at, "%s has %zu entries with a *; keep them to %u",
                           key, patterns, SS_MAX_PATTERNS);
-    *items_out = (ss_items){(const ss_node *const *)node->items.at, node->items.count};
+    *items_out = (ss_node_list){(const ss_node *const *)node->items.at, node->items.count};
     return SS_OK;
 }
 
 ss_status ss_reader_items(ss_reader *reader, const char *key, const ss_node *node,
-                          ss_items *items_out)
+                          ss_node_list *items_out)
 {
     if (node->kind == SS_NODE_LIST)
         return take_items(reader, key, node, items_out);
@@ -58,12 +58,12 @@ ss_status ss_reader_items(ss_reader *reader, const char *key, const ss_node *nod
         return ss_fail_at(reader->err, node->at, "%.80s must be a list, written as [A, B]", key);
     const ss_node **only = SS_NEW(reader->arena, const ss_node *, 1);
     *only = node;
-    *items_out = (ss_items){only, 1};
+    *items_out = (ss_node_list){only, 1};
     return SS_OK;
 }
 
 ss_status ss_reader_entries(ss_reader *reader, const char *key, const ss_node *node,
-                            ss_items *entries_out)
+                            ss_node_list *entries_out)
 {
     if (node->kind != SS_NODE_MAP)
         return ss_fail_at(reader->err, node->at, "%s must be a map, written as {NAME: VALUE}", key);

@@ -66,15 +66,15 @@ ss_field_reader ss_field_named; /* ss_named_list, of choices if there are any, o
 extern const char *const ss_dtype_choices[];
 
 /* A list's items; a scalar is a list of one. */
-typedef struct ss_items {
+typedef struct ss_node_list {
     const ss_node *const *at;
     size_t count;
-} ss_items;
+} ss_node_list;
 ss_status ss_reader_items(ss_reader *reader, const char *key, const ss_node *node,
-                          ss_items *items_out);
+                          ss_node_list *items_out);
 
 /* A map's entries, null ones too. */
 ss_status ss_reader_entries(ss_reader *reader, const char *key, const ss_node *node,
-                            ss_items *entries_out);
+                            ss_node_list *entries_out);
 
 #endif

@@ -1,167 +1,110 @@
 #include "common/job/job.h"
 
-#include <inttypes.h>
+#include <string.h>
 
-#include "common/job/sections.h"
+#include "common/job/key_path.h"
 
-/* Format 1 keeps this default, whatever is recorded later. */
-#define DEFAULT_TORCH "2.13.0"
+const char *const ss_api_names[] = {
+    [SS_FSDP1] = "fsdp1", [SS_FSDP2] = "fsdp2", [SS_DDP] = "ddp", NULL};
+const char *const ss_strategy_names[] = {[SS_FULL_SHARD] = "full_shard",
+                                         [SS_SHARD_GRAD_OP] = "shard_grad_op",
+                                         [SS_NO_SHARD] = "no_shard",
+                                         [SS_HYBRID_SHARD] = "hybrid_shard",
+                                         [SS_HYBRID_SHARD_ZERO2] = "hybrid_shard_zero2",
+                                         NULL};
+const char *const ss_optimizer_names[] = {[SS_ADAMW] = "adamw",
+                                          [SS_SGD] = "sgd",
+                                          [SS_ADAM] = "adam",
+                                          [SS_ADAMW_FUSED] = "adamw_fused",
+                                          [SS_ADAMW_8BIT] = "adamw_8bit",
+                                          NULL};
+const char *const ss_action_names[] = {[SS_ACTION_STEP] = "step",
+                                       [SS_ACTION_EVAL] = "eval",
+                                       [SS_ACTION_CALL] = "call",
+                                       [SS_ACTION_BARRIER] = "barrier",
+                                       [SS_ACTION_ALL_REDUCE] = "all_reduce",
+                                       [SS_ACTION_WAIT] = "wait",
+                                       [SS_ACTION_SAVE_MODEL] = "save_model",
+                                       [SS_ACTION_SAVE_OPTIMIZER] = "save_optimizer",
+                                       [SS_ACTION_LOAD_MODEL] = "load_model",
+                                       [SS_ACTION_LOAD_OPTIMIZER] = "load_optimizer",
+                                       [SS_ACTION_WRAP] = "wrap",
+                                       [SS_ACTION_BUILD_MODEL] = "build_model",
+                                       [SS_ACTION_MOVE_MODEL] = "move_model",
+                                       [SS_ACTION_MAKE_OPTIMIZER] = "make_optimizer",
+                                       [SS_ACTION_EMPTY_CACHE] = "empty_cache",
+                                       NULL};
 
-static ss_status check_format(ss_reader *reader, const ss_node *node)
+const char *ss_api_name(ss_api api)
 {
-    uint64_t format = SS_SCENARIO_FORMAT;
-
-    SS_TRY(ss_node_count(node, 1, UINT32_MAX, &format, reader->err));
-    if (format > SS_SCENARIO_FORMAT)
-        return ss_fail_at(reader->err, node->at,
-                          "this scenario has format %" PRIu64 ", and this shardsim reads only "
-                          "format %u; use a newer shardsim",
-                          format, SS_SCENARIO_FORMAT);
-    return SS_OK;
+    return ss_api_names[api];
 }
 
-static ss_status read_release(ss_reader *reader, const ss_field *field, const ss_node *node)
+const char *ss_strategy_name(ss_strategy strategy)
 {
-    ss_release *release = field->to;
-    const char *text = "";
-
-    SS_TRY(ss_node_string(node, &text, reader->err));
-    if (!ss_release_parse(text, release))
-        return ss_fail_at(reader->err, node->at,
-                          "'%.80s' is not a release of %s; write it as MAJOR.MINOR.PATCH", text,
-                          field->key);
-    if (release->version < field->min)
-        return ss_fail_at(reader->err, node->at,
-                          "%s %s is not modelled; the oldest release that is, is 2.0", field->key,
-                          text);
-    return SS_OK;
+    return ss_strategy_names[strategy];
 }
 
-static void note_unrecorded(ss_reader *reader, bool of_torch)
+const char *ss_optimizer_name(ss_optimizer optimizer)
 {
-    const ss_releases *own = &reader->job->releases;
-    ss_release release = of_torch ? own->torch : own->transformers;
-    ss_strings recorded = {0};
+    return ss_optimizer_names[optimizer];
+}
 
-    for (size_t i = 0; ss_recorded_releases(i); i++) {
-        const ss_releases *pair = ss_recorded_releases(i);
-        ss_release other = of_torch ? pair->torch : pair->transformers;
-        if (ss_release_is(release, other))
-            return;
-        SS_PUSH(reader->arena, recorded, other.text);
+const char *ss_action_name(ss_action_kind kind)
+{
+    return ss_action_names[kind];
+}
+
+bool ss_job_has_action(const ss_job *job, ss_action_kind kind)
+{
+    SS_EACH (action, job->program)
+        if (action->kind == kind)
+            return true;
+    return false;
+}
+
+ss_position ss_job_position(const ss_job *job, const char *dotted_key)
+{
+    const ss_node *node = job->source;
+    ss_position at = node->at;
+
+    for (size_t start = 0, end = strlen(dotted_key); start < end;) {
+        size_t length = ss_key_part_length(dotted_key, start);
+        size_t index = ss_key_part_index(node, dotted_key + start, length);
+        if (index >= node->items.count)
+            break;
+        bool in_map = node->kind == SS_NODE_MAP;
+        node = node->items.at[index];
+        at = in_map ? node->key_at : node->at;
+        start += length + 1;
     }
-    ss_reader_assume(reader, "%s %s was never recorded; its rules are inferred from %s.",
-                     of_torch ? "torch" : "transformers", release.text,
-                     ss_join(reader->arena, &recorded, ", "));
+    return at;
 }
 
-static void settle_releases(ss_reader *reader)
+void ss_job_add_frozen_copy(ss_arena *arena, ss_job *job, const char *name)
 {
-    ss_releases *releases = &reader->job->releases;
-
-    if (!releases->transformers.text) {
-        releases->transformers = ss_transformers_for(releases->torch);
-        ss_reader_assume(reader, "transformers is taken to be %s, to go with torch %s.",
-                         releases->transformers.text, releases->torch.text);
-    }
-    note_unrecorded(reader, true);
-    note_unrecorded(reader, false);
+    ss_model_spec copy = *ss_trained_model(job);
+    copy.name = name;
+    copy.lora.r = 0;
+    copy.has_trainable = true;
+    copy.trainable = (ss_strings){0};
+    SS_PUSH(arena, job->models, copy);
 }
 
-static ss_status read_expect(ss_reader *reader, const ss_field *field, const ss_node *node)
+uint32_t ss_data_ranks(const ss_job *job)
 {
-    ss_items entries = {0};
-
-    SS_TRY(ss_reader_entries(reader, field->key, node, &entries));
-    *(const ss_node **)field->to = node;
-    return SS_OK;
+    return job->world_size / job->parallel.tensor.size;
 }
 
-static ss_status read_profile(ss_reader *reader, const ss_field *field, const ss_node *node)
+bool ss_is_hybrid(const ss_job *job)
 {
-    static const char *const processes[] = {[SS_PROFILE_NOTHING] = "",
-                                            [SS_PROFILE_DRIVER] = "driver",
-                                            [SS_PROFILE_RANKS] = "ranks",
-                                            NULL};
-    ss_profiled *profiled = field->to;
-    const ss_field fields[] = {
-        {SS_FIELD("process", ss_field_choice, *profiled), .choices = processes, .example = "ranks"},
-    };
-
-    return ss_reader_fields(reader, "profile", node, fields, SS_COUNT(fields));
+    ss_strategy strategy = job->parallel.strategy;
+    return strategy == SS_HYBRID_SHARD || strategy == SS_HYBRID_SHARD_ZERO2;
 }
 
-static ss_status read_rejection(ss_reader *reader, const ss_field *field, const ss_node *node)
+bool ss_keeps_units_gathered(const ss_job *job)
 {
-    ss_objections *objections = field->to;
-    const ss_field fields[] = {
-        {SS_FIELD("cause", ss_field_string, objections->cause), .example = "why"},
-        {SS_FIELD("remedy", ss_field_string, objections->remedy), .example = "what to change"},
-    };
-
-    return ss_reader_fields(reader, "imported.rejected", node, fields, SS_COUNT(fields));
-}
-
-static ss_status read_objections(ss_reader *reader, const ss_field *field, const ss_node *node)
-{
-    ss_objections *objections = field->to;
-    const ss_field fields[] = {
-        {SS_FIELD("ignored", ss_field_strings, objections->ignored)},
-        {SS_FIELD("rejected", read_rejection, *objections)},
-    };
-
-    return ss_reader_fields(reader, "imported", node, fields, SS_COUNT(fields));
-}
-
-static ss_status read_top_level(ss_reader *reader)
-{
-    ss_job *job = reader->job;
-    const ss_field fields[] = {
-        {.key = "format"},
-        {SS_FIELD("title", ss_field_string, job->title)},
-        {SS_FIELD("source", ss_field_string, job->source_url)},
-        {SS_FIELD("torch", read_release, job->releases.torch), .fallback = DEFAULT_TORCH,
-         .min = SS_OLDEST_TORCH},
-        {SS_FIELD("transformers", read_release, job->releases.transformers)},
-        {.key = "model", .example = "{config: config.json}"},
-        {.key = "cluster", .example = "{gpu: H100, gpus_per_node: 8}"},
-        {.key = "env"},
-        {.key = "parallel"},
-        {.key = "train"},
-        {SS_FIELD("profile", read_profile, job->profiled)},
-        {.key = "program"},
-        {SS_FIELD("imported", read_objections, job->imported)},
-        {SS_FIELD("expect", read_expect, job->expect)},
-    };
-
-    /* First, since a later format's keys would be called unknown. */
-    SS_TRY(check_format(reader, ss_node_get(job->source, "format")));
-    SS_TRY(ss_reader_fields(reader, "scenario", job->source, fields, SS_COUNT(fields)));
-    settle_releases(reader);
-    return SS_OK;
-}
-
-ss_status ss_job_read(ss_arena *arena, const ss_node *scenario, const char *path, ss_job **job_out,
-                      ss_error *err)
-{
-    static const struct {
-        const char *key;
-        ss_status (*read)(ss_reader *reader, const ss_node *node);
-    } sections[] = {
-        {"parallel", ss_job_read_api},    {"cluster", ss_job_read_cluster},
-        {"model", ss_job_read_model},     {"parallel", ss_job_read_parallel},
-        {"train", ss_job_read_train},     {"env", ss_job_read_env},
-        {"program", ss_job_read_program},
-    };
-    ss_job *job = SS_NEW(arena, ss_job, 1);
-    ss_reader reader = {arena, job, err};
-
-    job->source = scenario;
-    job->path = path;
-    SS_TRY(read_top_level(&reader));
-    for (size_t i = 0; i < SS_COUNT(sections); i++)
-        SS_TRY(sections[i].read(&reader, ss_node_get(scenario, sections[i].key)));
-    SS_TRY(ss_job_check_order(job, err));
-    *job_out = job;
-    return SS_OK;
+    ss_strategy strategy = job->parallel.strategy;
+    return strategy == SS_SHARD_GRAD_OP || strategy == SS_HYBRID_SHARD_ZERO2 ||
+           job->parallel.reshard_after_forward == SS_NO;
 }

@@ -22,6 +22,7 @@
 #define SS_MAX_ELEMENTS (UINT64_C(1) << 44) /* of a tensor whose size the scenario gives */
 
 #define SS_USUAL_NODE_GPUS 8U
+#define SS_TRAINED_MODEL 0U
 #define SS_SCENARIO_FORMAT 1U
 #define SS_DEFAULT_STEPS 2U /* of a job without `program` */
 
@@ -48,6 +49,7 @@ typedef enum ss_init {
 } ss_init;
 
 typedef struct ss_model_spec {
+    const char *name;                  /* the script's, "ref_model"; NULL for the trained model */
     const ss_node *config;             /* inline or read from its file; NULL for a printed tree */
     const char *tree_path, *tree_text; /* the text of print(model) */
     ss_dtype dtype;
@@ -87,6 +89,7 @@ typedef enum ss_split { SS_UNSPLIT, SS_COLWISE, SS_ROWWISE } ss_split;
 
 typedef struct ss_parallel {
     ss_api api;
+    bool flat_parameters; /* a unit's weights become views of one tensor */
     ss_strategy strategy; /* no_shard for DDP */
     uint32_t shard_size;  /* ranks that share one copy of the weights: 1 for DDP and no_shard */
     struct {
@@ -181,7 +184,8 @@ typedef struct ss_job {
     const char *title, *source_url;
     const ss_node *expect;
     ss_releases releases;
-    ss_model_spec model;
+    /* The first trains. Any others are wrapped alike, and run their forward without gradients. */
+    SS_VEC(ss_model_spec) models;
     ss_cluster cluster;
     ss_env env;
     ss_parallel parallel;
@@ -193,9 +197,17 @@ typedef struct ss_job {
     ss_strings assumptions; /* each default taken that can affect a result, as a sentence */
 } ss_job;
 
-/* Read and validate a scenario. `path` need not exist. On SS_EINPUT, `err` says what to change. */
-ss_status ss_job_read(ss_arena *arena, const ss_node *scenario, const char *path, ss_job **job_out,
-                      ss_error *err);
+static inline ss_model_spec *ss_trained_model(const ss_job *job)
+{
+    return &job->models.at[SS_TRAINED_MODEL];
+}
+
+/* Add the trained model as it starts, without adapters and frozen: a reference model. */
+void ss_job_add_frozen_copy(ss_arena *arena, ss_job *job, const char *name);
+
+uint32_t ss_data_ranks(const ss_job *job); /* that each have a batch of their own */
+bool ss_is_hybrid(const ss_job *job);
+bool ss_keeps_units_gathered(const ss_job *job); /* from forward to backward */
 
 /* Where a dotted key was written, or else the nearest enclosing key that was. */
 ss_position ss_job_position(const ss_job *job, const char *dotted_key);
@@ -215,7 +227,9 @@ static inline bool ss_is_load(const ss_action *action)
            (action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER);
 }
 
-/* The spellings that scenarios use. */
+/* The spellings that scenarios use; each list ends with NULL. */
+extern const char *const ss_action_names[], *const ss_api_names[];
+extern const char *const ss_strategy_names[], *const ss_optimizer_names[];
 const char *ss_action_name(ss_action_kind kind);
 const char *ss_api_name(ss_api api);
 const char *ss_strategy_name(ss_strategy strategy);

@@ -4,7 +4,6 @@
 
 #include "common/base/size.h"
 #include "common/base/text.h"
-#include "common/job/job.h"
 
 static bool follows_map_of_names(const char *key, size_t start)
 {
@@ -51,22 +50,4 @@ size_t ss_key_part_index(const ss_node *parent, const char *part, size_t length)
             return i;
     }
     return SS_NO_ENTRY;
-}
-
-ss_position ss_job_position(const ss_job *job, const char *dotted_key)
-{
-    const ss_node *node = job->source;
-    ss_position at = node->at;
-
-    for (size_t start = 0, end = strlen(dotted_key); start < end;) {
-        size_t length = ss_key_part_length(dotted_key, start);
-        size_t index = ss_key_part_index(node, dotted_key + start, length);
-        if (index >= node->items.count)
-            break;
-        bool in_map = node->kind == SS_NODE_MAP;
-        node = node->items.at[index];
-        at = in_map ? node->key_at : node->at;
-        start += length + 1;
-    }
-    return at;
 }

@@ -6,14 +6,6 @@ typedef struct progress {
     bool wrapped, has_optimizer;
 } progress;
 
-bool ss_job_has_action(const ss_job *job, ss_action_kind kind)
-{
-    SS_EACH (action, job->program)
-        if (action->kind == kind)
-            return true;
-    return false;
-}
-
 static bool needs_wrapped_model(const ss_job *job, ss_action_kind kind)
 {
     if (kind == SS_ACTION_SAVE_MODEL || kind == SS_ACTION_SAVE_OPTIMIZER)

@@ -197,6 +197,19 @@ static ss_status apply(edit *change, ss_node *node)
     }
 }
 
+static ss_status apply_all(ss_reader *reader, const ss_overrides *overrides, ss_node *scenario)
+{
+    SS_EACH (override, *overrides) {
+        edit change = {.reader = reader,
+                       .key = override->key,
+                       .at = {ss_format(reader->arena, "--set %.200s", override->key), 1, 1}};
+        SS_TRY(ss_parse_yaml(reader->arena, change.at.file, override->value, &change.value,
+                             reader->err));
+        SS_TRY(apply(&change, scenario));
+    }
+    return SS_OK;
+}
+
 ss_status ss_job_read_with(ss_arena *arena, const ss_node *scenario, const char *path,
                            const ss_overrides *overrides, ss_job **job_out, ss_error *err)
 {
@@ -207,12 +220,30 @@ ss_status ss_job_read_with(ss_arena *arena, const ss_node *scenario, const char 
     if (scenario->kind == SS_NODE_SCALAR || scenario->kind == SS_NODE_LIST)
         return ss_job_read(arena, scenario, path, job_out, err);
     ss_node *copy = ss_node_clone(arena, scenario);
-    SS_EACH (override, *overrides) {
-        edit change = {.reader = &reader,
-                       .key = override->key,
-                       .at = {ss_format(arena, "--set %.200s", override->key), 1, 1}};
-        SS_TRY(ss_parse_yaml(arena, change.at.file, override->value, &change.value, err));
-        SS_TRY(apply(&change, copy));
-    }
+    SS_TRY(apply_all(&reader, overrides, copy));
     return ss_job_read(arena, copy, path, job_out, err);
+}
+
+ss_status ss_cluster_read(ss_arena *arena, const ss_node *cluster, const char *path,
+                          const ss_overrides *overrides, ss_cluster *cluster_out,
+                          ss_strings *assumptions_out, ss_error *err)
+{
+    ss_node scenario = {.kind = SS_NODE_MAP, .at = {path, 0, 0}};
+    /* Under DDP every key of the cluster has an effect. */
+    ss_job job = {.source = &scenario, .path = path, .parallel.api = SS_DDP};
+    ss_reader reader = {arena, &job, err};
+
+    SS_EACH (override, *overrides)
+        if (!ss_equal(override->key, "cluster") && !ss_starts_with(override->key, "cluster."))
+            return ss_fail(err, SS_EINPUT,
+                           "--set %.200s has no job to change; only the keys of cluster can be "
+                           "set here, such as cluster.gpu_memory",
+                           override->key);
+    if (cluster)
+        append(arena, &scenario, *ss_node_clone(arena, cluster))->key = "cluster";
+    SS_TRY(apply_all(&reader, overrides, &scenario));
+    SS_TRY(ss_job_read_cluster(&reader, ss_node_get(&scenario, "cluster")));
+    *cluster_out = job.cluster;
+    *assumptions_out = job.assumptions;
+    return SS_OK;
 }

@@ -92,7 +92,7 @@ static ss_status read_tree(ss_reader *reader, const ss_field *field, const ss_no
 
 static ss_status read_shape(ss_reader *reader, const ss_node *node, ss_shape *shape)
 {
-    ss_items dims = {0};
+    ss_node_list dims = {0};
     uint64_t elements = 1;
 
     SS_TRY(ss_reader_items(reader, node->key, node, &dims));
@@ -116,7 +116,7 @@ static ss_status read_extra_parameters(ss_reader *reader, const ss_field *field,
                                        const ss_node *node)
 {
     ss_named_list *parameters = field->to;
-    ss_items entries = {0};
+    ss_node_list entries = {0};
 
     SS_TRY(ss_reader_entries(reader, field->key, node, &entries));
     SS_EACH (entry, entries) {
@@ -132,7 +132,7 @@ static ss_status read_extra_parameters(ss_reader *reader, const ss_field *field,
 static ss_status read_ties(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     ss_named_list *ties = field->to;
-    ss_items groups = {0};
+    ss_node_list groups = {0};
 
     SS_TRY(ss_reader_items(reader, field->key, node, &groups));
     SS_EACH (group, groups) {
@@ -177,13 +177,13 @@ static ss_status check_devices(ss_reader *reader)
 {
     const ss_job *job = reader->job;
 
-    SS_EACH (device, job->model.devices)
+    SS_EACH (device, ss_trained_model(job)->devices)
         if (device->value >= job->cluster.gpus_per_rank)
             return ss_fail_at(reader->err, device->at,
                               "%.80s is put on GPU %u, but a rank's last GPU is %u; choose a lower "
                               "one, or raise cluster.gpus_per_rank",
                               device->name, device->value, job->cluster.gpus_per_rank - 1);
-    if (job->cluster.gpus_per_rank > 1 && job->model.devices.count == 0)
+    if (job->cluster.gpus_per_rank > 1 && ss_trained_model(job)->devices.count == 0)
         ss_reader_assume(reader,
                          "Without model.devices, the whole model is on each rank's first GPU.");
     return SS_OK;
@@ -194,18 +194,24 @@ static const char *const placeholder_choices[] = {"untouched", "zeroed", NULL};
 static void take_defaults(ss_reader *reader, const ss_node *node)
 {
     const ss_releases *releases = &reader->job->releases;
-    ss_model_spec *model = &reader->job->model;
+    ss_model_spec *model = ss_trained_model(reader->job);
 
     model->has_trainable = ss_node_get(node, "trainable") != NULL;
     if (!model->has_trainable)
         ss_reader_assume(reader,
                          "All parameters train, or the LoRA adapters alone if there are any.");
+    if (!ss_node_get(node, "retie") &&
+        (model->init == SS_INIT_META || model->init == SS_INIT_RANK0))
+        ss_reader_assume(reader, "The script does not tie weights again after to_empty() "
+                                 "(model.retie).");
     if (ss_node_get(node, "placeholders"))
         return;
     model->zeroed_placeholders = ss_rule_holds(releases, SS_HF_ZEROES_PLACEHOLDERS);
     if (model->init == SS_INIT_LOCAL_RANK0)
-        ss_reader_assume(reader, "CPU placeholders are %s, as in transformers %s.",
-                         placeholder_choices[model->zeroed_placeholders],
+        ss_reader_assume(reader,
+                         "Ranks that do not read the weights build the model on the CPU with %s, "
+                         "as transformers %s does (model.placeholders).",
+                         model->zeroed_placeholders ? "torch.zeros" : "torch.empty",
                          releases->transformers.text);
 }
 
@@ -216,7 +222,7 @@ ss_status ss_job_read_model(ss_reader *reader, const ss_node *node)
                                         [SS_INIT_RANK0] = "rank0",
                                         [SS_INIT_LOCAL_RANK0] = "local_rank0",
                                         NULL};
-    ss_model_spec *model = &reader->job->model;
+    ss_model_spec *model = ss_trained_model(reader->job);
     const ss_field fields[] = {
         {SS_FIELD("config", read_config, model->config)},
         {SS_FIELD("tree", read_tree, *model)},
@@ -229,7 +235,7 @@ ss_status ss_job_read_model(ss_reader *reader, const ss_node *node)
          .apis = SS_ONLY(SS_DDP)},
         {SS_FIELD("trainable", ss_field_strings, model->trainable)},
         {SS_FIELD("init", ss_field_choice, model->init), .choices = inits, .fallback = "all_ranks"},
-        {SS_FIELD("retie", ss_field_flag, model->retie), .fallback = "false"},
+        {SS_FIELD("retie", ss_field_flag, model->retie)},
         {SS_FIELD("placeholders", ss_field_choice, model->zeroed_placeholders),
          .choices = placeholder_choices},
         {SS_FIELD("lora", read_lora, *model)},

@@ -6,34 +6,16 @@
 #define MAX_BUCKET_MB (1U << 30)
 #define MAX_MIN_PARAMS (UINT64_C(1) << 60)
 
-static const char *const apis[] = {
-    [SS_FSDP1] = "fsdp1", [SS_FSDP2] = "fsdp2", [SS_DDP] = "ddp", NULL};
-static const char *const strategies[] = {[SS_FULL_SHARD] = "full_shard",
-                                         [SS_SHARD_GRAD_OP] = "shard_grad_op",
-                                         [SS_NO_SHARD] = "no_shard",
-                                         [SS_HYBRID_SHARD] = "hybrid_shard",
-                                         [SS_HYBRID_SHARD_ZERO2] = "hybrid_shard_zero2",
-                                         NULL};
 static const char *const prefetches[] = {[SS_PREFETCH_PRE] = "pre|backward_pre",
                                          [SS_PREFETCH_POST] = "post|backward_post",
                                          [SS_PREFETCH_NONE] = SS_NONE_SPELLINGS "|no_prefetch",
                                          NULL};
 
-const char *ss_api_name(ss_api api)
-{
-    return apis[api];
-}
-
-const char *ss_strategy_name(ss_strategy strategy)
-{
-    return strategies[strategy];
-}
-
 ss_status ss_job_read_api(ss_reader *reader, const ss_node *parallel)
 {
     const ss_node *node = ss_node_get(parallel, "api");
     const ss_field field = {SS_FIELD("api", ss_field_choice, reader->job->parallel.api),
-                            .choices = apis};
+                            .choices = ss_api_names};
 
     return node ? ss_field_choice(reader, &field, node) : SS_OK;
 }
@@ -140,29 +122,44 @@ static ss_status settle_shard_size(ss_reader *reader)
     return SS_OK;
 }
 
+static void note_missing_policy(ss_reader *reader, const ss_node *node)
+{
+    if (!ss_node_get(node, "wrap"))
+        ss_reader_assume(reader, "Without parallel.wrap, the whole model is one unit.");
+}
+
 static void take_api_defaults(ss_reader *reader, const ss_node *node)
 {
     ss_parallel *parallel = &reader->job->parallel;
 
-    if (parallel->api == SS_DDP) {
+    switch (parallel->api) {
+    case SS_DDP:
         parallel->strategy = SS_NO_SHARD;
         parallel->has_bucket_cap = ss_node_get(node, "bucket_cap_mb") != NULL;
         if (!parallel->has_bucket_cap)
             ss_reader_assume(reader,
                              "bucket_cap_mb is not passed, so DDP sizes its buckets by default.");
-    } else if (!ss_node_get(node, "wrap")) {
-        ss_reader_assume(reader, "Without parallel.wrap, the whole model is one unit.");
+        break;
+    case SS_FSDP1:
+        parallel->flat_parameters = true;
+        note_missing_policy(reader, node);
+        break;
+    case SS_FSDP2:
+        note_missing_policy(reader, node);
+        if (parallel->reshard_after_forward == SS_UNSET)
+            ss_reader_assume(reader,
+                             "reshard_after_forward is left to the strategy and the release.");
+        break;
     }
-    if (parallel->api == SS_FSDP2 && parallel->reshard_after_forward == SS_UNSET)
-        ss_reader_assume(reader, "reshard_after_forward is left to the strategy and the release.");
 }
 
 ss_status ss_job_read_parallel(ss_reader *reader, const ss_node *node)
 {
     ss_parallel *parallel = &reader->job->parallel;
     const ss_field fields[] = {
-        {SS_FIELD("api", ss_field_choice, parallel->api), .choices = apis, .fallback = "fsdp1"},
-        {SS_FIELD("strategy", ss_field_choice, parallel->strategy), .choices = strategies,
+        {SS_FIELD("api", ss_field_choice, parallel->api), .choices = ss_api_names,
+         .fallback = "fsdp1"},
+        {SS_FIELD("strategy", ss_field_choice, parallel->strategy), .choices = ss_strategy_names,
          .fallback = "full_shard", .apis = SS_ONLY_FSDP},
         {SS_FIELD("shard_size", ss_field_count, parallel->shard_size), .min = 1,
          .max = SS_MAX_RANKS, .apis = SS_ONLY_FSDP},

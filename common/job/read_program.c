@@ -1,21 +1,5 @@
 #include "common/job/sections.h"
 
-static const char *const action_names[] = {[SS_ACTION_STEP] = "step",
-                                           [SS_ACTION_EVAL] = "eval",
-                                           [SS_ACTION_CALL] = "call",
-                                           [SS_ACTION_BARRIER] = "barrier",
-                                           [SS_ACTION_ALL_REDUCE] = "all_reduce",
-                                           [SS_ACTION_WAIT] = "wait",
-                                           [SS_ACTION_SAVE_MODEL] = "save_model",
-                                           [SS_ACTION_SAVE_OPTIMIZER] = "save_optimizer",
-                                           [SS_ACTION_LOAD_MODEL] = "load_model",
-                                           [SS_ACTION_LOAD_OPTIMIZER] = "load_optimizer",
-                                           [SS_ACTION_WRAP] = "wrap",
-                                           [SS_ACTION_BUILD_MODEL] = "build_model",
-                                           [SS_ACTION_MOVE_MODEL] = "move_model",
-                                           [SS_ACTION_MAKE_OPTIMIZER] = "make_optimizer",
-                                           [SS_ACTION_EMPTY_CACHE] = "empty_cache",
-                                           NULL};
 static const char *const checkpoint_types[] = {"full", "sharded", NULL};
 static const char *const vias[] = {
     [SS_VIA_DIRECT] = "direct", [SS_VIA_ROOT] = "root", [SS_VIA_SUMMON] = "summon", NULL};
@@ -26,11 +10,6 @@ static const char *const targets[] = {
 #define ON_SAVES (ON(SAVE_MODEL) | ON(SAVE_OPTIMIZER))
 #define ON_LOADS (ON(LOAD_MODEL) | ON(LOAD_OPTIMIZER))
 #define ON_ALL (~0U)
-
-const char *ss_action_name(ss_action_kind kind)
-{
-    return action_names[kind];
-}
 
 static ss_ranks all_ranks(ss_reader *reader)
 {
@@ -111,7 +90,7 @@ static ss_status read_options(ss_reader *reader, const ss_node *node, ss_action 
 static ss_status read_named_action(ss_reader *reader, const ss_node *options, ss_action *action)
 {
     const ss_field kind = {SS_FIELD("this action", ss_field_choice, action->kind),
-                           .choices = action_names};
+                           .choices = ss_action_names};
     const ss_node name = {
         .kind = SS_NODE_SCALAR, .at = options->key_at, .key = kind.key, .text = options->key};
 
@@ -142,7 +121,7 @@ static ss_status read_action(ss_reader *reader, const ss_node *node, ss_action *
 ss_status ss_job_read_program(ss_reader *reader, const ss_node *node)
 {
     ss_job *job = reader->job;
-    ss_items items = {0};
+    ss_node_list items = {0};
 
     if (!node) {
         for (unsigned i = 0; i < SS_DEFAULT_STEPS; i++)

@@ -3,12 +3,6 @@
 #include "common/base/size.h"
 #include "common/job/sections.h"
 
-static const char *const optimizers[] = {[SS_ADAMW] = "adamw",
-                                         [SS_SGD] = "sgd",
-                                         [SS_ADAM] = "adam",
-                                         [SS_ADAMW_FUSED] = "adamw_fused",
-                                         [SS_ADAMW_8BIT] = "adamw_8bit",
-                                         NULL};
 static const char *const recomputes[] = {[SS_RECOMPUTE_NONE] = "false|none|no|off|0",
                                          [SS_RECOMPUTE_FULL] = "true|full|yes|on|1",
                                          [SS_RECOMPUTE_SELECTIVE] = "selective_op",
@@ -21,11 +15,6 @@ static const char *const autocasts[] = {[SS_NO_DTYPE] = SS_NONE_SPELLINGS,
 static const char *const kernels[] = {"hf", "tuned", NULL};
 static const char *const attentions[] = {"sdpa", "eager", NULL};
 static const char *const losses[] = {"full", "fused", NULL};
-
-const char *ss_optimizer_name(ss_optimizer optimizer)
-{
-    return optimizers[optimizer];
-}
 
 ss_status ss_job_read_train(ss_reader *reader, const ss_node *node)
 {
@@ -40,7 +29,7 @@ ss_status ss_job_read_train(ss_reader *reader, const ss_node *node)
         {SS_FIELD("accumulate", ss_field_count, train->accumulate), .fallback = "1", .min = 1,
          .max = SS_MAX_ACCUMULATE},
         {SS_FIELD("no_sync", ss_field_flag, train->no_sync), .fallback = "false"},
-        {SS_FIELD("optimizer", ss_field_choice, train->optimizer), .choices = optimizers,
+        {SS_FIELD("optimizer", ss_field_choice, train->optimizer), .choices = ss_optimizer_names,
          .fallback = "adamw"},
         {SS_FIELD("clip_grad_norm", ss_field_flag, train->clip_grad_norm), .fallback = "false"},
         {SS_FIELD("activation_checkpointing", ss_field_choice, train->checkpointing),

@@ -125,7 +125,7 @@ ss_status ss_field_path(ss_reader *reader, const ss_field *field, const ss_node 
 ss_status ss_field_strings(ss_reader *reader, const ss_field *field, const ss_node *node)
 {
     ss_strings *strings = field->to;
-    ss_items items = {0};
+    ss_node_list items = {0};
 
     SS_TRY(ss_reader_items(reader, field->key, node, &items));
     SS_EACH (item, items) {
@@ -142,7 +142,7 @@ ss_status ss_field_ranks(ss_reader *reader, const ss_field *field, const ss_node
 {
     uint32_t world_size = reader->job->world_size;
     ss_ranks ranks = {0};
-    ss_items items = {0};
+    ss_node_list items = {0};
 
     SS_TRY(ss_reader_items(reader, field->key, node, &items));
     SS_EACH (item, items) {
@@ -170,7 +170,7 @@ ss_status ss_field_named(ss_reader *reader, const ss_field *field, const ss_node
 {
     ss_field_reader *read = field->choices ? ss_field_choice : ss_field_count;
     ss_named_list *list = field->to;
-    ss_items entries = {0};
+    ss_node_list entries = {0};
 
     SS_TRY(ss_reader_entries(reader, field->key, node, &entries));
     SS_EACH (entry, entries) {

@@ -1,16 +1,16 @@
-/* The builder's state, and the declaring of modules and tensors. */
+#include "common/model/builder.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/size.h"
 #include "common/base/text.h"
-#include "common/model/private.h"
 
 static void split_extra_names(ss_builder *builder)
 {
-    const ss_named_list *extras = &builder->job->model.extra_parameters;
-    struct ss_private *hidden = builder->hidden;
+    const ss_named_list *extras = &builder->model->spec->extra_parameters;
+    ss_builder_internals *hidden = builder->hidden;
     hidden->extra_globs = SS_NEW(builder->arena, const char *, extras->count);
     hidden->extra_names = SS_NEW(builder->arena, const char *, extras->count);
     for (size_t i = 0; i < extras->count; i++) {
@@ -27,11 +27,12 @@ static void split_extra_names(ss_builder *builder)
     }
 }
 
-void ss_builder_start(ss_builder *builder, ss_arena *arena, const ss_job *job)
+void ss_builder_start(ss_builder *builder, ss_arena *arena, const ss_job *job,
+                      const ss_model_spec *spec)
 {
-    struct ss_private *hidden = SS_NEW(arena, struct ss_private, 1);
-    hidden->used_extras = SS_NEW(arena, bool, job->model.extra_parameters.count);
-    hidden->used_targets = SS_NEW(arena, bool, job->model.lora.targets.count);
+    ss_builder_internals *hidden = SS_NEW(arena, ss_builder_internals, 1);
+    hidden->used_extras = SS_NEW(arena, bool, spec->extra_parameters.count);
+    hidden->used_targets = SS_NEW(arena, bool, spec->lora.targets.count);
     hidden->used_splits = SS_NEW(arena, bool, job->parallel.tensor.plan.count);
     hidden->unmixed = SS_NONE;
     *builder = (ss_builder){.arena = arena,
@@ -39,6 +40,7 @@ void ss_builder_start(ss_builder *builder, ss_arena *arena, const ss_job *job)
                             .model = SS_NEW(arena, ss_model, 1),
                             .current = SS_NONE,
                             .hidden = hidden};
+    builder->model->spec = spec;
     builder->model->length = job->train.seq_len;
     split_extra_names(builder);
 }
@@ -105,7 +107,7 @@ static int32_t add_tensor(ss_builder *builder, ss_tensors *list, const char *nam
                         .same_as = index,
                         .shape = shape,
                         .numel = ss_shape_numel(&shape),
-                        .dtype = builder->job->model.dtype});
+                        .dtype = builder->model->spec->dtype});
     return index;
 }
 
@@ -140,7 +142,7 @@ static int32_t own_parameter(const ss_builder *builder, const char *name)
 /* The last entry of `model.extra_parameters` that names this parameter of the current module. */
 static const ss_named *find_extra(ss_builder *builder, const char *name)
 {
-    const ss_named_list *extras = &builder->job->model.extra_parameters;
+    const ss_named_list *extras = &builder->model->spec->extra_parameters;
     const ss_named *found = NULL;
     for (size_t i = 0; i < extras->count; i++) {
         if (ss_equal(builder->hidden->extra_names[i], name) && extra_belongs_here(builder, i)) {
@@ -159,7 +161,7 @@ static void seal(ss_builder *builder)
     builder->hidden->sealed = true;
     ss_layer *layer = &builder->layers.at[builder->current];
     layer->extras = layer->end;
-    for (size_t i = 0; i < builder->job->model.extra_parameters.count; i++) {
+    for (size_t i = 0; i < builder->model->spec->extra_parameters.count; i++) {
         const char *name = builder->hidden->extra_names[i];
         if (builder->status != SS_OK || !extra_belongs_here(builder, i) ||
             own_parameter(builder, name) != SS_NONE)
@@ -206,11 +208,27 @@ void ss_close_module(ss_builder *builder)
     builder->current = module->parent;
 }
 
+void ss_declare_block(ss_builder *builder, int32_t module)
+{
+    static const struct {
+        const char *class_name;
+        ss_rule rule;
+    } checkpointed_by_forward[] = {
+#include "common/model/checkpointed_by_forward.def"
+    };
+    ss_module *block = &builder->model->modules.at[module];
+    block->is_block = true;
+    for (size_t i = 0; i < SS_COUNT(checkpointed_by_forward); i++)
+        block->checkpoint_skips_hooks |=
+            ss_equal(block->class_name, checkpointed_by_forward[i].class_name) &&
+            ss_release_has(builder, checkpointed_by_forward[i].rule);
+}
+
 int32_t ss_declare_parameter(ss_builder *builder, const char *name, ss_shape shape)
 {
     SS_INVARIANT(!builder->hidden->sealed);
     const ss_named *extra = find_extra(builder, name);
-    if (extra && builder->job->model.config)
+    if (extra && builder->model->spec->config)
         ss_builder_fail(builder, extra->at,
                         "the model has '%s' already, and its config sets the shape; change the "
                         "config instead",

@@ -1,7 +1,8 @@
 /* What a front end (a family, or a printed tree) builds a model with. It works in two passes:
  *
- *   1. Declare the modules in tree order, the root first, then call ss_end_declarations().
- *   2. Emit one forward pass.
+ *   1. Declare the modules in tree order, the root first, then call ss_end_declarations()
+ *      (this file, layers.h and settings.h).
+ *   2. Emit one forward pass (emit.h, operators.h and call.h).
  *
  * The builder applies the job's extra parameters, adapters, splits, ties, dtypes, trainable set and
  * devices, so no front end does. Functions that return no status keep their first failure in the
@@ -40,16 +41,59 @@ typedef struct ss_layer {
     int variant;      /* an ss_activation or an ss_norm_style; an embedding's: whether it scales */
 } ss_layer;
 
+/* The operands of a node; entries that are SS_NONE are dropped. */
+typedef struct ss_operands {
+    uint32_t count;
+    int32_t at[SS_MAX_INPUTS];
+} ss_operands;
+#define SS_OPERANDS(...)                                                                           \
+    ((ss_operands){sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), {__VA_ARGS__}})
+#define SS_NO_OPERANDS ((ss_operands){0})
+
+typedef struct ss_value_source {
+    uint32_t parts; /* the value is one of this many tensor-parallel slices of its last dimension */
+    bool learned;   /* some parameter feeds it */
+} ss_value_source;
+
+typedef struct ss_module_frame {
+    int32_t caller;
+    ss_operands arguments;
+} ss_module_frame;
+
+/* Of no use to front ends. */
+typedef struct ss_builder_internals {
+    /* Declaring. The flags say which entries of the job's lists have found a use. */
+    bool sealed; /* the current module has all its own parameters */
+    bool *used_extras, *used_targets, *used_splits;
+    const char **extra_globs, **extra_names; /* each extra parameter's name, cut at its last dot */
+    ss_indices adapters;                     /* LoRA's parameters */
+
+    /* Emitting. */
+    SS_VEC(ss_value_source) sources; /* one for each value */
+    SS_VEC(ss_module_frame) frames;
+    ss_indices cached_casts; /* weights that autocast keeps until forward ends */
+    int32_t unmixed;         /* extra parameters that have met no activation yet, or SS_NONE */
+    uint32_t block_gemms;    /* linear layers run since the current block was entered */
+} ss_builder_internals;
+
 typedef struct ss_builder {
     ss_arena *arena;
     const ss_job *job;
     ss_model *model;
     ss_status status;
     ss_error error;
-    SS_VEC(ss_layer) layers;   /* one for each module */
-    int32_t current;           /* the module being declared, or the innermost one running */
-    struct ss_private *hidden; /* of no use to front ends */
+    SS_VEC(ss_layer) layers; /* one for each module */
+    int32_t current;         /* the module being declared, or the innermost one running */
+    ss_builder_internals *hidden;
 } ss_builder;
+
+void ss_builder_start(ss_builder *builder, ss_arena *arena, const ss_job *job,
+                      const ss_model_spec *spec);
+
+uint64_t ss_shape_numel(const ss_shape *shape); /* stops at UINT64_MAX */
+
+/* The dotted name of a child or tensor of the current module. */
+const char *ss_full_name(const ss_builder *builder, const char *name);
 
 /* Keep a failure, unless there is one already. */
 void ss_builder_fail(ss_builder *builder, ss_position at, const char *format, ...) SS_PRINTF(3, 4);
@@ -61,9 +105,12 @@ void ss_assume(ss_builder *builder, const char *format, ...) SS_PRINTF(2, 3);
 /* Declaring. Names are local ("q_proj", "0"; "" for the root) and are copied; class names must live
  * as long as the arena. Indices returned stay valid. */
 
-/* Open a child of the current module. Set `is_container` and `is_block` on it directly. */
+/* Open a child of the current module. Set `is_container` on it directly. */
 int32_t ss_open_module(ss_builder *builder, const char *name, const char *class_name);
 void ss_close_module(ss_builder *builder);
+
+/* Say that a module is one of the model's repeated layers. */
+void ss_declare_block(ss_builder *builder, int32_t module);
 
 /* The current module's own tensors, which must come before its first child. If
  * `model.extra_parameters` has this name, its shape is taken instead. */
@@ -77,86 +124,8 @@ void ss_declare_tie(ss_builder *builder, int32_t parameter, int32_t other);
 /* A second name for an earlier module that has no children. */
 int32_t ss_declare_alias(ss_builder *builder, const char *name, int32_t module);
 
-/* Layers whose forward ss_call_module() emits. Each opens and closes a module, and returns it. */
-
-typedef struct ss_linear {
-    uint64_t in, out;
-    bool bias;
-    bool transposed;        /* the weight is [in, out], as in transformers' Conv1D */
-    const char *class_name; /* NULL: "Linear" */
-} ss_linear;
-
-typedef enum ss_norm_style {
-    SS_NORM_LLAMA, /* normalise in fp32, cast back, scale */
-    SS_NORM_GEMMA, /* normalise and scale in fp32, cast back */
-    SS_NORM_T5,    /* only the variance is taken in fp32 */
-} ss_norm_style;
-
-typedef enum ss_activation {
-    SS_ACT_SILU,
-    SS_ACT_GELU,     /* one kernel, which saves its input */
-    SS_ACT_RELU,     /* saves its output */
-    SS_ACT_TANH,     /* saves its output */
-    SS_ACT_GELU_NEW, /* written out of simple operators */
-    SS_ACT_GELU_FAST,
-    SS_ACT_QUICK_GELU,
-} ss_activation;
-
-/* LoRA and the tensor-parallel plan can select these. */
-int32_t ss_declare_linear(ss_builder *builder, const char *name, ss_linear linear);
-int32_t ss_declare_embedding(ss_builder *builder, const char *name, const char *class_name,
-                             uint64_t rows, uint64_t width);
-int32_t ss_declare_scaled_embedding(ss_builder *builder, const char *name, const char *class_name,
-                                    uint64_t rows, uint64_t width); /* Gemma's */
-int32_t ss_declare_layer_norm(ss_builder *builder, const char *name, uint64_t width, bool weight,
-                              bool bias);
-int32_t ss_declare_rms_norm(ss_builder *builder, const char *name, const char *class_name,
-                            uint64_t width, ss_norm_style style);
-int32_t ss_declare_dropout(ss_builder *builder, const char *name, double rate);
-int32_t ss_declare_activation(ss_builder *builder, const char *name, const char *class_name,
-                              ss_activation activation);
-
-/* After the root is closed: apply the job's settings, and report any failure so far. */
-ss_status ss_end_declarations(ss_builder *builder, ss_error *err);
-
-/* Emitting. A value is an index into the graph's values. */
-
-ss_value ss_value_of(const ss_builder *builder, int32_t value);
-int32_t ss_new_value(ss_builder *builder, uint64_t numel, ss_dtype dtype);
-
-/* The dtype that a parameter has while the model runs; for SS_NONE, that of `model.dtype`. */
-ss_dtype ss_compute_dtype(const ss_builder *builder, int32_t parameter);
-
-/* The operands of a step; entries that are SS_NONE are dropped. */
-typedef struct ss_operands {
-    uint32_t count;
-    int32_t at[SS_STEP_INPUTS];
-} ss_operands;
-#define SS_OPERANDS(...)                                                                           \
-    ((ss_operands){sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), {__VA_ARGS__}})
-#define SS_NO_OPERANDS ((ss_operands){0})
-
-/* Call and leave a module. Each returns the main value to go on with, which is a new one where the
- * job's extra parameters were mixed in. Containers are not entered. */
-int32_t ss_enter(ss_builder *builder, int32_t module, ss_operands inputs);
-int32_t ss_exit(ss_builder *builder, ss_operands results);
-void ss_hold(ss_builder *builder, ss_operands values);
-
-/* Append an elementwise operator with a new output. The caller may amend the step until the next
- * one is emitted. */
-ss_step *ss_emit(ss_builder *builder, const char *name, ss_operands inputs, uint64_t numel,
-                 ss_dtype dtype);
-void ss_step_use(ss_step *step, int32_t parameter); /* SS_NONE is ignored */
-void ss_step_save(ss_step *step, int32_t value, unsigned needed_by);
-
-/* Enter a layer, emit its operators and leave it. A linear layer or a norm takes any whole number
- * of rows of its input width, an embedding any number of ids. */
-int32_t ss_call_module(ss_builder *builder, int32_t module, int32_t input);
-
 /* The module at a dotted path below the current one, or SS_NONE. */
 int32_t ss_child(const ss_builder *builder, const char *path);
-int32_t ss_call_child(ss_builder *builder, const char *path, int32_t input);
-int32_t ss_enter_child(ss_builder *builder, const char *path, ss_operands inputs);
 
 static inline bool ss_release_has(const ss_builder *builder, ss_rule rule)
 {

@@ -1,7 +1,6 @@
-/* The forward of each standard layer. */
+#include "common/model/call.h"
+
 #include "common/base/size.h"
-#include "common/model/operators.h"
-#include "common/model/private.h"
 
 static int32_t run_adapted(ss_builder *builder, int32_t x)
 {
@@ -17,54 +16,54 @@ static int32_t run_embedding(ss_builder *builder, const ss_layer *layer, int32_t
 {
     bool by_columns = builder->model->modules.at[builder->current].split == SS_COLWISE;
     uint64_t width = layer->out * (by_columns ? builder->job->parallel.tensor.size : 1);
-    ss_step *step =
+    ss_graph_node *node =
         ss_emit(builder, "aten.embedding.default", SS_OPERANDS(ids),
                 ss_mul(ss_numel_of(builder, ids), width), ss_compute_dtype(builder, layer->weight));
-    ss_step_use(step, layer->weight);
-    ss_step_save(step, ids, SS_WEIGHT_BIT(0));
-    builder->hidden->origins.at[step->output] = (ss_value_origin){.parts = 1, .learned = true};
-    return layer->variant ? ss_emit_scale(builder, step->output) : step->output;
+    ss_graph_use(node, layer->weight);
+    ss_graph_save(node, ids, SS_WEIGHT_BIT(0));
+    builder->hidden->sources.at[node->output] = (ss_value_source){.parts = 1, .learned = true};
+    return layer->variant ? ss_emit_scale(builder, node->output) : node->output;
 }
 
 /* A norm that is one kernel, and saves its input and some statistics of each row. */
 static int32_t run_fused_norm(ss_builder *builder, const ss_layer *layer, int32_t x,
                               const char *name, uint64_t statistics)
 {
-    ss_value input = ss_value_of(builder, x);
-    ss_step *step = ss_emit(builder, name, SS_OPERANDS(x), input.numel, input.dtype);
-    step->extra = ss_new_value(builder, ss_div_up(input.numel, layer->in) * statistics, SS_FP32);
-    ss_step_use(step, layer->weight);
-    ss_step_use(step, layer->bias);
-    ss_step_save(step, x, SS_ANY_OPERAND);
-    ss_step_save(step, step->extra, SS_ANY_OPERAND);
-    return step->output;
+    ss_graph_value input = ss_value_of(builder, x);
+    ss_graph_node *node = ss_emit(builder, name, SS_OPERANDS(x), input.numel, input.dtype);
+    node->extra = ss_new_value(builder, ss_div_up(input.numel, layer->in) * statistics, SS_FP32);
+    ss_graph_use(node, layer->weight);
+    ss_graph_use(node, layer->bias);
+    ss_graph_save(node, x, SS_ANY_OPERAND);
+    ss_graph_save(node, node->extra, SS_ANY_OPERAND);
+    return node->output;
 }
 
 static int32_t apply_weight(ss_builder *builder, int32_t x, int32_t weight)
 {
-    ss_value input = ss_value_of(builder, x);
+    ss_graph_value input = ss_value_of(builder, x);
     ss_dtype dtype = input.dtype == ss_compute_dtype(builder, weight) ? input.dtype : SS_FP32;
-    ss_step *step = ss_emit(builder, "aten.mul.Tensor", SS_OPERANDS(x), input.numel, dtype);
-    ss_step_use(step, weight);
-    ss_step_save(step, x, SS_WEIGHT_BIT(0));
+    ss_graph_node *node = ss_emit(builder, "aten.mul.Tensor", SS_OPERANDS(x), input.numel, dtype);
+    ss_graph_use(node, weight);
+    ss_graph_save(node, x, SS_WEIGHT_BIT(0));
     if (builder->model->parameters.at[weight]
             .trainable) /* its gradient, before the sum over rows */
-        step->backward_scratch = input.numel * ss_dtype_bytes(dtype);
-    return step->output;
+        node->backward_scratch = input.numel * ss_dtype_bytes(dtype);
+    return node->output;
 }
 
 static int32_t run_rms_norm(ss_builder *builder, const ss_layer *layer, int32_t x)
 {
     if (builder->job->train.tuned_kernels)
         return run_fused_norm(builder, layer, x, "aten._fused_rms_norm.default", 1);
-    ss_value input = ss_value_of(builder, x);
+    ss_graph_value input = ss_value_of(builder, x);
     int32_t wide = ss_emit_cast(builder, x, SS_FP32);
-    ss_view squares = {ss_emit_power(builder, wide), ss_div_up(input.numel, layer->in)};
-    ss_view mean = ss_view_of(builder, ss_emit_unary(builder, "aten.mean.dim", squares));
-    ss_view factor =
-        ss_view_of(builder, ss_emit_saving_output(builder, "aten.rsqrt.default", mean));
-    int32_t y =
-        ss_emit_mul(builder, ss_view_of(builder, layer->variant == SS_NORM_T5 ? x : wide), factor);
+    ss_value_view squares = {ss_emit_power(builder, wide), ss_div_up(input.numel, layer->in)};
+    ss_value_view mean = ss_whole_view(builder, ss_emit_unary(builder, "aten.mean.dim", squares));
+    ss_value_view factor =
+        ss_whole_view(builder, ss_emit_saving_output(builder, "aten.rsqrt.default", mean));
+    int32_t y = ss_emit_mul(
+        builder, ss_whole_view(builder, layer->variant == SS_NORM_T5 ? x : wide), factor);
     if (layer->variant == SS_NORM_GEMMA)
         return ss_emit_cast(builder, apply_weight(builder, y, layer->weight), input.dtype);
     ss_dtype dtype =
@@ -93,7 +92,8 @@ static int32_t run_layer(ss_builder *builder, int32_t module, int32_t x)
     case SS_LAYER_DROPOUT:
         return ss_emit_dropout(builder, x, layer->rate);
     case SS_LAYER_ACTIVATION:
-        return ss_emit_activation(builder, (ss_activation)layer->variant, ss_view_of(builder, x));
+        return ss_emit_activation(builder, (ss_activation)layer->variant,
+                                  ss_whole_view(builder, x));
     case SS_LAYER_OTHER:
         break;
     }
@@ -102,8 +102,8 @@ static int32_t run_layer(ss_builder *builder, int32_t module, int32_t x)
 
 int32_t ss_call_module(ss_builder *builder, int32_t module, int32_t input)
 {
-    int32_t x = ss_enter(builder, module, SS_OPERANDS(input));
-    return ss_exit(builder, SS_OPERANDS(run_layer(builder, module, x)));
+    int32_t x = ss_enter_module(builder, module, SS_OPERANDS(input));
+    return ss_exit_module(builder, SS_OPERANDS(run_layer(builder, module, x)));
 }
 
 int32_t ss_call_child(ss_builder *builder, const char *path, int32_t input)
@@ -111,9 +111,9 @@ int32_t ss_call_child(ss_builder *builder, const char *path, int32_t input)
     return ss_call_module(builder, ss_child(builder, path), input);
 }
 
-int32_t ss_call_activation(ss_builder *builder, int32_t module, ss_view x)
+int32_t ss_call_activation(ss_builder *builder, int32_t module, ss_value_view x)
 {
-    x.value = ss_enter(builder, module, SS_OPERANDS(x.value));
+    x.value = ss_enter_module(builder, module, SS_OPERANDS(x.value));
     ss_activation activation = (ss_activation)builder->layers.at[module].variant;
-    return ss_exit(builder, SS_OPERANDS(ss_emit_activation(builder, activation, x)));
+    return ss_exit_module(builder, SS_OPERANDS(ss_emit_activation(builder, activation, x)));
 }

@@ -3,34 +3,34 @@
  *   ENTER ""  ENTER model  ENTER embed_tokens  OP  EXIT embed_tokens  ENTER layers.0 ...  EXIT ""
  *
  * The planner plays it forward and backward as autograd would: it works out what needs a gradient,
- * keeps what is saved for one, and frees a value after the last step that names it as an input.
- * A view is no step: it is the same value. A module may be entered more than once. */
+ * keeps what is saved for one, and frees a value after the last node that names it as an input.
+ * A view is no node: it is the same value. A module may be entered more than once. */
 #ifndef SS_MODEL_GRAPH_H
 #define SS_MODEL_GRAPH_H
 
 #include "common/base/arena.h"
 #include "common/machine/work.h"
 
-#define SS_STEP_INPUTS 4
-#define SS_STEP_WEIGHTS 2
-#define SS_STEP_SAVED 6
+#define SS_MAX_INPUTS 4
+#define SS_MAX_WEIGHTS 2
+#define SS_MAX_SAVED 6
 
-/* Bits that stand for a step's operands. */
+/* Bits that stand for a node's operands. */
 #define SS_INPUT_BIT(i) (1U << (i))
-#define SS_WEIGHT_BIT(i) (1U << (SS_STEP_INPUTS + (i)))
+#define SS_WEIGHT_BIT(i) (1U << (SS_MAX_INPUTS + (i)))
 #define SS_ANY_OPERAND 0xffU
 
-typedef struct ss_value {
+typedef struct ss_graph_value {
     uint64_t numel;
     ss_dtype dtype; /* only floating-point values can need a gradient */
-} ss_value;
+} ss_graph_value;
 
-typedef enum ss_step_kind {
-    SS_STEP_ENTER, /* a module is called; inputs are its tensor arguments, the main one first */
-    SS_STEP_EXIT, /* it returns; inputs are its results, the main one first. The root's: the loss */
-    SS_STEP_OP,   /* an operator; one with no inputs makes a constant, such as the token ids */
-    SS_STEP_HOLD, /* a Python variable keeps the inputs alive until here */
-} ss_step_kind;
+typedef enum ss_graph_node_kind {
+    SS_GRAPH_ENTER, /* a module is called; inputs are its tensor arguments, the main one first */
+    SS_GRAPH_EXIT,  /* it returns; inputs are its results, the main one (or the loss) first */
+    SS_GRAPH_OP,    /* an operator; one with no inputs makes a constant, such as the token ids */
+    SS_GRAPH_HOLD,  /* a Python variable keeps the inputs alive until here */
+} ss_graph_node_kind;
 
 typedef struct ss_saved {
     int32_t value;     /* an input, the output or the extra */
@@ -39,12 +39,12 @@ typedef struct ss_saved {
 
 /* output[m x n] = inputs[0][m x k] times the [k x n] matrix in weights[0], or else in inputs[1];
  * `batch` times over. Each operand holds at least one such matrix. */
-typedef struct ss_product {
+typedef struct ss_gemm {
     uint64_t m, n, k, batch;
-} ss_product;
+} ss_gemm;
 
-typedef struct ss_step {
-    ss_step_kind kind;
+typedef struct ss_graph_node {
+    ss_graph_node_kind kind;
     int32_t module;   /* the one entered or left, or the innermost one running */
     const char *name; /* an operator's, as PyTorch's messages give it: "aten.add_.Tensor" */
     uint8_t input_count, weight_count, saved_count;
@@ -52,22 +52,22 @@ typedef struct ss_step {
     bool in_place;           /* the output takes over the memory of inputs[0] */
     bool is_leaf;            /* a constant that the model makes need a gradient, when it trains */
     bool kept_by_selective;  /* selective checkpointing keeps the output and the extra */
-    int32_t inputs[SS_STEP_INPUTS];
-    uint64_t slices[SS_STEP_INPUTS];  /* the elements of a view of part of that input; else 0 */
-    int32_t weights[SS_STEP_WEIGHTS]; /* parameters by the name used, the main one first */
-    bool last_weight_first;           /* weights[1] gets its gradient before weights[0] */
-    int32_t output;                   /* every operator has one */
+    int32_t inputs[SS_MAX_INPUTS];
+    uint64_t slices[SS_MAX_INPUTS];  /* the elements of a view of part of that input; else 0 */
+    int32_t weights[SS_MAX_WEIGHTS]; /* parameters by the name used, the main one first */
+    bool last_weight_first;          /* weights[1] gets its gradient before weights[0] */
+    int32_t output;                  /* every operator has one */
     int32_t extra; /* a second result that takes no gradient (a mask, statistics), or SS_NONE */
-    ss_saved saved[SS_STEP_SAVED];
+    ss_saved saved[SS_MAX_SAVED];
     uint64_t forward_scratch, backward_scratch; /* bytes that live only while it runs */
     ss_work work;
-    ss_product product; /* SS_WORK_GEMM */
-    double flops;       /* forward, for products and attention; a causal mask halves the latter */
-} ss_step;
+    ss_gemm gemm; /* SS_WORK_GEMM */
+    double flops; /* forward, for GEMMs and attention; a causal mask halves the latter */
+} ss_graph_node;
 
 typedef struct ss_graph {
-    SS_VEC(ss_value) values;
-    SS_VEC(ss_step) steps;
+    SS_VEC(ss_graph_value) values;
+    SS_VEC(ss_graph_node) nodes;
 } ss_graph;
 
 #endif

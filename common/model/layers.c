@@ -1,9 +1,9 @@
-/* Declaring the standard layers, with the job's adapters and tensor-parallel splits. */
+#include "common/model/layers.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "common/base/text.h"
-#include "common/model/private.h"
 
 static int32_t close_layer(ss_builder *builder, ss_layer_kind kind, uint64_t in, uint64_t out)
 {
@@ -98,8 +98,8 @@ static bool target_matches(const char *target, const char *name)
 
 static bool is_lora_target(ss_builder *builder, const char *name)
 {
-    const ss_strings *targets = &builder->job->model.lora.targets;
-    if (builder->job->model.lora.r == 0)
+    const ss_strings *targets = &builder->model->spec->lora.targets;
+    if (builder->model->spec->lora.r == 0)
         return false;
     const char *full = ss_full_name(builder, name);
     bool found = false;
@@ -140,8 +140,8 @@ static int32_t declare_adapted_linear(ss_builder *builder, const char *name, ss_
     ss_open_module(builder, "default", "Identity");
     ss_close_module(builder);
     ss_close_module(builder);
-    declare_adapter(builder, "lora_A", base.in, builder->job->model.lora.r);
-    declare_adapter(builder, "lora_B", builder->job->model.lora.r, base.out);
+    declare_adapter(builder, "lora_A", base.in, builder->model->spec->lora.r);
+    declare_adapter(builder, "lora_B", builder->model->spec->lora.r, base.out);
     builder->layers.at[module].weight = base.weight;
     builder->layers.at[module].bias = base.bias;
     return close_layer(builder, SS_LAYER_ADAPTED, base.in, base.out);
@@ -167,7 +167,7 @@ int32_t ss_declare_scaled_embedding(ss_builder *builder, const char *name, const
     int32_t module = ss_open_module(builder, name, class_name);
     builder->layers.at[module].variant = true;
     ss_declare_parameter(builder, "weight", SS_SHAPE(rows, width));
-    ss_declare_buffer(builder, "embed_scale", (ss_shape){0}, builder->job->model.dtype, false);
+    ss_declare_buffer(builder, "embed_scale", (ss_shape){0}, builder->model->spec->dtype, false);
     return close_matrix(builder, SS_LAYER_EMBEDDING, 1);
 }
 

@@ -1,20 +1,6 @@
 #include "common/model/model.h"
 
 #include "common/base/text.h"
-#include "common/model/families/family.h"
-#include "common/model/private.h"
-#include "common/model/tree.h"
-
-ss_status ss_model_build(ss_arena *arena, const ss_job *job, ss_model **model_out, ss_error *err)
-{
-    ss_builder builder;
-    ss_builder_start(&builder, arena, job);
-    SS_TRY(job->model.config ? ss_family_build(&builder, err) : ss_tree_build(&builder, err));
-    SS_TRY(ss_builder_status(&builder, err));
-    SS_INVARIANT(builder.current == SS_NONE);
-    *model_out = builder.model;
-    return SS_OK;
-}
 
 int32_t ss_model_find_module(const ss_model *model, const char *name)
 {
@@ -30,4 +16,22 @@ int32_t ss_model_find_parameter(const ss_model *model, const char *name)
         if (ss_equal(model->parameters.at[i].name, name))
             return (int32_t)i;
     return SS_NONE;
+}
+
+static const char *qualified(ss_arena *arena, const ss_model *model, const char *name)
+{
+    const char *owner = model->spec->name;
+    if (!owner)
+        return name;
+    return *name ? ss_format(arena, "%s.%s", owner, name) : owner;
+}
+
+const char *ss_module_name(ss_arena *arena, const ss_model *model, int32_t module)
+{
+    return qualified(arena, model, module == SS_NONE ? "" : model->modules.at[module].name);
+}
+
+const char *ss_parameter_name(ss_arena *arena, const ss_model *model, int32_t parameter)
+{
+    return qualified(arena, model, model->parameters.at[parameter].name);
 }

@@ -15,8 +15,9 @@ typedef struct ss_module {
     int32_t alias_of;  /* the earlier module that is the same Python object, or SS_NONE */
     bool is_container; /* a ModuleList or ModuleDict: never called, never selected by size */
     bool is_block;     /* a repeated layer: what users wrap, and what checkpointing recomputes */
-    uint8_t device;    /* which of the process's GPUs holds it */
-    ss_split split;    /* its style in the tensor-parallel plan */
+    bool checkpoint_skips_hooks; /* checkpointing calls its forward(), and not __call__() */
+    uint8_t device;              /* which of the process's GPUs holds it */
+    ss_split split;              /* its style in the tensor-parallel plan */
 } ss_module;
 
 /* One name of a parameter or buffer. Both lists stand in tree order, a module's own tensors before
@@ -34,6 +35,7 @@ typedef struct ss_tensor {
 typedef SS_VEC(ss_tensor) ss_tensors;
 
 typedef struct ss_model {
+    const ss_model_spec *spec;
     SS_VEC(ss_module) modules;
     ss_tensors parameters, buffers;
     uint64_t parameter_count; /* elements before any split, tied ones counted once */
@@ -42,12 +44,13 @@ typedef struct ss_model {
     ss_strings assumptions;
 } ss_model;
 
-/* Build from `model.config` or `model.tree`, with ties, adapters, dtypes, devices and splits
- * applied. No tensor or value exceeds 2^50 bytes, nor do all the parameters together. */
-ss_status ss_model_build(ss_arena *arena, const ss_job *job, ss_model **model_out, ss_error *err);
-
 int32_t ss_model_find_module(const ss_model *model, const char *name);    /* or SS_NONE */
 int32_t ss_model_find_parameter(const ss_model *model, const char *name); /* or SS_NONE */
+
+/* Names that tell a job's models apart: those of any but the trained one start with its own.
+ * SS_NONE stands for the root. */
+const char *ss_module_name(ss_arena *arena, const ss_model *model, int32_t module);
+const char *ss_parameter_name(ss_arena *arena, const ss_model *model, int32_t parameter);
 
 static inline bool ss_module_contains(const ss_model *model, int32_t outer, int32_t inner)
 {

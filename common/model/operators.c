@@ -1,22 +1,21 @@
 #include "common/model/operators.h"
 
 #include "common/base/size.h"
-#include "common/model/private.h"
 
 static uint64_t bytes_of(const ss_builder *builder, int32_t value)
 {
     return ss_numel_of(builder, value) * ss_dtype_bytes(ss_dtype_of(builder, value));
 }
 
-ss_step *ss_step_slice(const ss_builder *builder, ss_step *step, ss_view view)
+ss_graph_node *ss_graph_slice(const ss_builder *builder, ss_graph_node *node, ss_value_view view)
 {
-    for (uint32_t i = 0; i < step->input_count; i++)
-        if (step->inputs[i] == view.value && view.numel < ss_numel_of(builder, view.value))
-            step->slices[i] += view.numel;
-    return step;
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] == view.value && view.numel < ss_numel_of(builder, view.value))
+            node->slices[i] += view.numel;
+    return node;
 }
 
-static ss_step *emit_like(ss_builder *builder, const char *name, ss_view x)
+static ss_graph_node *emit_like(ss_builder *builder, const char *name, ss_value_view x)
 {
     return ss_emit(builder, name, SS_OPERANDS(x.value), x.numel, ss_dtype_of(builder, x.value));
 }
@@ -26,21 +25,21 @@ int32_t ss_emit_constant(ss_builder *builder, const char *name, uint64_t numel, 
     return ss_emit(builder, name, SS_NO_OPERANDS, numel, dtype)->output;
 }
 
-int32_t ss_emit_unary(ss_builder *builder, const char *name, ss_view x)
+int32_t ss_emit_unary(ss_builder *builder, const char *name, ss_value_view x)
 {
     return emit_like(builder, name, x)->output;
 }
 
 int32_t ss_emit_scale(ss_builder *builder, int32_t x)
 {
-    return ss_emit_unary(builder, "aten.mul.Tensor", ss_view_of(builder, x));
+    return ss_emit_unary(builder, "aten.mul.Tensor", ss_whole_view(builder, x));
 }
 
 static int32_t add_number(ss_builder *builder, int32_t x)
 {
-    ss_step *step = emit_like(builder, "aten.add.Tensor", ss_view_of(builder, x));
-    step->shares_gradient = SS_INPUT_BIT(0);
-    return step->output;
+    ss_graph_node *node = emit_like(builder, "aten.add.Tensor", ss_whole_view(builder, x));
+    node->shares_gradient = SS_INPUT_BIT(0);
+    return node->output;
 }
 
 int32_t ss_emit_cast(ss_builder *builder, int32_t x, ss_dtype dtype)
@@ -66,15 +65,16 @@ int32_t ss_emit_dropout(ss_builder *builder, int32_t x, double rate)
 {
     if (rate <= 0)
         return x;
-    ss_step *step = emit_like(builder, "aten.native_dropout.default", ss_view_of(builder, x));
-    step->extra = ss_new_value(builder, ss_numel_of(builder, x), SS_BOOL);
-    ss_step_save(step, step->extra, SS_ANY_OPERAND);
-    return step->output;
+    ss_graph_node *node =
+        emit_like(builder, "aten.native_dropout.default", ss_whole_view(builder, x));
+    node->extra = ss_new_value(builder, ss_numel_of(builder, x), SS_BOOL);
+    ss_graph_save(node, node->extra, SS_ANY_OPERAND);
+    return node->output;
 }
 
 uint32_t ss_parts_of(const ss_builder *builder, int32_t x)
 {
-    return builder->hidden->origins.at[x].parts;
+    return builder->hidden->sources.at[x].parts;
 }
 
 int32_t ss_emit_whole(ss_builder *builder, int32_t x)
@@ -83,8 +83,8 @@ int32_t ss_emit_whole(ss_builder *builder, int32_t x)
     if (parts == 1)
         return x;
     int32_t whole = ss_emit_unary(builder, "aten.cat.default",
-                                  (ss_view){x, ss_mul(ss_numel_of(builder, x), parts)});
-    builder->hidden->origins.at[whole].parts = 1;
+                                  (ss_value_view){x, ss_mul(ss_numel_of(builder, x), parts)});
+    builder->hidden->sources.at[whole].parts = 1;
     return whole;
 }
 
@@ -93,16 +93,16 @@ static ss_dtype promote(const ss_builder *builder, int32_t a, int32_t b)
     return ss_dtype_of(builder, a) == ss_dtype_of(builder, b) ? ss_dtype_of(builder, a) : SS_FP32;
 }
 
-static bool fills(const ss_builder *builder, ss_view operand, int32_t output)
+static bool fills(const ss_builder *builder, ss_value_view operand, int32_t output)
 {
     return operand.numel == ss_numel_of(builder, output) &&
            ss_dtype_of(builder, operand.value) == ss_dtype_of(builder, output);
 }
 
-static int32_t share_gradient(const ss_builder *builder, ss_step *sum)
+static int32_t share_gradient(const ss_builder *builder, ss_graph_node *sum)
 {
     for (uint32_t i = 0; i < sum->input_count; i++)
-        if (fills(builder, ss_view_of(builder, sum->inputs[i]), sum->output))
+        if (fills(builder, ss_whole_view(builder, sum->inputs[i]), sum->output))
             sum->shares_gradient |= (uint8_t)SS_INPUT_BIT(i);
     return sum->output;
 }
@@ -116,66 +116,67 @@ int32_t ss_emit_add(ss_builder *builder, int32_t a, int32_t b)
 
 int32_t ss_emit_add_in_place(ss_builder *builder, int32_t a, int32_t b)
 {
-    ss_step *step = ss_emit(builder, "aten.add_.Tensor", SS_OPERANDS(a, b), ss_numel_of(builder, a),
-                            ss_dtype_of(builder, a));
-    step->in_place = true;
-    builder->hidden->origins.at[step->output].parts = ss_parts_of(builder, a);
-    return share_gradient(builder, step);
+    ss_graph_node *node = ss_emit(builder, "aten.add_.Tensor", SS_OPERANDS(a, b),
+                                  ss_numel_of(builder, a), ss_dtype_of(builder, a));
+    node->in_place = true;
+    builder->hidden->sources.at[node->output].parts = ss_parts_of(builder, a);
+    return share_gradient(builder, node);
 }
 
-int32_t ss_emit_mul(ss_builder *builder, ss_view a, ss_view b)
+int32_t ss_emit_mul(ss_builder *builder, ss_value_view a, ss_value_view b)
 {
-    ss_step *step = ss_emit(builder, "aten.mul.Tensor", SS_OPERANDS(a.value, b.value),
-                            ss_max(a.numel, b.numel), promote(builder, a.value, b.value));
-    ss_step_save(step, a.value, SS_INPUT_BIT(1));
-    ss_step_save(step, b.value, SS_INPUT_BIT(0));
+    ss_graph_node *node = ss_emit(builder, "aten.mul.Tensor", SS_OPERANDS(a.value, b.value),
+                                  ss_max(a.numel, b.numel), promote(builder, a.value, b.value));
+    ss_graph_save(node, a.value, SS_INPUT_BIT(1));
+    ss_graph_save(node, b.value, SS_INPUT_BIT(0));
     /* A gradient is first made like the output, and only then summed or cast to fit its operand. */
-    const ss_view operands[] = {a, b};
+    const ss_value_view operands[] = {a, b};
     for (size_t i = 0; i < SS_COUNT(operands); i++) {
-        ss_step_slice(builder, step, operands[i]);
-        if (builder->hidden->origins.at[operands[i].value].learned &&
-            !fills(builder, operands[i], step->output))
-            step->backward_scratch += bytes_of(builder, step->output);
+        ss_graph_slice(builder, node, operands[i]);
+        if (builder->hidden->sources.at[operands[i].value].learned &&
+            !fills(builder, operands[i], node->output))
+            node->backward_scratch += bytes_of(builder, node->output);
     }
-    return step->output;
+    return node->output;
 }
 
 static int32_t multiply(ss_builder *builder, int32_t a, int32_t b)
 {
-    return ss_emit_mul(builder, ss_view_of(builder, a), ss_view_of(builder, b));
+    return ss_emit_mul(builder, ss_whole_view(builder, a), ss_whole_view(builder, b));
 }
 
-static ss_step *emit_saving_input(ss_builder *builder, const char *name, ss_view x)
+static ss_graph_node *emit_saving_input(ss_builder *builder, const char *name, ss_value_view x)
 {
-    ss_step *step = emit_like(builder, name, x);
-    ss_step_save(step, x.value, SS_ANY_OPERAND);
-    return ss_step_slice(builder, step, x);
+    ss_graph_node *node = emit_like(builder, name, x);
+    ss_graph_save(node, x.value, SS_ANY_OPERAND);
+    return ss_graph_slice(builder, node, x);
 }
 
 int32_t ss_emit_power(ss_builder *builder, int32_t x)
 {
     x = ss_autocast_up(builder, x);
-    ss_step *step = emit_saving_input(builder, "aten.pow.Tensor_Scalar", ss_view_of(builder, x));
-    step->backward_scratch = 2 * bytes_of(builder, x); /* the lower power, and its multiple */
-    return step->output;
+    ss_graph_node *node =
+        emit_saving_input(builder, "aten.pow.Tensor_Scalar", ss_whole_view(builder, x));
+    node->backward_scratch = 2 * bytes_of(builder, x); /* the lower power, and its multiple */
+    return node->output;
 }
 
-int32_t ss_emit_saving_output(ss_builder *builder, const char *name, ss_view x)
+int32_t ss_emit_saving_output(ss_builder *builder, const char *name, ss_value_view x)
 {
-    ss_step *step = emit_like(builder, name, x);
-    ss_step_save(step, step->output, SS_ANY_OPERAND);
-    return step->output;
+    ss_graph_node *node = emit_like(builder, name, x);
+    ss_graph_save(node, node->output, SS_ANY_OPERAND);
+    return node->output;
 }
 
 int32_t ss_emit_softmax(ss_builder *builder, int32_t x)
 {
     x = ss_autocast_up(builder, x);
-    return ss_emit_saving_output(builder, "aten._softmax.default", ss_view_of(builder, x));
+    return ss_emit_saving_output(builder, "aten._softmax.default", ss_whole_view(builder, x));
 }
 
 static int32_t emit_tanh(ss_builder *builder, int32_t x)
 {
-    return ss_emit_saving_output(builder, "aten.tanh.default", ss_view_of(builder, x));
+    return ss_emit_saving_output(builder, "aten.tanh.default", ss_whole_view(builder, x));
 }
 
 int32_t ss_emit_soft_cap(ss_builder *builder, int32_t x)
@@ -204,11 +205,11 @@ static int32_t emit_gelu_fast(ss_builder *builder, int32_t x)
 
 static int32_t emit_quick_gelu(ss_builder *builder, int32_t x)
 {
-    ss_view scaled = ss_view_of(builder, ss_emit_scale(builder, x));
+    ss_value_view scaled = ss_whole_view(builder, ss_emit_scale(builder, x));
     return multiply(builder, x, ss_emit_saving_output(builder, "aten.sigmoid.default", scaled));
 }
 
-int32_t ss_emit_activation(ss_builder *builder, ss_activation activation, ss_view x)
+int32_t ss_emit_activation(ss_builder *builder, ss_activation activation, ss_value_view x)
 {
     if (activation == SS_ACT_SILU)
         return emit_saving_input(builder, "aten.silu.default", x)->output;
@@ -227,39 +228,39 @@ int32_t ss_emit_activation(ss_builder *builder, ss_activation activation, ss_vie
                                           : emit_quick_gelu(builder, whole);
 }
 
-int32_t ss_emit_fused_gate(ss_builder *builder, ss_view gate, ss_view up)
+int32_t ss_emit_fused_gate(ss_builder *builder, ss_value_view gate, ss_value_view up)
 {
     int32_t other = up.value == gate.value ? SS_NONE : up.value;
-    ss_step *step = ss_emit(builder, "fused.gated_activation", SS_OPERANDS(gate.value, other),
-                            ss_max(gate.numel, up.numel), promote(builder, gate.value, up.value));
-    ss_step_save(step, gate.value, SS_ANY_OPERAND);
-    ss_step_save(step, other, SS_ANY_OPERAND);
-    return step->output;
+    ss_graph_node *node =
+        ss_emit(builder, "fused.gated_activation", SS_OPERANDS(gate.value, other),
+                ss_max(gate.numel, up.numel), promote(builder, gate.value, up.value));
+    ss_graph_save(node, gate.value, SS_ANY_OPERAND);
+    ss_graph_save(node, other, SS_ANY_OPERAND);
+    return node->output;
 }
 
-static void make_product(ss_step *step, ss_product product)
+static void make_gemm(ss_graph_node *node, ss_gemm gemm)
 {
-    step->work = SS_WORK_GEMM;
-    step->product = product;
-    step->flops =
-        2 * (double)product.m * (double)product.n * (double)product.k * (double)product.batch;
+    node->work = SS_WORK_GEMM;
+    node->gemm = gemm;
+    node->flops = 2 * (double)gemm.m * (double)gemm.n * (double)gemm.k * (double)gemm.batch;
 }
 
-int32_t ss_emit_matmul(ss_builder *builder, int32_t a, int32_t b, ss_product product)
+int32_t ss_emit_matmul(ss_builder *builder, int32_t a, int32_t b, ss_gemm gemm)
 {
     a = ss_autocast_down(builder, a);
     b = ss_emit_cast(builder, b, ss_dtype_of(builder, a));
-    ss_step *step =
+    ss_graph_node *node =
         ss_emit(builder, "aten.bmm.default", SS_OPERANDS(a, b),
-                ss_mul(ss_mul(product.m, product.n), product.batch), ss_dtype_of(builder, a));
-    make_product(step, product);
-    ss_step_save(step, a, SS_INPUT_BIT(1));
-    ss_step_save(step, b, SS_INPUT_BIT(0));
+                ss_mul(ss_mul(gemm.m, gemm.n), gemm.batch), ss_dtype_of(builder, a));
+    make_gemm(node, gemm);
+    ss_graph_save(node, a, SS_INPUT_BIT(1));
+    ss_graph_save(node, b, SS_INPUT_BIT(0));
     if (a != b) {
-        ss_step_slice(builder, step, (ss_view){a, ss_mul(product.m * product.k, product.batch)});
-        ss_step_slice(builder, step, (ss_view){b, ss_mul(product.k * product.n, product.batch)});
+        ss_graph_slice(builder, node, (ss_value_view){a, ss_mul(gemm.m * gemm.k, gemm.batch)});
+        ss_graph_slice(builder, node, (ss_value_view){b, ss_mul(gemm.k * gemm.n, gemm.batch)});
     }
-    return step->output;
+    return node->output;
 }
 
 /* Autocast's copy of a weight. It keeps those of trainable fp32 leaves until forward ends, and
@@ -269,60 +270,61 @@ static int32_t cast_weight(ss_builder *builder, int32_t parameter, ss_dtype dtyp
     if (parameter == SS_NONE)
         return SS_NONE;
     const ss_tensor *tensor = &builder->model->parameters.at[parameter];
-    ss_step *step = ss_emit(builder, "aten._to_copy.default", SS_NO_OPERANDS, tensor->numel, dtype);
-    ss_step_use(step, parameter);
+    ss_graph_node *node =
+        ss_emit(builder, "aten._to_copy.default", SS_NO_OPERANDS, tensor->numel, dtype);
+    ss_graph_use(node, parameter);
     if (tensor->trainable && ss_compute_dtype(builder, parameter) == SS_FP32 &&
-        builder->job->parallel.api != SS_FSDP1)
-        SS_PUSH(builder->arena, builder->hidden->cached_casts, step->output);
-    return step->output;
+        !builder->job->parallel.flat_parameters)
+        SS_PUSH(builder->arena, builder->hidden->cached_casts, node->output);
+    return node->output;
 }
 
-static ss_step *project_in(ss_builder *builder, ss_dtype dtype, int32_t x, int32_t weight,
-                           int32_t bias, ss_product product, uint64_t numel)
+static ss_graph_node *project_in(ss_builder *builder, ss_dtype dtype, int32_t x, int32_t weight,
+                                 int32_t bias, ss_gemm gemm, uint64_t numel)
 {
     const char *name = bias == SS_NONE ? "aten.mm.default" : "aten.addmm.default";
     ss_dtype stored = ss_compute_dtype(builder, weight);
     x = ss_emit_cast(builder, x, dtype);
 
-    ss_step *step;
+    ss_graph_node *node;
     if (stored == dtype) {
-        step = ss_emit(builder, name, SS_OPERANDS(x), numel, dtype);
-        ss_step_use(step, weight);
-        ss_step_use(step, bias);
-        step->last_weight_first = bias != SS_NONE;
-        ss_step_save(step, x, SS_WEIGHT_BIT(0));
+        node = ss_emit(builder, name, SS_OPERANDS(x), numel, dtype);
+        ss_graph_use(node, weight);
+        ss_graph_use(node, bias);
+        node->last_weight_first = bias != SS_NONE;
+        ss_graph_save(node, x, SS_WEIGHT_BIT(0));
     } else {
         int32_t matrix = cast_weight(builder, weight, dtype);
         int32_t offset = cast_weight(builder, bias, dtype);
-        step = ss_emit(builder, name, SS_OPERANDS(x, matrix, offset), numel, dtype);
-        ss_step_save(step, x, SS_INPUT_BIT(1));
-        ss_step_save(step, matrix, SS_INPUT_BIT(0));
+        node = ss_emit(builder, name, SS_OPERANDS(x, matrix, offset), numel, dtype);
+        ss_graph_save(node, x, SS_INPUT_BIT(1));
+        ss_graph_save(node, matrix, SS_INPUT_BIT(0));
     }
-    make_product(step, product);
-    /* Selective checkpointing keeps every other product of a block, from the first. */
-    step->kept_by_selective = builder->hidden->block_products++ % 2 == 0;
-    builder->hidden->origins.at[step->output] = (ss_value_origin){.parts = 1, .learned = true};
-    return step;
+    make_gemm(node, gemm);
+    /* Selective checkpointing keeps every other GEMM of a block, from the first. */
+    node->kept_by_selective = builder->hidden->block_gemms++ % 2 == 0;
+    builder->hidden->sources.at[node->output] = (ss_value_source){.parts = 1, .learned = true};
+    return node;
 }
 
-ss_step *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,
-                            ss_product product, uint64_t numel)
+ss_graph_node *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,
+                                  ss_gemm gemm, uint64_t numel)
 {
     ss_dtype autocast = builder->job->train.autocast;
     ss_dtype dtype = autocast ? autocast : ss_compute_dtype(builder, weight);
     if (!autocast && ss_dtype_of(builder, x) != dtype)
         ss_assume(builder, "Where a layer's input and weight differ in dtype, the input is cast.");
-    return project_in(builder, dtype, x, weight, bias, product, numel);
+    return project_in(builder, dtype, x, weight, bias, gemm, numel);
 }
 
-int32_t ss_emit_grouped_product(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows)
+int32_t ss_emit_grouped_gemm(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows)
 {
     const uint64_t *dims = builder->model->parameters.at[weight].shape.dims;
-    ss_product product = {ss_div_up(rows, dims[0]), dims[1], dims[2], dims[0]};
-    ss_step *step = project_in(builder, ss_compute_dtype(builder, weight), x, weight, SS_NONE,
-                               product, ss_mul(rows, dims[1]));
-    step->name = "aten._grouped_mm.default";
-    return step->output;
+    ss_gemm gemm = {ss_div_up(rows, dims[0]), dims[1], dims[2], dims[0]};
+    ss_graph_node *node = project_in(builder, ss_compute_dtype(builder, weight), x, weight, SS_NONE,
+                                     gemm, ss_mul(rows, dims[1]));
+    node->name = "aten._grouped_mm.default";
+    return node->output;
 }
 
 int32_t ss_emit_linear(ss_builder *builder, int32_t module, int32_t x, uint64_t chunks)
@@ -335,10 +337,10 @@ int32_t ss_emit_linear(ss_builder *builder, int32_t module, int32_t x, uint64_t 
     bool takes_slice = split == SS_ROWWISE && ss_parts_of(builder, x) == 1;
     uint64_t rows = ss_max(1, ss_numel_of(builder, x) / layer->in / (takes_slice ? size : 1));
     uint64_t chunk_rows = ss_div_up(rows, chunks);
-    ss_product product = {chunk_rows, layer->out, layer->in, ss_div_up(rows, chunk_rows)};
-    int32_t y = ss_emit_projection(builder, x, layer->weight, layer->bias, product,
+    ss_gemm gemm = {chunk_rows, layer->out, layer->in, ss_div_up(rows, chunk_rows)};
+    int32_t y = ss_emit_projection(builder, x, layer->weight, layer->bias, gemm,
                                    ss_mul(chunk_rows, layer->out))
                     ->output;
-    builder->hidden->origins.at[y].parts = split == SS_COLWISE ? size : 1;
+    builder->hidden->sources.at[y].parts = split == SS_COLWISE ? size : 1;
     return y;
 }

@@ -1,38 +1,29 @@
-/* PyTorch's operators as steps: each with its result's size and dtype, what autograd saves for it,
+/* PyTorch's operators as nodes: each with its result's size and dtype, what autograd saves for it,
  * and what autocast does to it. Each returns its output. */
 #ifndef SS_MODEL_OPERATORS_H
 #define SS_MODEL_OPERATORS_H
 
-#include "common/model/builder.h"
-
-static inline uint64_t ss_numel_of(const ss_builder *builder, int32_t value)
-{
-    return ss_value_of(builder, value).numel;
-}
-
-static inline ss_dtype ss_dtype_of(const ss_builder *builder, int32_t value)
-{
-    return ss_value_of(builder, value).dtype;
-}
+#include "common/model/emit.h"
+#include "common/model/layers.h"
 
 /* A value, or a view of part of it, such as the queries in a fused projection's output. */
-typedef struct ss_view {
+typedef struct ss_value_view {
     int32_t value;
     uint64_t numel;
-} ss_view;
+} ss_value_view;
 
-static inline ss_view ss_view_of(const ss_builder *builder, int32_t value)
+static inline ss_value_view ss_whole_view(const ss_builder *builder, int32_t value)
 {
-    return (ss_view){value, ss_numel_of(builder, value)};
+    return (ss_value_view){value, ss_numel_of(builder, value)};
 }
 
-/* Say that a step reads no more of one of its inputs than this view. */
-ss_step *ss_step_slice(const ss_builder *builder, ss_step *step, ss_view view);
+/* Say that a node reads no more of one of its inputs than this view. */
+ss_graph_node *ss_graph_slice(const ss_builder *builder, ss_graph_node *node, ss_value_view view);
 
 int32_t ss_emit_constant(ss_builder *builder, const char *name, uint64_t numel, ss_dtype dtype);
 
 /* An operator of one input that saves nothing: a copy, a selection, a product with a number. */
-int32_t ss_emit_unary(ss_builder *builder, const char *name, ss_view x);
+int32_t ss_emit_unary(ss_builder *builder, const char *name, ss_value_view x);
 int32_t ss_emit_scale(ss_builder *builder, int32_t x);
 
 /* These return `x` itself if there is nothing to do. */
@@ -48,31 +39,28 @@ int32_t ss_emit_whole(ss_builder *builder, int32_t x);
 /* The smaller operand is broadcast. */
 int32_t ss_emit_add(ss_builder *builder, int32_t a, int32_t b);
 int32_t ss_emit_add_in_place(ss_builder *builder, int32_t a, int32_t b);
-int32_t ss_emit_mul(ss_builder *builder, ss_view a, ss_view b);
+int32_t ss_emit_mul(ss_builder *builder, ss_value_view a, ss_value_view b);
 
 int32_t ss_emit_power(ss_builder *builder, int32_t x);
-int32_t ss_emit_saving_output(ss_builder *builder, const char *name, ss_view x);
+int32_t ss_emit_saving_output(ss_builder *builder, const char *name, ss_value_view x);
 int32_t ss_emit_softmax(ss_builder *builder, int32_t x);
 int32_t ss_emit_soft_cap(ss_builder *builder, int32_t x);
-int32_t ss_emit_activation(ss_builder *builder, ss_activation activation, ss_view x);
+int32_t ss_emit_activation(ss_builder *builder, ss_activation activation, ss_value_view x);
 
 /* activation(gate) * up as one tuned kernel. */
-int32_t ss_emit_fused_gate(ss_builder *builder, ss_view gate, ss_view up);
+int32_t ss_emit_fused_gate(ss_builder *builder, ss_value_view gate, ss_value_view up);
 
-int32_t ss_emit_matmul(ss_builder *builder, int32_t a, int32_t b, ss_product product);
+int32_t ss_emit_matmul(ss_builder *builder, int32_t a, int32_t b, ss_gemm gemm);
 
 /* `rows` of `x`, spread evenly over a stack of matrices. Autocast leaves it alone. */
-int32_t ss_emit_grouped_product(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows);
+int32_t ss_emit_grouped_gemm(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows);
 
 /* `x` times a parameter, plus a bias or SS_NONE, giving `numel` elements. */
-ss_step *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,
-                            ss_product product, uint64_t numel);
+ss_graph_node *ss_emit_projection(ss_builder *builder, int32_t x, int32_t weight, int32_t bias,
+                                  ss_gemm gemm, uint64_t numel);
 
-/* A linear layer's product, without entering it. The output holds one of `chunks` groups of rows.
+/* A linear layer's GEMM, without entering it. The output holds one of `chunks` groups of rows.
  */
 int32_t ss_emit_linear(ss_builder *builder, int32_t module, int32_t x, uint64_t chunks);
-
-/* Enter an activation module with a view as its input. */
-int32_t ss_call_activation(ss_builder *builder, int32_t module, ss_view x);
 
 #endif

@@ -1,11 +1,11 @@
-/* The job's settings that need the whole module tree: ties, dtypes, the trainable set, devices. */
+#include "common/model/settings.h"
+
 #include <string.h>
 
 #include "common/base/size.h"
 #include "common/base/text.h"
-#include "common/model/private.h"
 
-/* Most operators emitted for a module, on average; saves copying the steps as they grow. */
+/* Most operators emitted for a module, on average; saves copying the nodes as they grow. */
 #define STEPS_PER_MODULE 7
 
 static const char *last_parameter_name(const ss_model *model)
@@ -25,19 +25,20 @@ static const char *example_of(const ss_builder *builder, ss_layer_kind kind)
 static void refuse_unused_entries(ss_builder *builder)
 {
     const ss_job *job = builder->job;
-    const struct ss_private *hidden = builder->hidden;
+    const ss_builder_internals *hidden = builder->hidden;
     const char *example = example_of(builder, SS_LAYER_LINEAR);
-    for (size_t i = 0; i < job->model.extra_parameters.count; i++)
+    for (size_t i = 0; i < builder->model->spec->extra_parameters.count; i++)
         if (!hidden->used_extras[i])
-            ss_builder_fail(builder, job->model.extra_parameters.at[i].at,
+            ss_builder_fail(builder, builder->model->spec->extra_parameters.at[i].at,
                             "'%s' matches no module; module names look like '%s'",
                             hidden->extra_globs[i], example);
-    for (size_t i = 0; job->model.lora.r > 0 && i < job->model.lora.targets.count; i++)
+    for (size_t i = 0;
+         builder->model->spec->lora.r > 0 && i < builder->model->spec->lora.targets.count; i++)
         if (!hidden->used_targets[i])
             ss_builder_fail(builder, ss_job_position(job, "model.lora.targets"),
                             "the LoRA target '%s' matches no linear layer; give the end of a name "
                             "such as '%s', or all-linear",
-                            job->model.lora.targets.at[i], example);
+                            builder->model->spec->lora.targets.at[i], example);
     for (size_t i = 0; i < job->parallel.tensor.plan.count; i++)
         if (!hidden->used_splits[i])
             ss_builder_fail(builder, job->parallel.tensor.plan.at[i].at,
@@ -63,7 +64,7 @@ static int32_t find_tied(ss_builder *builder, const char *name, ss_position at)
 static void apply_ties(ss_builder *builder)
 {
     ss_tensors *parameters = &builder->model->parameters;
-    SS_EACH (tie, builder->job->model.ties) {
+    SS_EACH (tie, builder->model->spec->ties) {
         int32_t a = find_tied(builder, tie->name, tie->at);
         int32_t b = find_tied(builder, tie->other, tie->at);
         if (a != SS_NONE && b != SS_NONE)
@@ -101,7 +102,7 @@ static const ss_tensor *adapted_weight(const ss_builder *builder, int32_t adapte
 
 static void apply_dtypes(ss_builder *builder)
 {
-    const ss_model_spec *spec = &builder->job->model;
+    const ss_model_spec *spec = builder->model->spec;
     ss_tensors *parameters = &builder->model->parameters;
     SS_EACH (adapter, builder->hidden->adapters)
         parameters->at[*adapter].dtype = spec->lora.dtype;
@@ -146,7 +147,7 @@ static void train_matches(ss_builder *builder, const char *glob)
 
 static void apply_trainable(ss_builder *builder)
 {
-    const ss_model_spec *spec = &builder->job->model;
+    const ss_model_spec *spec = builder->model->spec;
     if (spec->has_trainable) {
         SS_EACH (glob, spec->trainable)
             train_matches(builder, *glob);
@@ -161,7 +162,7 @@ static void apply_trainable(ss_builder *builder)
 
 static void apply_devices(ss_builder *builder)
 {
-    const ss_named_list *devices = &builder->job->model.devices;
+    const ss_named_list *devices = &builder->model->spec->devices;
     ss_module *modules = builder->model->modules.at;
     bool *used = SS_NEW(builder->arena, bool, devices->count);
     SS_EACH (module, builder->model->modules) {
@@ -234,7 +235,8 @@ ss_status ss_end_declarations(ss_builder *builder, ss_error *err)
     SS_TRY(ss_builder_status(builder, err));
 
     ss_graph *graph = &builder->model->graph;
-    graph->steps.at = ss_arena_grow(builder->arena, graph->steps.at, &graph->steps.capacity,
-                                    builder->layers.count * STEPS_PER_MODULE, sizeof(ss_step));
+    graph->nodes.at =
+        ss_arena_grow(builder->arena, graph->nodes.at, &graph->nodes.capacity,
+                      builder->layers.count * STEPS_PER_MODULE, sizeof(ss_graph_node));
     return SS_OK;
 }

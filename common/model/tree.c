@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/size.h"
+#include "common/model/settings.h"
 #include "common/model/tree_forward.h"
 
 #define MAX_LISTED 32
@@ -54,7 +55,7 @@ static uint64_t next_input_width(const ss_printed *parent, size_t index)
         !(ss_equal(parent->class_name, "Sequential") || ss_equal(parent->class_name, "ModuleList")))
         return 0;
     const ss_leaf *next = parent->children.at[index + 1]->leaf;
-    return next->ops.count && next->ops.at[0].product.batch ? next->ops.at[0].in : 0;
+    return next->ops.count && next->ops.at[0].gemm.batch ? next->ops.at[0].in : 0;
 }
 
 /* Give each layer that printed no size the width of the nearest module around it that has one. */
@@ -143,7 +144,7 @@ static void declare_tensors(ss_builder *builder, const ss_leaf *leaf)
         ss_declare_parameter(builder, parameter->name, parameter->shape);
     SS_EACH (buffer, leaf->buffers)
         ss_declare_buffer(builder, buffer->name, buffer->shape,
-                          buffer->is_counter ? SS_INT64 : builder->job->model.dtype, true);
+                          buffer->is_counter ? SS_INT64 : builder->model->spec->dtype, true);
 }
 
 typedef struct place {
@@ -164,7 +165,8 @@ static void declare(tree *t, const ss_printed *node, place at)
     if (ready_made)
         return;
     builder->model->modules.at[module].is_container = at.depth > 0 && is_container(node);
-    builder->model->modules.at[module].is_block = at.is_block;
+    if (at.is_block)
+        ss_declare_block(builder, module);
     declare_tensors(builder, node->leaf);
     for (size_t i = 0; i < node->children.count; i++) {
         const ss_printed *child = node->children.at[i];
@@ -182,7 +184,7 @@ static void declare(tree *t, const ss_printed *node, place at)
 /* peft freezes all but its adapters, which print does not show. */
 static void freeze_base_of_printed_adapters(ss_builder *builder)
 {
-    const ss_model_spec *spec = &builder->job->model;
+    const ss_model_spec *spec = builder->model->spec;
     bool adapted = false;
     SS_EACH (parameter, builder->model->parameters)
         adapted |= ss_glob_matches("*.lora_*A.*", parameter->name);
@@ -259,7 +261,7 @@ static void list_assumptions(const tree *t, const ss_printout *printout)
 
 ss_status ss_tree_build(ss_builder *builder, ss_error *err)
 {
-    const ss_model_spec *spec = &builder->job->model;
+    const ss_model_spec *spec = builder->model->spec;
     tree t = {.builder = builder, .err = err};
     ss_printout printout;
     uint64_t entries = 0;

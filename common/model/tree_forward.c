@@ -1,7 +1,7 @@
 #include "common/model/tree_forward.h"
 
 #include "common/base/size.h"
-#include "common/model/operators.h"
+#include "common/model/call.h"
 
 typedef struct chain {
     ss_builder *builder;
@@ -19,7 +19,7 @@ static ss_dtype activation_dtype(const chain *c)
     return holds_ids(c) ? ss_compute_dtype(c->builder, SS_NONE) : ss_dtype_of(c->builder, c->value);
 }
 
-/* Give the chain the width that a layer takes (0: any). The step stands for the code between two
+/* Give the chain the width that a layer takes (0: any). The node stands for the code between two
  * modules that print does not show, and keeps the earlier one's output for backward. */
 static void fit(chain *c, uint64_t width)
 {
@@ -29,10 +29,10 @@ static void fit(chain *c, uint64_t width)
     uint64_t wanted = width ? ss_mul(c->tokens, width) : numel;
     if (wanted == numel && !holds_ids(c))
         return;
-    ss_step *step = ss_emit(c->builder, "aten.clone.default", SS_OPERANDS(c->value), wanted,
-                            activation_dtype(c));
-    ss_step_save(step, c->value, SS_ANY_OPERAND);
-    c->value = step->output;
+    ss_graph_node *node = ss_emit(c->builder, "aten.clone.default", SS_OPERANDS(c->value), wanted,
+                                  activation_dtype(c));
+    ss_graph_save(node, c->value, SS_ANY_OPERAND);
+    c->value = node->output;
 }
 
 static int32_t emit_ids(const chain *c)
@@ -80,11 +80,11 @@ static void call_layer(chain *c, const ss_tree_module *entry)
     c->value = ss_call_module(c->builder, entry->module, c->value);
 }
 
-/* `model.extra_parameters` may have made the weight too small for the printed product. */
-static bool is_product(const chain *c, const ss_leaf_op *op, int32_t weight)
+/* `model.extra_parameters` may have made the weight too small for the printed GEMM. */
+static bool is_gemm(const chain *c, const ss_leaf_op *op, int32_t weight)
 {
-    return op->product.batch &&
-           c->builder->model->parameters.at[weight].numel >= ss_mul(op->product.k, op->product.n);
+    return op->gemm.batch &&
+           c->builder->model->parameters.at[weight].numel >= ss_mul(op->gemm.k, op->gemm.n);
 }
 
 static void emit_op(chain *c, int32_t module, const ss_leaf_op *op)
@@ -95,17 +95,17 @@ static void emit_op(chain *c, int32_t module, const ss_leaf_op *op)
     int32_t bias = op->bias == SS_NONE ? SS_NONE : first + op->bias;
     fit(c, op->in);
     uint64_t numel = op->out ? ss_mul(c->tokens, op->out) : ss_numel_of(builder, c->value);
-    if (is_product(c, op, weight)) {
-        ss_product product = {c->tokens, op->product.n, op->product.k, op->product.batch};
-        c->value = ss_emit_projection(builder, c->value, weight, bias, product, numel)->output;
+    if (is_gemm(c, op, weight)) {
+        ss_gemm gemm = {c->tokens, op->gemm.n, op->gemm.k, op->gemm.batch};
+        c->value = ss_emit_projection(builder, c->value, weight, bias, gemm, numel)->output;
         return;
     }
-    ss_step *step = ss_emit(builder, op->name ? op->name : "aten.mul.Tensor", SS_OPERANDS(c->value),
-                            numel, activation_dtype(c));
-    ss_step_use(step, weight);
-    ss_step_use(step, bias);
-    ss_step_save(step, c->value, SS_ANY_OPERAND);
-    c->value = step->output;
+    ss_graph_node *node = ss_emit(builder, op->name ? op->name : "aten.mul.Tensor",
+                                  SS_OPERANDS(c->value), numel, activation_dtype(c));
+    ss_graph_use(node, weight);
+    ss_graph_use(node, bias);
+    ss_graph_save(node, c->value, SS_ANY_OPERAND);
+    c->value = node->output;
 }
 
 /* The batch is what the first layer with sizes takes. */
@@ -124,8 +124,9 @@ static int32_t emit_batch(const chain *c, const ss_tree_modules *modules)
 
 static void emit_loss(chain *c)
 {
-    ss_step *loss = ss_emit(c->builder, "aten.mse_loss.default", SS_OPERANDS(c->value), 1, SS_FP32);
-    ss_step_save(loss, c->value, SS_ANY_OPERAND);
+    ss_graph_node *loss =
+        ss_emit(c->builder, "aten.mse_loss.default", SS_OPERANDS(c->value), 1, SS_FP32);
+    ss_graph_save(loss, c->value, SS_ANY_OPERAND);
     c->value = loss->output;
 }
 
@@ -138,7 +139,7 @@ void ss_tree_emit_forward(ss_builder *builder, const ss_tree_modules *modules)
     c.value = emit_batch(&c, modules);
     SS_EACH (entry, *modules) {
         for (; count && running[count - 1] >= entry->depth; count--)
-            c.value = ss_exit(builder, SS_OPERANDS(c.value));
+            c.value = ss_exit_module(builder, SS_OPERANDS(c.value));
         if (builder->status != SS_OK)
             return;
         if (entry->leaf->kind != SS_LAYER_OTHER) {
@@ -146,14 +147,14 @@ void ss_tree_emit_forward(ss_builder *builder, const ss_tree_modules *modules)
             continue;
         }
         if (!builder->model->modules.at[entry->module].is_container) {
-            c.value = ss_enter(builder, entry->module, SS_OPERANDS(c.value));
+            c.value = ss_enter_module(builder, entry->module, SS_OPERANDS(c.value));
             running[count++] = entry->depth;
         }
         SS_EACH (op, entry->leaf->ops)
             emit_op(&c, entry->module, op);
     }
     for (; count > 1; count--)
-        c.value = ss_exit(builder, SS_OPERANDS(c.value));
+        c.value = ss_exit_module(builder, SS_OPERANDS(c.value));
     emit_loss(&c);
-    ss_exit(builder, SS_OPERANDS(c.value));
+    ss_exit_module(builder, SS_OPERANDS(c.value));
 }

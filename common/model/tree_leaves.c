@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/base/size.h"
-#include "common/model/private.h"
 #include "common/model/tree_arguments.h"
 
 #define MAX_RECURRENT_LAYERS 1024
@@ -34,8 +33,8 @@ static void add_elementwise(reader *r, const char *name, uint64_t width, int32_t
 }
 
 /* `repeats` is the number of [in x out] matrices in the weight. */
-static void add_product(reader *r, uint64_t in, uint64_t out, uint64_t repeats, int32_t weight,
-                        int32_t bias)
+static void add_gemm(reader *r, uint64_t in, uint64_t out, uint64_t repeats, int32_t weight,
+                     int32_t bias)
 {
     SS_PUSH(r->arena, r->leaf.ops,
             (ss_leaf_op){NULL, in, out, weight, bias, {0, out, in, repeats}});
@@ -60,7 +59,7 @@ static void set_linear(reader *r, uint64_t in, uint64_t out, bool bias, bool tra
 {
     int32_t weight =
         add_parameter(r, true, "weight", transposed ? SS_SHAPE(in, out) : SS_SHAPE(out, in));
-    add_product(r, in, out, 1, weight, add_parameter(r, bias, "bias", SS_SHAPE(out)));
+    add_gemm(r, in, out, 1, weight, add_parameter(r, bias, "bias", SS_SHAPE(out)));
     r->leaf.kind = SS_LAYER_LINEAR;
     r->leaf.variant = transposed;
     r->leaf.width = in;
@@ -98,8 +97,8 @@ static void read_bilinear(reader *r)
     uint64_t other = size_at(r, 1, "in2_features");
     uint64_t out = size_at(r, 2, "out_features");
     int32_t weight = add_parameter(r, true, "weight", SS_SHAPE(out, in, other));
-    add_product(r, in, out, other, weight,
-                add_parameter(r, flag(r, "bias", true), "bias", SS_SHAPE(out)));
+    add_gemm(r, in, out, other, weight,
+             add_parameter(r, flag(r, "bias", true), "bias", SS_SHAPE(out)));
 }
 
 static void read_embedding(reader *r)
@@ -113,7 +112,7 @@ static void read_embedding(reader *r)
     r->leaf.width = width;
 }
 
-/* One product for each group and each position in the kernel. The variant: is it transposed? */
+/* One GEMM for each group and each position in the kernel. The variant: is it transposed? */
 static void read_convolution(reader *r)
 {
     uint64_t in = size_at(r, 0, "in_channels");
@@ -129,8 +128,8 @@ static void read_convolution(reader *r)
         shape.dims[shape.rank++] = kernel.dims[i];
     int32_t weight = add_parameter(r, true, "weight", shape);
     int32_t bias = add_parameter(r, flag(r, "bias", true), "bias", SS_SHAPE(out));
-    ss_product product = {0, out / groups, in / groups, ss_mul(groups, ss_shape_numel(&kernel))};
-    SS_PUSH(r->arena, r->leaf.ops, (ss_leaf_op){NULL, in, out, weight, bias, product});
+    ss_gemm gemm = {0, out / groups, in / groups, ss_mul(groups, ss_shape_numel(&kernel))};
+    SS_PUSH(r->arena, r->leaf.ops, (ss_leaf_op){NULL, in, out, weight, bias, gemm});
     r->leaf.width = out;
 }
 
@@ -228,15 +227,15 @@ static void add_cell(reader *r, const cell *c, const char *suffix)
         add_parameter(r, true, ss_format(arena, "weight_ih%s", suffix), SS_SHAPE(gates, c->in));
     int32_t hh =
         add_parameter(r, true, ss_format(arena, "weight_hh%s", suffix), SS_SHAPE(gates, c->state));
-    add_product(r, c->in, gates, 1, ih,
-                add_parameter(r, c->bias, ss_format(arena, "bias_ih%s", suffix), SS_SHAPE(gates)));
-    add_product(r, c->state, gates, 1, hh,
-                add_parameter(r, c->bias, ss_format(arena, "bias_hh%s", suffix), SS_SHAPE(gates)));
+    add_gemm(r, c->in, gates, 1, ih,
+             add_parameter(r, c->bias, ss_format(arena, "bias_ih%s", suffix), SS_SHAPE(gates)));
+    add_gemm(r, c->state, gates, 1, hh,
+             add_parameter(r, c->bias, ss_format(arena, "bias_hh%s", suffix), SS_SHAPE(gates)));
     if (c->state != c->hidden)
-        add_product(r, c->hidden, c->state, 1,
-                    add_parameter(r, true, ss_format(arena, "weight_hr%s", suffix),
-                                  SS_SHAPE(c->state, c->hidden)),
-                    SS_NONE);
+        add_gemm(r, c->hidden, c->state, 1,
+                 add_parameter(r, true, ss_format(arena, "weight_hr%s", suffix),
+                               SS_SHAPE(c->state, c->hidden)),
+                 SS_NONE);
 }
 
 static cell read_first_cell(reader *r)
@@ -279,8 +278,8 @@ static void read_attention(reader *r)
     r->arguments = ss_arguments_split(r->arena, r->node->children.at[0]->arguments);
     uint64_t width = size_at(r, 0, "in_features");
     int32_t weight = add_parameter(r, true, "in_proj_weight", SS_SHAPE(3 * width, width));
-    add_product(r, width, 3 * width, 1, weight,
-                add_parameter(r, flag(r, "bias", true), "in_proj_bias", SS_SHAPE(3 * width)));
+    add_gemm(r, width, 3 * width, 1, weight,
+             add_parameter(r, flag(r, "bias", true), "in_proj_bias", SS_SHAPE(3 * width)));
     r->leaf.guess = "Each MultiheadAttention is taken to have keys and values as wide as its "
                     "queries, and no bias_k or bias_v.";
 }

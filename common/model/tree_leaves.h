@@ -2,7 +2,7 @@
 #ifndef SS_MODEL_TREE_LEAVES_H
 #define SS_MODEL_TREE_LEAVES_H
 
-#include "common/model/builder.h"
+#include "common/model/layers.h"
 #include "common/model/tree_parse.h"
 
 typedef struct ss_leaf_tensor {
@@ -16,7 +16,7 @@ typedef struct ss_leaf_op {
     const char *name; /* an elementwise one's */
     uint64_t in, out;
     int32_t weight, bias; /* among the leaf's parameters, or SS_NONE */
-    ss_product product;   /* without m; all 0 for an elementwise operator */
+    ss_gemm gemm;         /* without m; all 0 for an elementwise operator */
 } ss_leaf_op;
 
 typedef enum ss_leaf_match {

@@ -5,7 +5,7 @@
 #include "common/payload/checks.h"
 #include "common/payload/files.h"
 #include "common/payload/sweep.h"
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 
 static bool adapt_gradient(const ss_sweep *sweep, int32_t weight, ss_kernel *kernel)
 {

@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "common/payload/reference.h"
 #include "common/payload/sweep.h"
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 
 /* A rank's cells are these rows, each with one cell per parameter. */
 typedef enum row { SENT, RECEIVED, GRADIENTS, WEIGHTS, ROWS } row;

@@ -79,7 +79,7 @@ void ss_files_fill(ss_rank_state *played, const ss_op *op)
     ss_sweep sweep = {
         .played = played, .stream = op->stream, .kernel.kind = SS_KERNEL_FILL, .adapt = adapt_fill};
     ss_sweep_op(&sweep, op, 1);
-    if (ss_payload_of(played->executor)->job->model.weights_path)
+    if (ss_trained_model(ss_payload_of(played->executor)->job)->weights_path)
         move_buffer(played, READING_INITIAL, SS_CONTENT_WEIGHTS, op->buffers[0]);
 }
 

@@ -5,7 +5,7 @@
 #include "common/payload/kernel.h"
 #include "common/payload/reference.h"
 #include "common/plan/verify.h"
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 
 /* As if every rank held the whole of the weights and their gradients at once, as some do. The
  * reference is one more copy of the state. */
@@ -100,7 +100,8 @@ static ss_status refuse_early_use(const ss_job *job, ss_error *err)
 static ss_status refuse_impossible(ss_executor *x, uint64_t bytes)
 {
     const ss_job *job = ss_payload_of(x)->job;
-    bool has_files = ss_payload_of(x)->options.checkpoint_dir || job->model.weights_path;
+    bool has_files =
+        ss_payload_of(x)->options.checkpoint_dir || ss_trained_model(job)->weights_path;
     if (has_files && ss_payload_of(x)->stride > 1)
         return ss_fail(
             x->err, SS_EINPUT,
@@ -158,7 +159,7 @@ ss_status ss_payload_prepare(ss_executor *x)
     result->has_unchecked_gradients = tensor_groups_part_ways(payload->job);
     payload->verifies = payload->options.verifies && may_end(x) && !result->has_unchecked_gradients;
     make_state(x, payload);
-    const char *weights = payload->job->model.weights_path;
+    const char *weights = ss_trained_model(payload->job)->weights_path;
     if (payload->options.checkpoint_dir || weights)
         SS_TRY(ss_persist_create(x->scratch, plan, payload->options.checkpoint_dir, x->peers,
                                  &payload->persist, x->err));

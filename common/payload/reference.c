@@ -4,8 +4,8 @@
 
 #include "common/base/size.h"
 #include "common/payload/kernel.h"
-#include "common/planner/autograd/route.h"
-#include "common/planner/sharding.h"
+#include "common/planner/autograd/subgraph.h"
+#include "common/planner/engines.h"
 
 #define BLOCK 2048 /* elements that go through all ranks together, while they are in the cache */
 
@@ -45,10 +45,10 @@ struct ss_reference {
 const bool *ss_weights_reached(ss_arena *arena, const ss_plan *plan, const ss_strings *skipped)
 {
     ss_arena *scratch = ss_arena_create();
-    const ss_route *route = ss_route_skipping(scratch, plan->annotation->model, skipped);
+    const ss_subgraph *subgraph = ss_subgraph_skipping(scratch, plan->annotation->model, skipped);
     bool *reached = SS_NEW(arena, bool, plan->annotation->model->parameters.count);
     for (size_t i = 0; i < plan->annotation->model->parameters.count; i++)
-        reached[plan->programs.at[0].annotation->units->weight_of[i]] |= route->reaches_name[i];
+        reached[plan->programs.at[0].annotation->units->weight_of[i]] |= subgraph->reaches_name[i];
     ss_arena_free(scratch);
     return reached;
 }
@@ -118,9 +118,8 @@ static void forget_moments(weight_state *w)
 /* An optimizer goes stale when the parameters that it was given are replaced. */
 static void follow_optimizer(const ss_reference *r, script *s, ss_action_kind kind)
 {
-    const ss_parallel *parallel = &r->plan->annotation->job->parallel;
-    bool wrap_replaces =
-        parallel->api == SS_FSDP2 || (parallel->api == SS_FSDP1 && !parallel->use_orig_params);
+    const ss_annotation *annotation = r->plan->annotation;
+    bool wrap_replaces = !annotation->engine->keeps_parameters(annotation->job);
     if (kind == SS_ACTION_BUILD_MODEL || (kind == SS_ACTION_WRAP && wrap_replaces))
         s->is_stale = s->has_optimizer;
     if (kind == SS_ACTION_LOAD_OPTIMIZER)
@@ -254,12 +253,13 @@ static void reduce_weight(ss_reference *r, block *b, int32_t index)
     w->has_gradient = true;
 }
 
-/* To FSDP1's optimizer a unit is one tensor: if any of it has a gradient, the rest has zeroes. */
+/* To the optimizer a flat parameter is one tensor: if any of it has a gradient, the rest has
+ * zeroes. */
 static bool gets_gradient(const ss_reference *r, int32_t weight)
 {
     ss_indices alone = {&weight, 1, 0};
     const ss_indices *together = &alone;
-    if (r->plan->annotation->job->parallel.api == SS_FSDP1)
+    if (r->plan->annotation->job->parallel.flat_parameters)
         together = &r->units->list.at[r->units->owner_of[weight]].weights;
     for (size_t i = 0; i < r->plan->classes.count; i++)
         SS_EACH (other, *together)

@@ -5,9 +5,8 @@
 
 #include "common/model/model.h"
 #include "common/plan/plan.h"
-#include "common/planner/fault.h"
+#include "common/planner/engine.h"
 #include "common/planner/layout.h"
-#include "common/planner/units.h"
 
 /* A DDP gradient bucket. */
 typedef struct ss_bucket {
@@ -16,9 +15,10 @@ typedef struct ss_bucket {
 } ss_bucket;
 typedef SS_VEC(ss_bucket) ss_buckets;
 
+/* A program has one for each of the job's models, in their order. */
 typedef struct ss_program_annotation {
     SS_VEC(ss_layout) layouts;
-    ss_fault fault; /* what its last operation raises, if that is SS_OP_RAISE */
+    ss_fault fault; /* in the first alone: what the program raises at its end, in any model */
     const ss_units *units;
     ss_indices unit_layouts; /* each unit's layout, or SS_NONE */
     ss_buckets buckets;      /* as they stand at the end */
@@ -29,29 +29,35 @@ typedef struct ss_program_annotation {
     uint32_t unreduced_step; /* ...on gradients that the replicas did not share */
 } ss_program_annotation;
 
-/* An origin's unit and parameter in the model; SS_NONE where it has none. */
+/* An origin's unit and parameter in its model; SS_NONE where it has none. */
 typedef struct ss_origin_annotation {
+    uint32_t model;
     int32_t module, parameter;
 } ss_origin_annotation;
 
 /* Section N of the plan is action N of the job. */
 typedef struct ss_annotation {
     const ss_job *job;
-    const ss_model *model;
+    const ss_engine *engine;
+    SS_VEC(const ss_model *) models;
+    const ss_model *model; /* the trained one, whose weights alone the buffers' layouts describe */
     SS_VEC(ss_origin_annotation) origins;
     /* The ranks that share one copy of the weights, and those that hold the same shard. Calls go to
      * the world's communicator instead, unless the job makes groups of its own. */
     const ss_comm *shards, *replicas;
 } ss_annotation;
 
+/* These two are of the trained model, so SS_NONE for an operation of another. */
 static inline int32_t ss_module_of(const ss_plan *plan, const ss_op *op)
 {
-    return plan->annotation->origins.at[op->origin].module;
+    ss_origin_annotation origin = plan->annotation->origins.at[op->origin];
+    return origin.model == SS_TRAINED_MODEL ? origin.module : SS_NONE;
 }
 
 static inline int32_t ss_parameter_of(const ss_plan *plan, const ss_op *op)
 {
-    return plan->annotation->origins.at[op->origin].parameter;
+    ss_origin_annotation origin = plan->annotation->origins.at[op->origin];
+    return origin.model == SS_TRAINED_MODEL ? origin.parameter : SS_NONE;
 }
 
 /* Which part of a layout the rank holds. */

@@ -1,7 +1,8 @@
 #include "common/planner/buckets.h"
 
 #include "common/base/size.h"
-#include "common/planner/emit.h"
+#include "common/planner/collectives.h"
+#include "common/planner/tensors.h"
 
 #define BROADCAST_BUCKET_BYTES (250 * SS_MIB)
 
@@ -11,7 +12,7 @@ typedef struct open_bucket {
     bool is_first;
     uint64_t bytes;
     size_t place; /* in the result, if buckets go by their first tensors */
-    ss_items items;
+    ss_bucket_tensors items;
 } open_bucket;
 
 typedef SS_VEC(open_bucket) open_buckets;
@@ -26,7 +27,8 @@ static open_bucket *bucket_for(ss_planner *p, open_buckets *open, const ss_live_
     return &open->at[open->count - 1];
 }
 
-static void close_bucket(ss_planner *p, ss_item_buckets *closed, open_bucket *bucket, bool appends)
+static void close_bucket(ss_planner *p, ss_bucket_assignment *closed, open_bucket *bucket,
+                         bool appends)
 {
     if (appends)
         SS_PUSH(p->scratch, *closed, bucket->items);
@@ -35,16 +37,17 @@ static void close_bucket(ss_planner *p, ss_item_buckets *closed, open_bucket *bu
     *bucket = (open_bucket){.dtype = bucket->dtype, .device = bucket->device};
 }
 
-ss_item_buckets ss_fill_buckets(ss_planner *p, const ss_items *items, ss_bucket_limits limits)
+ss_bucket_assignment ss_assign_buckets(ss_planner *p, const ss_bucket_tensors *items,
+                                       ss_bucket_limits limits)
 {
-    ss_item_buckets closed = {0};
+    ss_bucket_assignment closed = {0};
     open_buckets open = {0};
     SS_EACH (item, *items) {
         const ss_live_buffer *tensor = ss_buffer(p, item->buffer);
         open_bucket *bucket = bucket_for(p, &open, tensor);
         if (!bucket->items.count && !limits.in_closing_order) {
             bucket->place = closed.count;
-            SS_PUSH(p->scratch, closed, (ss_items){0});
+            SS_PUSH(p->scratch, closed, (ss_bucket_tensors){0});
         }
         SS_PUSH(p->scratch, bucket->items, *item);
         bucket->bytes += tensor->bytes;
@@ -58,7 +61,7 @@ ss_item_buckets ss_fill_buckets(ss_planner *p, const ss_items *items, ss_bucket_
     return closed;
 }
 
-int32_t ss_alloc_bucket(ss_planner *p, const ss_items *bucket, ss_use use)
+int32_t ss_alloc_bucket(ss_planner *p, const ss_bucket_tensors *bucket, ss_use use)
 {
     ss_layout layout = {.parts = 1};
     SS_EACH (item, *bucket) {
@@ -75,26 +78,26 @@ int32_t ss_alloc_bucket(ss_planner *p, const ss_items *bucket, ss_use use)
     return ss_alloc_whole(p, use, first.dtype, ss_add_layout(p, &layout));
 }
 
-static void broadcast_bucket(ss_planner *p, ss_group_kind group, const ss_items *bucket)
+static void broadcast_bucket(ss_planner *p, uint16_t group, const ss_bucket_tensors *bucket)
 {
     if (bucket->count == 1) {
         p->device = ss_buffer(p, bucket->at[0].buffer)->device;
-        ss_call_group(p, SS_BROADCAST, group, bucket->at[0].buffer, bucket->at[0].buffer);
+        ss_emit_collective(p, SS_BROADCAST, group, bucket->at[0].buffer, bucket->at[0].buffer);
         return;
     }
     int32_t flat = ss_alloc_bucket(p, bucket, SS_USE_COMMUNICATION);
     SS_EACH (item, *bucket)
         ss_copy(p, flat, item->buffer);
-    ss_call_group(p, SS_BROADCAST, group, flat, flat);
+    ss_emit_collective(p, SS_BROADCAST, group, flat, flat);
     SS_EACH (item, *bucket)
         ss_copy(p, item->buffer, flat);
     ss_drop(p, &flat);
 }
 
-void ss_broadcast_items(ss_planner *p, ss_group_kind group, const ss_items *items)
+void ss_broadcast_coalesced(ss_planner *p, uint16_t group, const ss_bucket_tensors *items)
 {
     ss_bucket_limits limits = {BROADCAST_BUCKET_BYTES, BROADCAST_BUCKET_BYTES, false};
-    ss_item_buckets buckets = ss_fill_buckets(p, items, limits);
+    ss_bucket_assignment buckets = ss_assign_buckets(p, items, limits);
     SS_EACH (bucket, buckets)
         broadcast_bucket(p, group, bucket);
 }

@@ -1,8 +1,8 @@
-/* The exceptions that PyTorch or its libraries raise, as facts. explain/ puts them into words. */
+/* The exceptions that PyTorch or its libraries raise, as facts. findings/ puts them into words. */
 #ifndef SS_PLANNER_FAULT_H
 #define SS_PLANNER_FAULT_H
 
-#include <stdint.h>
+#include "common/model/model.h"
 
 typedef enum ss_fault_kind {
     SS_FAULT_NONE,
@@ -38,6 +38,7 @@ typedef enum ss_fault_kind {
 
 typedef struct ss_fault {
     ss_fault_kind kind;
+    const ss_model *model;    /* whose modules and parameters these are; ss_raise() sets it */
     int32_t module;           /* where it is raised, or SS_NONE */
     int32_t unit_module;      /* the unit concerned, or SS_NONE */
     int32_t parameter, other; /* or SS_NONE */

@@ -46,6 +46,25 @@ uint64_t ss_layout_signature(const ss_layout *layout)
     return hash;
 }
 
+ss_layout ss_rows_layout(ss_arena *arena, const ss_model *model, const int32_t *weights,
+                         size_t count, uint32_t parts)
+{
+    ss_layout layout = {.parts = parts};
+    layout.entries.at = SS_NEW(arena, ss_entry, count);
+    layout.entries.count = count;
+    for (size_t i = 0; i < count; i++) {
+        const ss_tensor *tensor = &model->parameters.at[weights[i]];
+        uint64_t rows = tensor->shape.rank ? ss_max(tensor->shape.dims[0], 1) : 1;
+        uint64_t chunk = ss_div_up(rows, parts) * (tensor->numel / rows);
+        layout.entries.at[i] = (ss_entry){.weight = weights[i],
+                                          .numel = tensor->numel,
+                                          .chunk = chunk,
+                                          .base = layout.part_numel};
+        layout.part_numel += chunk;
+    }
+    return layout;
+}
+
 bool ss_layout_tiles(const ss_layout *layout)
 {
     SS_EACH (entry, layout->entries) {

@@ -8,7 +8,7 @@
 #ifndef SS_PLANNER_LAYOUT_H
 #define SS_PLANNER_LAYOUT_H
 
-#include "common/base/arena.h"
+#include "common/model/model.h"
 
 /* Part p holds the elements from p * chunk - start up to (p + 1) * chunk - start. */
 typedef struct ss_entry {
@@ -34,6 +34,10 @@ typedef struct ss_slice {
 
 /* What `part` holds of an entry, with its offset in that part were the layout not packed. */
 ss_slice ss_entry_slice(const ss_entry *entry, uint32_t part);
+
+/* DTensor's Shard(0): each weight is cut along dimension 0, padded to a multiple of the parts. */
+ss_layout ss_rows_layout(ss_arena *arena, const ss_model *model, const int32_t *weights,
+                         size_t count, uint32_t parts);
 
 uint64_t ss_layout_part_numel(const ss_layout *layout, uint32_t part);
 uint64_t ss_layout_numel(const ss_layout *layout); /* of all parts */

@@ -6,15 +6,20 @@
 
 void ss_make_optimizer(ss_planner *p);
 
-/* Clip if the job does, step, and set the gradients to None. */
-void ss_optimizer_step(ss_planner *p);
+/* Add the other shards' squares to `total`, which has those of `count` tensors' gradients. */
+typedef void ss_norm_reducer(ss_planner *p, int32_t total, uint64_t count, ss_dtype dtype);
 
-/* Give a master new moments, all zero, where its weights are now. Any old ones are the caller's. */
-void ss_allocate_moments(ss_planner *p, ss_master *master);
+/* A torch.optim optimizer: clip if the job does, step, and set the gradients to None.
+ * `reduce_norm` is NULL if the rank has whole gradients. */
+void ss_torch_optim_step(ss_planner *p, ss_norm_reducer *reduce_norm);
 
-static inline bool ss_has_moments(const ss_master *master)
+/* Give a parameter new moments, all zero, where its weights are now. Any old ones are the caller's.
+ */
+void ss_allocate_moments(ss_planner *p, ss_optim_param *param);
+
+static inline bool ss_has_moments(const ss_optim_param *param)
 {
-    return master->moments[0] != SS_NONE;
+    return param->moments[0] != SS_NONE;
 }
 
 #endif

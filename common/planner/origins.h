@@ -4,13 +4,14 @@
 
 #include "common/planner/annotation.h"
 
-/* What a call is for; with the phase it gives the label. */
-typedef enum ss_purpose { SS_NOT_A_CALL, SS_CALL_GATHERS, SS_CALL_OTHER } ss_purpose;
+/* With the phase, this gives a call's label. */
+typedef enum ss_call_role { SS_NOT_A_CALL, SS_CALL_GATHERS, SS_CALL_OTHER } ss_call_role;
 
 typedef struct ss_origin_key {
+    uint32_t model;
     int32_t module, parameter; /* or SS_NONE */
     ss_phase phase;
-    ss_purpose purpose;
+    ss_call_role role;
     uint64_t carried; /* the signature of the layout that a call is named after, or 0 */
 } ss_origin_key;
 

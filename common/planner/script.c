@@ -1,14 +1,16 @@
 #include "common/planner/script.h"
 
-#include "common/planner/autograd/tape.h"
-#include "common/planner/emit.h"
+#include "common/planner/autograd/backward.h"
+#include "common/planner/autograd/forward.h"
+#include "common/planner/collectives.h"
 #include "common/planner/optim_params.h"
 #include "common/planner/optimizer.h"
 #include "common/planner/state_dict.h"
+#include "common/planner/tensors.h"
 
 typedef struct task {
     const ss_action *action;
-    const ss_route *route;
+    const ss_subgraph *subgraph;
     int32_t module;
 } task;
 
@@ -22,30 +24,59 @@ static void reset_origin(ss_planner *p, ss_phase phase)
 
 static void wrap(ss_planner *p)
 {
-    /* PyTorch runs other bf16 work on older GPUs, slowly. */
+    /* autocast.__init__(). PyTorch runs other bf16 work on older GPUs, slowly. */
     if (p->job->train.autocast == SS_BF16 && !p->job->cluster.gpu->has_bf16 &&
         ss_holds(p, SS_TORCH_AUTOCAST_NEEDS_NATIVE_BF16))
         ss_raise(p, ss_new_fault(SS_FAULT_NO_BF16, 0, SS_NONE));
-    p->api->wrap(p);
+    p->engine->wrap(p);
     p->wrapped = true;
     reset_origin(p, SS_PHASE_INIT);
-    if (p->stopped)
+    if (p->process->stopped)
         return;
-    SS_EACH (master, *p->masters)
-        SS_PUSH(p->arena, p->annotation->weights, master->weights);
-    p->annotation->wrapped_at = (uint32_t)p->program->ops.count;
+    SS_EACH (param, *p->params)
+        SS_PUSH(p->arena, p->annotation->weights, param->weights);
+    p->annotation->wrapped_at = (uint32_t)p->process->program->ops.count;
+    if (!ss_is_trained(p))
+        return;
     ss_finish_early_load(p);
     if (!ss_job_has_action(p->job, SS_ACTION_MAKE_OPTIMIZER))
         ss_make_optimizer(p);
 }
 
+/* The other models see the same batch, in eval mode and under no_grad, as DPO's reference does. */
+static void forward_frozen_models(ss_process *process)
+{
+    SS_EACH (p, process->models) {
+        if (ss_is_trained(p))
+            continue;
+        ss_forward(p, p->whole_graph, true);
+        ss_discard_tape(p);
+    }
+}
+
 static void micro_batch(ss_planner *p, const void *context)
 {
-    ss_forward(p, ((const task *)context)->route, true);
+    ss_forward(p, ((const task *)context)->subgraph, true);
+    forward_frozen_models(p->process);
     ss_backward(p);
     ss_discard_tape(p);
     reset_origin(p, SS_PHASE_BACKWARD);
     ss_emit_op(p, SS_OP_END_MICRO_BATCH);
+}
+
+static void note_first(uint32_t *first, bool happens, uint32_t action)
+{
+    if (happens && !*first)
+        *first = action;
+}
+
+static void optimizer_step(ss_planner *p)
+{
+    reset_origin(p, SS_PHASE_OPTIMIZER);
+    note_first(&p->annotation->stale_step, p->optimized != p->params, p->process->action);
+    note_first(&p->annotation->unreduced_step, p->gradients_unshared, p->process->action);
+    p->engine->optimizer_step(p);
+    p->updates += p->optimized == p->params;
 }
 
 static void step(ss_planner *p, const task *work)
@@ -56,13 +87,13 @@ static void step(ss_planner *p, const task *work)
     ss_repeat(p, work->action->accumulate - 1, micro_batch, work);
     p->sync_gradients = true;
     micro_batch(p, work);
-    if (!p->stopped)
-        ss_optimizer_step(p);
+    if (!p->process->stopped)
+        optimizer_step(p);
     ss_emit_op(p, SS_OP_END_STEP);
 }
 
-/* Gather or release the units outside a module that own weights inside it. */
-static void summon_owners(ss_planner *p, int32_t module, ss_hook *hook)
+/* Unshard or reshard the units outside a module that own weights inside it. */
+static void summon_owners(ss_planner *p, int32_t module, ss_unit_hook *hook)
 {
     for (int32_t unit = 0; hook && unit < (int32_t)p->units->list.count; unit++) {
         const ss_unit *owner = &p->units->list.at[unit];
@@ -83,24 +114,27 @@ static void forward_only(ss_planner *p, const task *work)
     p->grad_enabled = is_call && action->grad;
     p->phase = SS_PHASE_FORWARD;
     if (summons)
-        summon_owners(p, work->module, p->api->summon);
-    ss_forward(p, work->route, !is_call || action->via == SS_VIA_ROOT || work->module == 0);
+        summon_owners(p, work->module, p->engine->hooks->summon);
+    ss_forward(p, work->subgraph, !is_call || action->via == SS_VIA_ROOT || work->module == 0);
+    if (!is_call)
+        forward_frozen_models(p->process);
     ss_discard_tape(p);
     if (summons)
-        summon_owners(p, work->module, p->api->dismiss);
+        summon_owners(p, work->module, p->engine->hooks->end_summon);
 }
 
 static void build_or_place(ss_planner *p, ss_action_kind kind)
 {
-    p->phase = SS_PHASE_INIT;
+    reset_origin(p, SS_PHASE_INIT);
     if (kind == SS_ACTION_BUILD_MODEL)
         ss_build_model(p);
     else if (kind == SS_ACTION_MOVE_MODEL)
         ss_move_model(p);
-    else if (kind == SS_ACTION_MAKE_OPTIMIZER)
-        ss_make_optimizer(p);
-    else
+    else if (kind == SS_ACTION_WRAP)
         wrap(p);
+    else if (ss_is_trained(p))
+        ss_make_optimizer(p);
+    ss_drop_kept(p, 0);
 }
 
 static void play_once(ss_planner *p, const void *context)
@@ -117,10 +151,10 @@ static void play_once(ss_planner *p, const void *context)
         forward_only(p, work);
         break;
     case SS_ACTION_BARRIER:
-        ss_call_blocking(p, SS_BARRIER, SS_GROUP_WORLD);
+        ss_emit_blocking_collective(p, SS_BARRIER, SS_WORLD);
         break;
     case SS_ACTION_ALL_REDUCE:
-        ss_call_small(p, SS_ALL_REDUCE, SS_GROUP_WORLD, SS_FP32, action->numel);
+        ss_emit_small_collective(p, SS_ALL_REDUCE, SS_WORLD, SS_FP32, action->numel);
         break;
     case SS_ACTION_WAIT:
         ss_emit_op(p, SS_OP_SLEEP)->seconds = action->seconds;
@@ -132,34 +166,43 @@ static void play_once(ss_planner *p, const void *context)
     case SS_ACTION_SAVE_OPTIMIZER:
     case SS_ACTION_LOAD_MODEL:
     case SS_ACTION_LOAD_OPTIMIZER:
-        ss_transfer_state(p, action);
+        ss_save_or_load(p, action);
         break;
     case SS_ACTION_WRAP:
     case SS_ACTION_BUILD_MODEL:
     case SS_ACTION_MOVE_MODEL:
     case SS_ACTION_MAKE_OPTIMIZER:
-        build_or_place(p, action->kind);
+        SS_EACH (model, p->process->models)
+            build_or_place(model, action->kind);
         break;
     }
     ss_drop_kept(p, 0);
 }
 
-void ss_play_script(ss_planner *p, const ss_action_routes *routes)
+static void set_up(ss_process *process)
 {
-    reset_origin(p, SS_PHASE_INIT);
-    p->sync_gradients = true;
-    p->tape = ss_tape_create(p);
-    ss_build_model(p);
-    if (!ss_job_has_action(p->job, SS_ACTION_WRAP))
-        wrap(p);
-    for (size_t i = 0; i < p->job->program.count && !p->stopped; i++) {
+    SS_EACH (p, process->models) {
+        p->sync_gradients = true;
+        p->tape = ss_tape_create(p);
+        build_or_place(p, SS_ACTION_BUILD_MODEL);
+    }
+    SS_EACH (p, process->models)
+        if (!ss_job_has_action(p->job, SS_ACTION_WRAP))
+            build_or_place(p, SS_ACTION_WRAP);
+}
+
+void ss_play_script(ss_process *process, const ss_action_graphs *graphs)
+{
+    ss_planner *p = &process->models.at[SS_TRAINED_MODEL];
+    set_up(process);
+    for (size_t i = 0; i < p->job->program.count && !process->stopped; i++) {
         const ss_action *action = &p->job->program.at[i];
-        p->action = (uint32_t)i + 1;
-        if (!ss_ranks_contain(&action->ranks, p->rank))
+        process->action = (uint32_t)i + 1;
+        if (!ss_rank_is_in(&process->ranks, &action->ranks))
             continue;
         reset_origin(p, SS_PHASE_SCRIPT);
-        bool skips = routes[i].skipping && ss_ranks_contain(&action->skip.ranks, p->rank);
-        task work = {action, skips ? routes[i].skipping : routes[i].usual, routes[i].module};
+        bool skips = graphs[i].skipping && ss_rank_is_in(&process->ranks, &action->skip.ranks);
+        task work = {action, skips ? graphs[i].skipping : graphs[i].usual, graphs[i].module};
         ss_repeat(p, action->repeat, play_once, &work);
     }
 }

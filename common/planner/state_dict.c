@@ -1,26 +1,27 @@
 #include "common/planner/state_dict.h"
 
-#include "common/planner/emit.h"
+#include "common/planner/collectives.h"
 #include "common/planner/optimizer.h"
+#include "common/planner/tensors.h"
 
 void ss_emit_file(ss_planner *p, ss_op_kind kind, ss_content content, int32_t buffer)
 {
     ss_op *op = ss_emit_op(p, kind);
     op->buffers[kind == SS_OP_WRITE ? 1 : 0] = buffer;
-    op->file.section = p->action;
+    op->file.section = p->process->action;
     op->file.content = (uint8_t)content;
 }
 
-static void emit_moments(ss_planner *p, ss_op_kind kind, const ss_master *master)
+static void emit_moments(ss_planner *p, ss_op_kind kind, const ss_optim_param *param)
 {
-    for (int i = 0; i < 2 && ss_has_moments(master); i++)
-        ss_emit_file(p, kind, SS_CONTENT_MOMENT1 + i, master->moments[i]);
+    for (int i = 0; i < 2 && ss_has_moments(param); i++)
+        ss_emit_file(p, kind, SS_CONTENT_MOMENT1 + i, param->moments[i]);
 }
 
 static void emit_weights(ss_planner *p, ss_op_kind kind)
 {
-    SS_EACH (master, *p->masters)
-        ss_emit_file(p, kind, SS_CONTENT_WEIGHTS, master->weights);
+    SS_EACH (param, *p->params)
+        ss_emit_file(p, kind, SS_CONTENT_WEIGHTS, param->weights);
 }
 
 void ss_write_weights(ss_planner *p)
@@ -30,8 +31,8 @@ void ss_write_weights(ss_planner *p)
 
 void ss_write_moments(ss_planner *p)
 {
-    SS_EACH (master, *p->optimized)
-        emit_moments(p, SS_OP_WRITE, master);
+    SS_EACH (param, *p->optimized)
+        emit_moments(p, SS_OP_WRITE, param);
 }
 
 void ss_keep_entry(ss_planner *p, int32_t parameter, ss_dtype dtype, uint64_t numel, bool on_host)
@@ -65,7 +66,7 @@ int32_t ss_gather_state(ss_planner *p, ss_content content, int32_t part)
     ss_live_buffer source = *ss_buffer(p, part);
     int32_t input = fetch_part(p, part);
     int32_t whole = ss_alloc_whole(p, SS_USE_CHECKPOINT, source.dtype, source.layout);
-    ss_op *call = ss_call_group(p, SS_ALL_GATHER, p->shard_group, whole, input);
+    ss_op *call = ss_emit_collective(p, SS_ALL_GATHER, p->shard_group, whole, input);
     call->call.signature += content;
     call->call.uneven = p->annotation->layouts.at[source.layout].packed;
     ss_drop(p, &input);
@@ -73,14 +74,14 @@ int32_t ss_gather_state(ss_planner *p, ss_content content, int32_t part)
 }
 
 /* How many copies of a checkpoint that is read to `to` land on this rank's GPU or host. */
-static uint32_t copies_read(const ss_planner *p, const ss_action *action)
+static uint32_t copies_read(ss_planner *p, const ss_action *action)
 {
     if (action->to != SS_TO_GPU0)
         return 1;
-    uint32_t copies = 0;
-    for (uint32_t i = 0; i < p->job->ranks_per_node && p->rank % p->job->ranks_per_node == 0; i++)
-        copies += ss_ranks_contain(&action->ranks, p->rank + i);
-    return copies;
+    ss_rank_class *ranks = &p->process->ranks;
+    if (!ss_rank_is_first(ranks, p->mesh->node))
+        return 0;
+    return ss_count_peers_in(ranks, p->mesh->node, &action->ranks);
 }
 
 static void hold_incoming_tensor(ss_planner *p, const ss_action *action, int32_t weight)
@@ -103,7 +104,7 @@ static void hold_incoming_tensor(ss_planner *p, const ss_action *action, int32_t
 static void hold_incoming(ss_planner *p, const ss_action *action)
 {
     uint32_t copies = copies_read(p, action);
-    for (uint32_t copy = 0; copy < copies && !p->stopped; copy++) {
+    for (uint32_t copy = 0; copy < copies && !p->process->stopped; copy++) {
         p->device = 0;
         p->parameter = SS_NONE;
         if (copy) /* another process opens a CUDA context on this GPU */
@@ -119,26 +120,26 @@ static void hold_incoming(ss_planner *p, const ss_action *action)
 
 static void load_optimizer(ss_planner *p, const ss_action *action)
 {
-    if (p->api->load_optimizer)
-        p->api->load_optimizer(p, action);
-    SS_EACH (master, *p->optimized) {
-        if (!master->trains)
+    if (p->engine->hooks->load_optimizer)
+        p->engine->hooks->load_optimizer(p, action);
+    SS_EACH (param, *p->optimized) {
+        if (!param->trains)
             continue;
-        ss_keep(p, master->moments[0]);
-        ss_keep(p, master->moments[1]);
-        ss_allocate_moments(p, master);
-        emit_moments(p, SS_OP_READ, master);
+        ss_keep(p, param->moments[0]);
+        ss_keep(p, param->moments[1]);
+        ss_allocate_moments(p, param);
+        emit_moments(p, SS_OP_READ, param);
     }
 }
 
 static void load_model(ss_planner *p, const ss_action *action)
 {
     emit_weights(p, SS_OP_READ);
-    if (p->api->load_model)
-        p->api->load_model(p, action);
+    if (p->engine->hooks->load_model)
+        p->engine->hooks->load_model(p, action);
 }
 
-void ss_transfer_state(ss_planner *p, const ss_action *action)
+void ss_save_or_load(ss_planner *p, const ss_action *action)
 {
     bool loads = action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER;
     p->phase = loads ? SS_PHASE_LOAD : SS_PHASE_SAVE;
@@ -153,9 +154,9 @@ void ss_transfer_state(ss_planner *p, const ss_action *action)
     else if (action->kind == SS_ACTION_LOAD_OPTIMIZER)
         load_optimizer(p, action);
     else if (action->kind == SS_ACTION_SAVE_OPTIMIZER)
-        p->api->save_optimizer(p, action);
+        p->engine->save_optimizer(p, action);
     else
-        p->api->save_model(p, action);
+        p->engine->save_model(p, action);
     p->module = p->parameter = SS_NONE;
     ss_emit_file(p, SS_OP_CLOSE, SS_CONTENT_WEIGHTS, SS_NONE);
 }
@@ -163,9 +164,9 @@ void ss_transfer_state(ss_planner *p, const ss_action *action)
 /* The last load_model before wrapping whose values every rank ends up with, or 0. */
 static uint32_t early_load(const ss_planner *p)
 {
-    bool syncs = p->job->parallel.api == SS_DDP || p->job->parallel.sync_module_states;
+    bool syncs = p->engine->syncs_module_states(p->job);
     uint32_t found = 0;
-    for (uint32_t number = 1; number < p->action; number++) {
+    for (uint32_t number = 1; number < p->process->action; number++) {
         const ss_action *action = &p->job->program.at[number - 1];
         bool reaches_all = ss_ranks_size(&action->ranks) == p->job->world_size ||
                            (syncs && ss_ranks_contain(&action->ranks, 0));
@@ -182,12 +183,12 @@ void ss_finish_early_load(ss_planner *p)
     uint32_t load = early_load(p);
     if (!load)
         return;
-    size_t first = p->program->ops.count;
+    size_t first = p->process->program->ops.count;
     ss_emit_file(p, SS_OP_OPEN, SS_CONTENT_WEIGHTS, SS_NONE);
     emit_weights(p, SS_OP_READ);
     ss_emit_file(p, SS_OP_CLOSE, SS_CONTENT_WEIGHTS, SS_NONE);
-    for (size_t i = first; i < p->program->ops.count; i++) {
-        p->program->ops.at[i].file.section = load;
-        p->program->ops.at[i].file.on_all_ranks = true;
+    for (size_t i = first; i < p->process->program->ops.count; i++) {
+        p->process->program->ops.at[i].file.section = load;
+        p->process->program->ops.at[i].file.on_all_ranks = true;
     }
 }

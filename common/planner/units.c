@@ -8,24 +8,12 @@ typedef struct wrapper {
     ss_arena *arena;
     const ss_job *job;
     const ss_model *model;
+    ss_sharing_rules rules;
     ss_units *units;
     int32_t *first_parameter; /* by module, and one more: where its parameters start */
     int32_t *previous_name;   /* by parameter: the last earlier name of its tensor, or SS_NONE */
     bool *chosen;             /* by module */
 } wrapper;
-
-bool ss_builds_on_meta(const ss_job *job, uint32_t rank)
-{
-    ss_init init = job->model.init;
-    return init == SS_INIT_META || (init == SS_INIT_RANK0 && rank != 0);
-}
-
-bool ss_starts_with_values(const ss_job *job, uint32_t rank)
-{
-    if (job->model.init == SS_INIT_RANK0)
-        return rank == 0;
-    return job->model.init != SS_INIT_LOCAL_RANK0 || rank % job->ranks_per_node == 0;
-}
 
 int32_t ss_units_around(const ss_units *units, const ss_model *model, int32_t module)
 {
@@ -59,7 +47,8 @@ static uint64_t elements_below(const wrapper *w, int32_t module)
     return numel;
 }
 
-/* The policy takes subclasses too, and those of torch's own layers end in their base's name. */
+/* transformer_auto_wrap_policy() takes subclasses too, and those of torch's own layers end in their
+ * base's name. */
 static bool has_wrapped_class(const wrapper *w, int32_t module)
 {
     static const char *const bases[] = {"Embedding", "Linear"};
@@ -72,8 +61,8 @@ static bool has_wrapped_class(const wrapper *w, int32_t module)
     return ss_strings_contain(classes, name);
 }
 
-/* Decide on a module after its children, and return the elements that units below and at it take.
- */
+/* _recursive_wrap(): decide on a module after its children, and return the elements that units
+ * below and at it take. */
 static uint64_t choose(wrapper *w, int32_t index) /* NOLINT(misc-no-recursion): depth is limited */
 {
     const ss_module *module = &w->model->modules.at[index];
@@ -105,8 +94,7 @@ static void list_units(wrapper *w)
     ss_units *units = w->units;
     ss_indices open = {0};
     for (int32_t m = 0; m < (int32_t)w->model->modules.count; m++) {
-        /* FSDP2 hooks the module itself, whichever name it is called by; FSDP1 wraps one name. */
-        if (w->job->parallel.api == SS_FSDP2 && original_module(w->model, m) != m) {
+        if (w->rules.hooks_modules && original_module(w->model, m) != m) {
             units->of_module[m] = units->of_module[original_module(w->model, m)];
             continue;
         }
@@ -130,17 +118,14 @@ static bool in_one_module(const ss_model *model, int32_t name, int32_t other)
 }
 
 /* A claimed name whose weight `parameter` goes on sharing, or SS_NONE if it gets one of its own. */
-static int32_t sharing_name(const wrapper *w, int32_t parameter, int32_t unit, bool cuts_ties,
+static int32_t sharing_name(const wrapper *w, int32_t parameter, int32_t unit,
                             const ss_indices *claimed_names)
 {
-    const ss_parallel *parallel = &w->job->parallel;
-    /* With use_orig_params a later unit skips a tensor that is flattened, instead of copying it. */
-    bool skips = parallel->api == SS_FSDP1 && parallel->use_orig_params;
     SS_EACH (name, *claimed_names)
         if (in_one_module(w->model, *name, parameter))
             return *name;
     SS_EACH (name, *claimed_names)
-        if (!cuts_ties && (skips || w->units->owner_of[*name] == unit))
+        if (!w->rules.cuts_ties && (w->rules.skips_flattened || w->units->owner_of[*name] == unit))
             return *name;
     return SS_NONE;
 }
@@ -155,7 +140,7 @@ static void add_weight(wrapper *w, ss_unit *unit, int32_t weight)
     unit->mixes_dtypes |= tensor->dtype != w->model->parameters.at[unit->weights.at[0]].dtype;
 }
 
-static void claim_parameters(wrapper *w, bool cuts_ties)
+static void claim_parameters(wrapper *w)
 {
     ss_units *units = w->units;
     ss_indices *claimed = SS_NEW(w->arena, ss_indices, w->model->parameters.count);
@@ -166,7 +151,7 @@ static void claim_parameters(wrapper *w, bool cuts_ties)
             if (units->owner_of[p] != SS_NONE)
                 continue;
             ss_indices *names = &claimed[w->model->parameters.at[p].same_as];
-            int32_t shared = sharing_name(w, p, *index, cuts_ties, names);
+            int32_t shared = sharing_name(w, p, *index, names);
             units->weight_of[p] = shared == SS_NONE ? p : units->weight_of[shared];
             units->owner_of[p] = shared == SS_NONE ? *index : units->owner_of[shared];
             if (shared == SS_NONE)
@@ -180,7 +165,7 @@ static void claim_parameters(wrapper *w, bool cuts_ties)
 }
 
 const ss_units *ss_units_wrap(ss_arena *arena, const ss_job *job, const ss_model *model,
-                              bool cuts_ties)
+                              ss_sharing_rules rules)
 {
     ss_units *units = SS_NEW(arena, ss_units, 1);
     units->of_module = ss_no_indices(arena, model->modules.count);
@@ -188,13 +173,11 @@ const ss_units *ss_units_wrap(ss_arena *arena, const ss_job *job, const ss_model
     units->owner_of = ss_no_indices(arena, model->parameters.count);
     units->left_out = SS_NEW(arena, bool, model->parameters.count);
 
-    wrapper w = {.arena = arena, .job = job, .model = model, .units = units};
+    wrapper w = {.arena = arena, .job = job, .model = model, .rules = rules, .units = units};
     w.chosen = SS_NEW(arena, bool, model->modules.count);
-    w.chosen[0] = true;
     index_parameters(&w);
-    if (job->parallel.api != SS_DDP)
-        choose(&w, 0);
+    choose(&w, 0);
     list_units(&w);
-    claim_parameters(&w, cuts_ties);
+    claim_parameters(&w);
     return units;
 }

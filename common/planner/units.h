@@ -23,13 +23,16 @@ typedef struct ss_units {
     bool *left_out;       /* by parameter: that unit does not know it under this name */
 } ss_units;
 
-/* Whether `rank` builds the model on the meta device, and whether it ends up with real values. */
-bool ss_builds_on_meta(const ss_job *job, uint32_t rank);
-bool ss_starts_with_values(const ss_job *job, uint32_t rank);
+/* How an engine treats what the model shares between names. */
+typedef struct ss_sharing_rules {
+    bool hooks_modules;   /* a unit is the module under any name, and not one name of it */
+    bool cuts_ties;       /* the rank's param_init_fn gives each module its own copy */
+    bool skips_flattened; /* a later unit leaves out a tensor that an earlier one took */
+} ss_sharing_rules;
 
-/* Apply the wrap policy. `cuts_ties`: the rank's param_init_fn gives each module its own copy. */
+/* Apply the job's wrap policy. Without one, the root is the only unit. */
 const ss_units *ss_units_wrap(ss_arena *arena, const ss_job *job, const ss_model *model,
-                              bool cuts_ties);
+                              ss_sharing_rules rules);
 
 /* The nearest unit at or above a module. */
 int32_t ss_units_around(const ss_units *units, const ss_model *model, int32_t module);

@@ -121,12 +121,10 @@ ss_remarks ss_finding_remarks(ss_arena *arena, const ss_finding *finding, const 
 
 const char *ss_describe_job(ss_arena *arena, const ss_result *result)
 {
-    static const char *const apis[] = {
-        [SS_FSDP1] = "FSDP1", [SS_FSDP2] = "FSDP2", [SS_DDP] = "DDP"};
     const ss_job *job = result->job;
     return ss_format(arena, "%s parameters, %s on %s x %s, torch %s",
                      ss_format_count(arena, result->model->parameter_count),
-                     apis[job->parallel.api],
+                     result->plan->annotation->engine->title,
                      ss_format_count(arena, (uint64_t)job->world_size * job->cluster.gpus_per_rank),
                      job->cluster.gpu->name, job->releases.torch.text);
 }

@@ -146,7 +146,7 @@ void ss_schedule_write_json(ss_json *json, const ss_plan *plan, const ss_ranks *
     ss_json_string(json, "transformers", job->releases.transformers.text);
     ss_json_count(json, "world_size", job->world_size);
     ss_json_count(json, "parameters", plan->annotation->model->parameter_count);
-    (job->parallel.api == SS_DDP ? write_buckets : write_units)(json, plan, first);
+    (plan->annotation->engine->has_units(job) ? write_units : write_buckets)(json, plan, first);
     ss_json_begin_array(json, "ranks");
     SS_EACH (range, *ranks)
         for (uint32_t rank = range->first; rank <= range->last; rank++)

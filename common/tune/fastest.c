@@ -3,7 +3,7 @@
  * that need more. */
 #include <stdlib.h>
 
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 #include "common/tune/tuner.h"
 
 #define CANDIDATES_LISTED 5

@@ -1,6 +1,6 @@
 /* The settings that are searched, and the overrides that lead to each. */
 #include "common/findings/trial.h"
-#include "common/planner/sharding.h"
+#include "common/planner/engines.h"
 #include "common/tune/tuner.h"
 
 ss_advice ss_advice_for(ss_arena *arena, const ss_result *result)

@@ -20,11 +20,11 @@ static void check_job(const ss_job *job)
 
     SS_INVARIANT(job->world_size >= 1 && job->world_size <= SS_MAX_RANKS);
     SS_INVARIANT(job->world_size % (parallel->tensor.size * parallel->shard_size) == 0);
-    SS_INVARIANT(!job->model.config != !job->model.tree_text);
+    SS_INVARIANT(!ss_trained_model(job)->config != !ss_trained_model(job)->tree_text);
     SS_INVARIANT(job->cluster.gpu && job->cluster.gpu_memory > 0);
     SS_INVARIANT(job->cluster.timeout_seconds > 0);
     SS_INVARIANT(job->train.batch * job->train.seq_len <= SS_MAX_TOKENS);
-    SS_EACH (device, job->model.devices)
+    SS_EACH (device, ss_trained_model(job)->devices)
         SS_INVARIANT(device->value < job->cluster.gpus_per_rank);
     SS_EACH (action, job->program) {
         SS_INVARIANT(action->repeat >= 1 && action->accumulate >= 1);

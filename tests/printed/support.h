@@ -5,7 +5,8 @@
 #include "common/base/document.h"
 #include "common/base/size.h"
 #include "common/base/text.h"
-#include "common/model/model.h"
+#include "common/job/read.h"
+#include "common/model/build.h"
 
 #define PRINTED_TOKENS 6 /* batch x seq_len */
 
@@ -15,14 +16,14 @@ static inline uint64_t numel_of(const ss_model *model, int32_t value)
     return model->graph.values.at[value].numel;
 }
 
-static inline void check_product(const ss_model *model, const ss_step *step)
+static inline void check_gemm(const ss_model *model, const ss_graph_node *node)
 {
-    const ss_product *product = &step->product;
-    uint64_t matrix = step->weight_count ? model->parameters.at[step->weights[0]].numel
-                                         : numel_of(model, step->inputs[1]);
-    SS_INVARIANT(numel_of(model, step->inputs[0]) >= ss_mul(product->m, product->k));
-    SS_INVARIANT(matrix >= ss_mul(product->k, product->n));
-    SS_INVARIANT(numel_of(model, step->output) >= ss_mul(product->m, product->n));
+    const ss_gemm *gemm = &node->gemm;
+    uint64_t matrix = node->weight_count ? model->parameters.at[node->weights[0]].numel
+                                         : numel_of(model, node->inputs[1]);
+    SS_INVARIANT(numel_of(model, node->inputs[0]) >= ss_mul(gemm->m, gemm->k));
+    SS_INVARIANT(matrix >= ss_mul(gemm->k, gemm->n));
+    SS_INVARIANT(numel_of(model, node->output) >= ss_mul(gemm->m, gemm->n));
 }
 
 /* Each module but the containers is entered once, in tree order, and left in turn. */
@@ -30,15 +31,15 @@ static inline void check_calls(ss_arena *arena, const ss_model *model)
 {
     ss_indices running = {0};
     size_t next = 0;
-    SS_EACH (step, model->graph.steps) {
-        if (step->kind == SS_STEP_ENTER) {
+    SS_EACH (node, model->graph.nodes) {
+        if (node->kind == SS_GRAPH_ENTER) {
             while (model->modules.at[next].is_container)
                 next++;
-            SS_INVARIANT((size_t)step->module == next);
-            SS_PUSH(arena, running, step->module);
+            SS_INVARIANT((size_t)node->module == next);
+            SS_PUSH(arena, running, node->module);
             next++;
-        } else if (step->kind == SS_STEP_EXIT) {
-            SS_INVARIANT(running.count && running.at[running.count - 1] == step->module);
+        } else if (node->kind == SS_GRAPH_EXIT) {
+            SS_INVARIANT(running.count && running.at[running.count - 1] == node->module);
             running.count--;
         }
     }
@@ -53,19 +54,19 @@ static inline void check_gradients(ss_arena *arena, const ss_model *model)
     const ss_graph *graph = &model->graph;
     bool *feeds_loss = SS_NEW(arena, bool, graph->values.count);
     bool *reached = SS_NEW(arena, bool, model->parameters.count);
-    const ss_step *last = &graph->steps.at[graph->steps.count - 1];
-    SS_INVARIANT(last->kind == SS_STEP_EXIT && numel_of(model, last->inputs[0]) == 1);
+    const ss_graph_node *last = &graph->nodes.at[graph->nodes.count - 1];
+    SS_INVARIANT(last->kind == SS_GRAPH_EXIT && numel_of(model, last->inputs[0]) == 1);
     feeds_loss[last->inputs[0]] = true;
-    for (size_t index = graph->steps.count; index-- > 0;) {
-        const ss_step *step = &graph->steps.at[index];
-        if (step->kind != SS_STEP_OP || !feeds_loss[step->output])
+    for (size_t index = graph->nodes.count; index-- > 0;) {
+        const ss_graph_node *node = &graph->nodes.at[index];
+        if (node->kind != SS_GRAPH_OP || !feeds_loss[node->output])
             continue;
-        for (size_t i = 0; i < step->input_count; i++)
-            feeds_loss[step->inputs[i]] = true;
-        for (size_t i = 0; i < step->weight_count; i++)
-            reached[step->weights[i]] = true;
-        if (step->work == SS_WORK_GEMM)
-            check_product(model, step);
+        for (size_t i = 0; i < node->input_count; i++)
+            feeds_loss[node->inputs[i]] = true;
+        for (size_t i = 0; i < node->weight_count; i++)
+            reached[node->weights[i]] = true;
+        if (node->work == SS_WORK_GEMM)
+            check_gemm(model, node);
     }
     for (size_t i = 0; i < model->parameters.count; i++)
         SS_INVARIANT(reached[i]);
@@ -87,10 +88,10 @@ static inline ss_status build_printed(ss_arena *arena, const char *text, const c
     ss_job *job = NULL;
     SS_TRY(ss_parse_yaml(arena, "job.yaml", yaml, &scenario, err));
     SS_TRY(ss_job_read(arena, scenario, "job.yaml", &job, err));
-    job->model.tree_path = "tree.txt";
-    job->model.tree_text = text;
+    ss_trained_model(job)->tree_path = "tree.txt";
+    ss_trained_model(job)->tree_text = text;
     SS_TRY(ss_model_build(arena, job, model_out, err));
-    if (!job->model.lora.r)
+    if (!ss_trained_model(job)->lora.r)
         check_calls(arena, *model_out);
     check_gradients(arena, *model_out);
     return SS_OK;

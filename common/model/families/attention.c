@@ -49,9 +49,9 @@ ss_attention ss_attention_of(ss_net *net, int32_t q, int32_t k, int32_t v)
         parts = 1;
     }
     ss_attention attention = self_attention(net, parts);
-    attention.q.view = ss_view_of(builder, q);
-    attention.k.view = ss_view_of(builder, k);
-    attention.v.view = ss_view_of(builder, v);
+    attention.q.view = ss_whole_view(builder, q);
+    attention.k.view = ss_whole_view(builder, k);
+    attention.v.view = ss_whole_view(builder, v);
     return attention;
 }
 
@@ -60,8 +60,9 @@ ss_attention ss_attention_of_fused(ss_net *net, int32_t qkv)
     qkv = ss_emit_whole(net->builder, qkv);
     ss_attention attention = self_attention(net, 1);
     uint64_t per_head = ss_mul(ss_tokens(net), net->size.head_dim);
-    attention.q.view = (ss_view){qkv, ss_mul(per_head, attention.heads)};
-    attention.k.view = attention.v.view = (ss_view){qkv, ss_mul(per_head, attention.kv_heads)};
+    attention.q.view = (ss_value_view){qkv, ss_mul(per_head, attention.heads)};
+    attention.k.view = attention.v.view =
+        (ss_value_view){qkv, ss_mul(per_head, attention.kv_heads)};
     return attention;
 }
 
@@ -84,10 +85,10 @@ int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype, bool eager)
 
 static ss_heads copy_heads(ss_builder *builder, ss_heads x, uint64_t repeats)
 {
-    ss_view copies = {x.view.value, ss_mul(x.view.numel, repeats)};
-    ss_step *step = ss_emit(builder, "aten.clone.default", SS_OPERANDS(copies.value), copies.numel,
-                            ss_dtype_of(builder, copies.value));
-    return (ss_heads){ss_view_of(builder, ss_step_slice(builder, step, x.view)->output), true};
+    ss_value_view copies = {x.view.value, ss_mul(x.view.numel, repeats)};
+    ss_graph_node *node = ss_emit(builder, "aten.clone.default", SS_OPERANDS(copies.value),
+                                  copies.numel, ss_dtype_of(builder, copies.value));
+    return (ss_heads){ss_whole_view(builder, ss_graph_slice(builder, node, x.view)->output), true};
 }
 
 static ss_heads make_contiguous(ss_builder *builder, ss_heads x)
@@ -99,9 +100,9 @@ static ss_heads cast_heads(ss_builder *builder, ss_heads x, ss_dtype dtype)
 {
     if (ss_dtype_of(builder, x.view.value) == dtype)
         return x;
-    ss_step *step =
+    ss_graph_node *node =
         ss_emit(builder, "aten._to_copy.default", SS_OPERANDS(x.view.value), x.view.numel, dtype);
-    x.view.value = ss_step_slice(builder, step, x.view)->output;
+    x.view.value = ss_graph_slice(builder, node, x.view)->output;
     return x;
 }
 
@@ -114,7 +115,7 @@ static void repeat_groups(ss_builder *builder, ss_attention *attention)
     }
 }
 
-static ss_dtype product_dtype(const ss_builder *builder, ss_heads operand)
+static ss_dtype gemm_dtype(const ss_builder *builder, ss_heads operand)
 {
     ss_dtype autocast = builder->job->train.autocast;
     return autocast ? autocast : ss_dtype_of(builder, operand.view.value);
@@ -123,14 +124,14 @@ static ss_dtype product_dtype(const ss_builder *builder, ss_heads operand)
 /* Back from head by head to token by token. Its gradient is passed on as it is. */
 static int32_t merge_heads(ss_builder *builder, int32_t x)
 {
-    ss_step *step = ss_emit(builder, "aten.clone.default", SS_OPERANDS(x), ss_numel_of(builder, x),
-                            ss_dtype_of(builder, x));
-    step->shares_gradient = SS_INPUT_BIT(0);
-    return step->output;
+    ss_graph_node *node = ss_emit(builder, "aten.clone.default", SS_OPERANDS(x),
+                                  ss_numel_of(builder, x), ss_dtype_of(builder, x));
+    node->shares_gradient = SS_INPUT_BIT(0);
+    return node->output;
 }
 
-/* A batched product takes strided heads as they are only when there is one sequence. */
-static int32_t product_operand(ss_net *net, ss_heads x, ss_dtype dtype)
+/* A batched GEMM takes strided heads as they are only when there is one sequence. */
+static int32_t gemm_operand(ss_net *net, ss_heads x, ss_dtype dtype)
 {
     x = cast_heads(net->builder, x, dtype);
     return (net->batch > 1 ? make_contiguous(net->builder, x) : x).view.value;
@@ -139,14 +140,14 @@ static int32_t product_operand(ss_net *net, ss_heads x, ss_dtype dtype)
 static int32_t emit_scores(ss_net *net, const ss_attention *a)
 {
     ss_builder *builder = net->builder;
-    ss_dtype dtype = product_dtype(builder, a->v);
+    ss_dtype dtype = gemm_dtype(builder, a->v);
     if (a->precision == SS_SCORES_FP32 && !builder->job->train.autocast)
         dtype = SS_FP32;
-    int32_t q = product_operand(net, a->q, dtype);
-    int32_t k = product_operand(net, a->k, dtype);
+    int32_t q = gemm_operand(net, a->q, dtype);
+    int32_t k = gemm_operand(net, a->k, dtype);
     int32_t scores = ss_emit_matmul(builder, q, k,
-                                    (ss_product){a->query_length, a->key_length, net->size.head_dim,
-                                                 ss_mul(net->batch, a->heads)});
+                                    (ss_gemm){a->query_length, a->key_length, net->size.head_dim,
+                                              ss_mul(net->batch, a->heads)});
     if (!a->unscaled)
         scores = ss_emit_scale(builder, scores);
     if (a->caps_scores)
@@ -170,11 +171,11 @@ static int32_t emit_eager(ss_net *net, ss_attention a)
     ss_hold(builder, SS_OPERANDS(scores));
     weights = a.dropout_module ? ss_call_child(builder, a.dropout_module, weights)
                                : ss_emit_dropout(builder, weights, a.dropout);
-    int32_t v = product_operand(net, a.v, product_dtype(builder, a.v));
+    int32_t v = gemm_operand(net, a.v, gemm_dtype(builder, a.v));
     return merge_heads(builder,
                        ss_emit_matmul(builder, weights, v,
-                                      (ss_product){a.query_length, net->size.head_dim, a.key_length,
-                                                   ss_mul(net->batch, a.heads)}));
+                                      (ss_gemm){a.query_length, net->size.head_dim, a.key_length,
+                                                ss_mul(net->batch, a.heads)}));
 }
 
 static bool sdpa_takes_groups(const ss_net *net, const ss_attention *a)
@@ -187,7 +188,7 @@ static bool sdpa_takes_groups(const ss_net *net, const ss_attention *a)
 static bool lacks_fused_kernel(const ss_net *net, const ss_attention *a)
 {
     return a->heads != a->kv_heads && sdpa_takes_groups(net, a) &&
-           product_dtype(net->builder, a->v) == SS_FP32 && !net->builder->job->train.tuned_kernels;
+           gemm_dtype(net->builder, a->v) == SS_FP32 && !net->builder->job->train.tuned_kernels;
 }
 
 /* SDPA's last resort: eager attention, but with the scale on the queries and keys. */
@@ -196,7 +197,7 @@ static int32_t emit_math(ss_net *net, ss_attention a)
     ss_builder *builder = net->builder;
     ss_assume(builder,
               "No fused kernel takes grouped heads in fp32, so SDPA keeps the score matrix.");
-    a.q.view = ss_view_of(builder, ss_emit_unary(builder, "aten.mul.Scalar", a.q.view));
+    a.q.view = ss_whole_view(builder, ss_emit_unary(builder, "aten.mul.Scalar", a.q.view));
     a.bias = ss_emit_causal_mask(net, SS_FP32, false);
     a.unscaled = true;
     a.caps_scores = false;
@@ -211,7 +212,7 @@ static void prepare_fused_inputs(ss_net *net, ss_attention *a)
     if (!tuned && !sdpa_takes_groups(net, a))
         repeat_groups(builder, a);
     bool copies = !tuned && !a->keeps_strides && ss_release_has(builder, SS_HF_SDPA_COPIES_INPUTS);
-    ss_dtype dtype = product_dtype(builder, a->v);
+    ss_dtype dtype = gemm_dtype(builder, a->v);
     ss_heads *inputs[] = {&a->q, &a->k, &a->v};
     for (size_t i = 0; i < SS_COUNT(inputs); i++)
         *inputs[i] =
@@ -240,25 +241,25 @@ static int32_t emit_fused(ss_net *net, ss_attention a)
     int32_t mask =
         a.bias == SS_NONE ? cast_mask(net, a.mask, dtype) : ss_autocast_down(builder, a.bias);
     bool flash = dtype != SS_FP32 && mask == SS_NONE;
-    ss_step *step = ss_emit(builder,
-                            flash ? "aten._scaled_dot_product_flash_attention.default"
-                                  : "aten._scaled_dot_product_efficient_attention.default",
-                            SS_OPERANDS(q, k, v, mask), a.q.view.numel, dtype);
+    ss_graph_node *node = ss_emit(builder,
+                                  flash ? "aten._scaled_dot_product_flash_attention.default"
+                                        : "aten._scaled_dot_product_efficient_attention.default",
+                                  SS_OPERANDS(q, k, v, mask), a.q.view.numel, dtype);
     uint64_t rows = flash ? a.query_length : ss_round_up(a.query_length, EFFICIENT_ROW_ALIGNMENT);
-    step->extra = ss_new_value(builder, ss_mul(ss_mul(net->batch, a.heads), rows), SS_FP32);
-    for (uint32_t i = 0; i < step->input_count; i++)
-        ss_step_save(step, step->inputs[i], SS_ANY_OPERAND);
-    ss_step_save(step, step->output, SS_ANY_OPERAND);
-    ss_step_save(step, step->extra, SS_ANY_OPERAND);
-    ss_step_slice(builder, step, a.q.view);
-    ss_step_slice(builder, step, a.k.view);
-    ss_step_slice(builder, step, a.v.view);
-    step->work = SS_WORK_ATTENTION;
-    step->kept_by_selective = true;
-    step->flops =
+    node->extra = ss_new_value(builder, ss_mul(ss_mul(net->batch, a.heads), rows), SS_FP32);
+    for (uint32_t i = 0; i < node->input_count; i++)
+        ss_graph_save(node, node->inputs[i], SS_ANY_OPERAND);
+    ss_graph_save(node, node->output, SS_ANY_OPERAND);
+    ss_graph_save(node, node->extra, SS_ANY_OPERAND);
+    ss_graph_slice(builder, node, a.q.view);
+    ss_graph_slice(builder, node, a.k.view);
+    ss_graph_slice(builder, node, a.v.view);
+    node->work = SS_WORK_ATTENTION;
+    node->kept_by_selective = true;
+    node->flops =
         (a.causal && mask == SS_NONE ? 2 : 4) * (double)a.q.view.numel * (double)a.key_length;
     /* Flash lays its output out like the queries; the other kernel always token by token. */
-    return flash && a.q.contiguous ? merge_heads(builder, step->output) : step->output;
+    return flash && a.q.contiguous ? merge_heads(builder, node->output) : node->output;
 }
 
 int32_t ss_emit_attention(ss_net *net, const ss_attention *attention)

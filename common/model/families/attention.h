@@ -1,21 +1,21 @@
-/* Attention between its projections: rotary embedding, masks, and the fused or eager kernel. */
+/* Attention between its projections: masks, and the fused or eager kernel. */
 #ifndef SS_MODEL_ATTENTION_H
 #define SS_MODEL_ATTENTION_H
 
-#include "common/model/families/family.h"
+#include "common/model/families/net.h"
 
 /* Queries, keys or values. A projection leaves them token by token, so that seeing them head by
  * head is a view with strides; some operators then copy them. */
 typedef struct ss_heads {
-    ss_view view;
+    ss_value_view view;
     bool contiguous; /* stored head by head */
 } ss_heads;
 
-typedef enum ss_precision {
+typedef enum ss_softmax_precision {
     SS_SOFTMAX_FP32,   /* the scores are cast to fp32 for the softmax */
     SS_SOFTMAX_NARROW, /* they are not */
-    SS_SCORES_FP32,    /* queries and keys are cast before their product */
-} ss_precision;
+    SS_SCORES_FP32,    /* queries and keys are cast before their GEMM */
+} ss_softmax_precision;
 
 typedef struct ss_attention {
     ss_heads q, k, v;
@@ -27,7 +27,7 @@ typedef struct ss_attention {
     double dropout;
     /* Eager only. */
     const char *dropout_module; /* the child that applies the dropout, or NULL */
-    ss_precision precision;
+    ss_softmax_precision precision;
     bool unscaled, caps_scores;
 } ss_attention;
 
@@ -44,21 +44,5 @@ ss_attention ss_attention_of_fused(ss_net *net, int32_t qkv);
 int32_t ss_emit_causal_mask(ss_net *net, ss_dtype dtype, bool eager);
 int32_t ss_emit_batch_mask(ss_net *net, ss_dtype dtype); /* one for each sequence */
 int32_t ss_emit_attention(ss_net *net, const ss_attention *attention);
-
-typedef struct ss_rotary {
-    int32_t cos, sin;
-} ss_rotary;
-
-/* `tables` is the dtype of the cosine and sine buffers in releases that have them. */
-void ss_add_rotary(ss_net *net, const char *name, uint64_t width, ss_dtype tables);
-void ss_add_frequencies(ss_net *net, const char *prefix, uint64_t width);
-void ss_add_mask_buffers(ss_net *net);
-
-ss_rotary ss_emit_angles(ss_net *net, uint64_t width, ss_dtype dtype);
-ss_rotary ss_call_rotary(ss_net *net, const char *name, int32_t x, uint64_t width);
-
-/* Turn the first `width` elements of each head. `rejoins`: the rest is concatenated again. */
-void ss_emit_rotation(ss_net *net, ss_attention *attention, ss_rotary rotary, uint64_t width,
-                      bool rejoins);
 
 #endif

@@ -1,4 +1,5 @@
 /* BERT. */
+#include "common/model/families/architectures.h"
 #include "common/model/families/attention.h"
 #include "common/model/families/config.h"
 #include "common/model/families/encoder.h"
@@ -105,14 +106,14 @@ static int32_t call_embeddings(ss_net *net, int32_t ids)
     int32_t x = ss_emit_add(builder, words, ss_call_child(builder, "token_type_embeddings", types));
     x = ss_emit_add_in_place(builder, x,
                              ss_call_child(builder, "position_embeddings", ss_emit_positions(net)));
-    return ss_exit(builder, SS_OPERANDS(SS_CHAIN(builder, x, "LayerNorm", "dropout")));
+    return ss_exit_module(builder, SS_OPERANDS(SS_CHAIN(builder, x, "LayerNorm", "dropout")));
 }
 
 static int32_t call_output(ss_builder *builder, int32_t x, int32_t residual)
 {
     x = ss_enter_child(builder, "output", SS_OPERANDS(x, residual));
     x = ss_emit_add(builder, SS_CHAIN(builder, x, "dense", "dropout"), residual);
-    return ss_exit(builder, SS_OPERANDS(ss_call_child(builder, "LayerNorm", x)));
+    return ss_exit_module(builder, SS_OPERANDS(ss_call_child(builder, "LayerNorm", x)));
 }
 
 static int32_t call_self_attention(ss_net *net, int32_t x)
@@ -129,14 +130,14 @@ static int32_t call_self_attention(ss_net *net, int32_t x)
     attention.dropout = own->attention_dropout;
     if (ss_release_has(builder, SS_HF_BERT_ATTENTION_CLASSES))
         attention.dropout_module = "dropout";
-    return ss_exit(builder, SS_OPERANDS(ss_emit_attention(net, &attention)));
+    return ss_exit_module(builder, SS_OPERANDS(ss_emit_attention(net, &attention)));
 }
 
 static int32_t run_block(ss_net *net, int32_t x)
 {
     ss_builder *builder = net->builder;
     x = ss_enter_child(builder, "attention", SS_OPERANDS(x));
-    x = ss_exit(builder, SS_OPERANDS(call_output(builder, call_self_attention(net, x), x)));
+    x = ss_exit_module(builder, SS_OPERANDS(call_output(builder, call_self_attention(net, x), x)));
     return call_output(builder, ss_call_intermediate(net, x), x);
 }
 
@@ -145,10 +146,10 @@ static int32_t finish_bare(ss_net *net, int32_t ids)
 {
     ss_builder *builder = net->builder;
     int32_t x = ss_enter_child(builder, "encoder", SS_OPERANDS(call_embeddings(net, ids)));
-    x = ss_exit(builder, SS_OPERANDS(ss_call_blocks(net, "layer", x, run_block)));
+    x = ss_exit_module(builder, SS_OPERANDS(ss_call_blocks(net, "layer", x, run_block)));
     int32_t pooled = net->head == SS_HEAD_DEFAULT ? SS_NONE : ss_call_pooler(net, x);
-    return ss_exit(builder, net->head == SS_HEAD_CLASSIFIER ? SS_OPERANDS(pooled, x)
-                                                            : SS_OPERANDS(x, pooled));
+    return ss_exit_module(builder, net->head == SS_HEAD_CLASSIFIER ? SS_OPERANDS(pooled, x)
+                                                                   : SS_OPERANDS(x, pooled));
 }
 
 static int32_t run_head(ss_net *net, int32_t x)
@@ -159,8 +160,8 @@ static int32_t run_head(ss_net *net, int32_t x)
     x = ss_enter_child(builder, "cls", SS_OPERANDS(x));
     x = ss_enter_child(builder, "predictions", SS_OPERANDS(x));
     x = SS_SEQUENCE(builder, "transform", x, "dense", "transform_act_fn", "LayerNorm");
-    x = ss_exit(builder, SS_OPERANDS(ss_emit_logits(net, ss_child(builder, "decoder"), x)));
-    return ss_emit_token_loss(net, ss_exit(builder, SS_OPERANDS(x)), ss_tokens(net));
+    x = ss_exit_module(builder, SS_OPERANDS(ss_emit_logits(net, ss_child(builder, "decoder"), x)));
+    return ss_emit_token_loss(net, ss_exit_module(builder, SS_OPERANDS(x)), ss_tokens(net));
 }
 
 ss_status ss_build_bert(ss_net *net, ss_error *err)
@@ -183,6 +184,6 @@ ss_status ss_build_bert(ss_net *net, ss_error *err)
         ss_enter_child(builder, "bert", SS_OPERANDS(ids));
     int32_t x = finish_bare(net, ids);
     if (net->head != SS_HEAD_NONE)
-        ss_exit(builder, SS_OPERANDS(run_head(net, x)));
+        ss_exit_module(builder, SS_OPERANDS(run_head(net, x)));
     return SS_OK;
 }

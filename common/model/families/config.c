@@ -110,7 +110,7 @@ static void read_heads(ss_net *net)
     size->heads = ss_config_size(net, heads_key, family->defaults.heads);
     size->kv_heads = size->heads;
 
-    bool is_llama_like = family->build == ss_build_llama;
+    bool is_llama_like = family->traits & SS_LLAMA_LIKE;
     if (is_llama_like && !ss_config_is_null(net, "num_key_value_heads"))
         size->kv_heads =
             ss_config_size(net, "num_key_value_heads",

@@ -3,7 +3,7 @@
 #ifndef SS_MODEL_CONFIG_H
 #define SS_MODEL_CONFIG_H
 
-#include "common/model/families/family.h"
+#include "common/model/families/net.h"
 
 uint64_t ss_config_size(ss_net *net, const char *key, uint64_t fallback); /* at least 1 */
 uint64_t ss_config_layers(ss_net *net, const char *key, uint64_t fallback);

@@ -48,7 +48,7 @@ int32_t ss_call_pooler(ss_net *net, int32_t x)
 {
     ss_builder *builder = net->builder;
     x = ss_emit_first_token(net, ss_enter_child(builder, "pooler", SS_OPERANDS(x)));
-    return ss_exit(builder, SS_OPERANDS(SS_CHAIN(builder, x, "dense", "activation")));
+    return ss_exit_module(builder, SS_OPERANDS(SS_CHAIN(builder, x, "dense", "activation")));
 }
 
 int32_t ss_call_blocks(ss_net *net, const char *list, int32_t x,
@@ -57,6 +57,7 @@ int32_t ss_call_blocks(ss_net *net, const char *list, int32_t x,
     ss_builder *builder = net->builder;
     int32_t blocks = ss_child(builder, list);
     SS_EACH_CHILD(block, builder, blocks)
-    x = ss_exit(builder, SS_OPERANDS(forward(net, ss_enter(builder, block, SS_OPERANDS(x)))));
+    x = ss_exit_module(builder,
+                       SS_OPERANDS(forward(net, ss_enter_module(builder, block, SS_OPERANDS(x)))));
     return x;
 }

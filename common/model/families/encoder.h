@@ -2,7 +2,7 @@
 #ifndef SS_MODEL_ENCODER_H
 #define SS_MODEL_ENCODER_H
 
-#include "common/model/families/family.h"
+#include "common/model/families/net.h"
 
 typedef struct ss_encoder {
     bool eager;

@@ -1,11 +1,11 @@
-/* The table of families, and the choice of one and of its head. */
 #include "common/model/families/family.h"
 
+#include "common/model/families/architectures.h"
 #include "common/model/families/config.h"
 
-#define GEMMA (SS_ATTENTION_BIAS_KEY | SS_GEMMA_SCALING)
+#define GEMMA (SS_LLAMA_LIKE | SS_ATTENTION_BIAS_KEY | SS_GEMMA_SCALING)
 #define GEMMA2 (GEMMA | SS_OUTPUT_NORMS | SS_WINDOW)
-#define QWEN (SS_WINDOW | SS_WINDOW_SWITCH)
+#define QWEN (SS_LLAMA_LIKE | SS_WINDOW | SS_WINDOW_SWITCH)
 #define GPT_KEYS                                                                                   \
     {                                                                                              \
         "n_embd", "n_inner", "n_layer", "n_head", NULL, "n_positions", "activation_function"       \
@@ -16,11 +16,11 @@
 /* clang-format off */
 static const ss_family families[] = {
     {"llama", "Llama", ss_build_llama, {32000, 4096, 11008, 32, 32, 0, 0, 2048, 0}, "silu",
-     .traits = SS_ATTENTION_BIAS_KEY | SS_MLP_BIAS_KEY | SS_SHARED_ROTARY},
+     .traits = SS_LLAMA_LIKE | SS_ATTENTION_BIAS_KEY | SS_MLP_BIAS_KEY | SS_SHARED_ROTARY},
     {"mistral", "Mistral", ss_build_llama, {32000, 4096, 14336, 32, 32, 8, 0, 131072, 4096}, "silu",
-     .traits = SS_WINDOW},
+     .traits = SS_LLAMA_LIKE | SS_WINDOW},
     {"mixtral", "Mixtral", ss_build_llama, {32000, 4096, 14336, 32, 32, 8, 0, 131072, 0}, "silu",
-     .traits = SS_WINDOW | SS_EXPERTS | SS_ROTARY_TABLES},
+     .traits = SS_LLAMA_LIKE | SS_WINDOW | SS_EXPERTS | SS_ROTARY_TABLES},
     {"qwen2", "Qwen2", ss_build_llama, {151936, 4096, 22016, 32, 32, 32, 0, 32768, 4096}, "silu",
      .traits = QWEN | SS_QKV_BIAS | SS_ROTARY_TABLES},
     {"qwen3", "Qwen3", ss_build_llama, {151936, 4096, 22016, 32, 32, 32, 128, 32768, 4096}, "silu",
@@ -34,7 +34,7 @@ static const ss_family families[] = {
      "gelu_pytorch_tanh", .traits = GEMMA2 | SS_HEAD_NORMS | SS_LOCAL_ROTARY, .tied = true,
      .keys.activation = "hidden_activation", .model_prefix = "Gemma3Text"},
     {"phi3", "Phi3", ss_build_llama, {32064, 3072, 8192, 32, 32, 0, 0, 4096, 0}, "silu",
-     .traits = SS_WINDOW | SS_FUSED_LINEARS},
+     .traits = SS_LLAMA_LIKE | SS_WINDOW | SS_FUSED_LINEARS},
     {"gpt2", "GPT2", ss_build_gpt2, {50257, 768, 0, 12, 12, 0, 0, 1024, 0}, "gelu_new",
      .tied = true, .keys = GPT_KEYS, .head_suffix = "LMHeadModel"},
     {"gptj", "GPTJ", ss_build_gptj, {50400, 4096, 0, 28, 16, 0, 0, 2048, 0}, "gelu_new",
@@ -145,7 +145,7 @@ ss_status ss_family_build(ss_builder *builder, ss_error *err)
 {
     const ss_job *job = builder->job;
     ss_net net = {.builder = builder,
-                  .config = job->model.config,
+                  .config = builder->model->spec->config,
                   .batch = job->train.batch,
                   .length = job->train.seq_len};
     if (net.config->kind != SS_NODE_MAP)

@@ -1,9 +1,11 @@
 /* GPT-2 and GPT-J, which share their outer shape. */
 #include <inttypes.h>
 
+#include "common/model/families/architectures.h"
 #include "common/model/families/attention.h"
 #include "common/model/families/config.h"
 #include "common/model/families/parts.h"
+#include "common/model/families/rotary.h"
 
 typedef struct gpt {
     bool eager;
@@ -65,13 +67,14 @@ static int32_t run_stack(ss_net *net, int32_t x, block_forward *forward)
     int32_t list = ss_child(builder, "h");
     SS_EACH_CHILD(block, builder, list)
     {
-        x = ss_enter(builder, block, SS_OPERANDS(x, mask));
-        x = ss_exit(builder, SS_OPERANDS(forward(net, x, mask)));
+        x = ss_enter_module(builder, block, SS_OPERANDS(x, mask));
+        x = ss_exit_module(builder, SS_OPERANDS(forward(net, x, mask)));
     }
     return ss_call_child(builder, "ln_f", x);
 }
 
-static int32_t attend(ss_net *net, ss_attention attention, int32_t mask, ss_precision precision)
+static int32_t attend(ss_net *net, ss_attention attention, int32_t mask,
+                      ss_softmax_precision precision)
 {
     const gpt *own = net->own;
     attention.eager = own->eager;
@@ -123,7 +126,7 @@ static int32_t run_gpt2_block(ss_net *net, int32_t x, int32_t mask)
     y = attend(net, ss_attention_of_fused(net, ss_call_child(builder, "c_attn", y)), mask,
                SS_SOFTMAX_NARROW);
     int32_t attended =
-        ss_exit(builder, SS_OPERANDS(SS_CHAIN(builder, y, "c_proj", "resid_dropout")));
+        ss_exit_module(builder, SS_OPERANDS(SS_CHAIN(builder, y, "c_proj", "resid_dropout")));
     x = ss_emit_add(builder, attended, x);
     y = SS_SEQUENCE(builder, "mlp", ss_call_child(builder, "ln_2", x), "c_fc", "act", "c_proj",
                     "dropout");
@@ -195,7 +198,7 @@ static int32_t call_gptj_attention(ss_net *net, int32_t x, int32_t mask)
                      own->rotary_width, true);
     attention.q.contiguous = attention.k.contiguous = false; /* turned before heads are put first */
     x = attend(net, attention, mask, SS_SCORES_FP32);
-    return ss_exit(builder, SS_OPERANDS(SS_CHAIN(builder, x, "out_proj", "resid_dropout")));
+    return ss_exit_module(builder, SS_OPERANDS(SS_CHAIN(builder, x, "out_proj", "resid_dropout")));
 }
 
 static int32_t run_gptj_block(ss_net *net, int32_t x, int32_t mask)

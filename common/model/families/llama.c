@@ -1,8 +1,10 @@
 /* Llama, and the families that differ from it by a few traits. */
+#include "common/model/families/architectures.h"
 #include "common/model/families/attention.h"
 #include "common/model/families/config.h"
 #include "common/model/families/mlp.h"
 #include "common/model/families/parts.h"
+#include "common/model/families/rotary.h"
 
 typedef struct llama {
     bool qkv_bias, out_bias, mlp_bias;
@@ -48,7 +50,7 @@ static void add_norm(ss_net *net, const char *name, uint64_t width)
 static void add_rotary(ss_net *net, const char *name)
 {
     const llama *own = net->own;
-    ss_add_rotary(net, name, own->rotary_width, net->builder->job->model.dtype);
+    ss_add_rotary(net, name, own->rotary_width, net->builder->model->spec->dtype);
 }
 
 static void declare_attention(ss_net *net)
@@ -199,7 +201,7 @@ static int32_t call_attention(ss_net *net, int32_t x, context given)
     attention.mask = given.mask;
     attention.dropout = own->attention_dropout;
     attention.caps_scores = own->caps_scores;
-    return ss_exit(
+    return ss_exit_module(
         builder, SS_OPERANDS(ss_call_child(builder, "o_proj", ss_emit_attention(net, &attention))));
 }
 
@@ -214,7 +216,7 @@ static int32_t call_mlp(ss_net *net, int32_t x)
             ? ss_emit_gated_halves(builder, ss_call_child(builder, "gate_up_proj", x),
                                    "activation_fn")
             : ss_emit_gated(builder, x, "gate_proj", "act_fn", "up_proj");
-    return ss_exit(builder, SS_OPERANDS(ss_call_child(builder, "down_proj", x)));
+    return ss_exit_module(builder, SS_OPERANDS(ss_call_child(builder, "down_proj", x)));
 }
 
 static int32_t join_branch(ss_net *net, int32_t residual, int32_t branch, const char *norm,
@@ -230,17 +232,19 @@ static int32_t join_branch(ss_net *net, int32_t residual, int32_t branch, const 
 static int32_t call_block(ss_net *net, int32_t block, int32_t x, context given, bool slides)
 {
     ss_builder *builder = net->builder;
-    x = ss_enter(builder, block, SS_OPERANDS(x, given.rotary.cos, given.rotary.sin, given.mask));
+    x = ss_enter_module(builder, block,
+                        SS_OPERANDS(x, given.rotary.cos, given.rotary.sin, given.mask));
     if (slides)
-        given.mask = ss_emit_unary(builder, "aten.where.self",
-                                   (ss_view){given.mask, ss_mul(ss_tokens(net), net->length)});
+        given.mask =
+            ss_emit_unary(builder, "aten.where.self",
+                          (ss_value_view){given.mask, ss_mul(ss_tokens(net), net->length)});
     int32_t branch = call_attention(net, ss_call_child(builder, "input_layernorm", x), given);
     x = join_branch(net, x, branch, "post_attention_layernorm", "resid_attn_dropout");
     const char *norm =
         has(net, SS_OUTPUT_NORMS) ? "pre_feedforward_layernorm" : "post_attention_layernorm";
     branch = call_mlp(net, ss_call_child(builder, norm, x));
     x = join_branch(net, x, branch, "post_feedforward_layernorm", "resid_mlp_dropout");
-    return ss_exit(builder, SS_OPERANDS(x));
+    return ss_exit_module(builder, SS_OPERANDS(x));
 }
 
 static ss_rotary call_model_rotary(ss_net *net, int32_t x)

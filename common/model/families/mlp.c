@@ -14,19 +14,19 @@ int32_t ss_emit_gated(ss_builder *builder, int32_t x, const char *gate, const ch
     int32_t gates = ss_call_child(builder, gate, x);
     if (!tuned)
         gates = ss_call_child(builder, activation, gates);
-    ss_view values = ss_view_of(builder, ss_call_child(builder, up, x));
-    return tuned ? ss_emit_fused_gate(builder, ss_view_of(builder, gates), values)
-                 : ss_emit_mul(builder, ss_view_of(builder, gates), values);
+    ss_value_view values = ss_whole_view(builder, ss_call_child(builder, up, x));
+    return tuned ? ss_emit_fused_gate(builder, ss_whole_view(builder, gates), values)
+                 : ss_emit_mul(builder, ss_whole_view(builder, gates), values);
 }
 
 int32_t ss_emit_gated_halves(ss_builder *builder, int32_t both, const char *activation)
 {
     both = ss_emit_whole(builder, both);
-    ss_view half = {both, ss_div_up(ss_numel_of(builder, both), 2)};
+    ss_value_view half = {both, ss_div_up(ss_numel_of(builder, both), 2)};
     if (builder->job->train.tuned_kernels)
         return ss_emit_fused_gate(builder, half, half);
     int32_t gates = ss_call_activation(builder, ss_child(builder, activation), half);
-    return ss_emit_mul(builder, half, ss_view_of(builder, gates));
+    return ss_emit_mul(builder, half, ss_whole_view(builder, gates));
 }
 
 ss_experts ss_read_experts(ss_net *net)
@@ -107,21 +107,22 @@ static int32_t emit_routing(ss_builder *builder, int32_t logits, uint64_t choice
 {
     int32_t scores =
         ss_emit_softmax(builder, ss_emit_cast(builder, ss_emit_whole(builder, logits), SS_FP32));
-    ss_step *step = ss_emit(builder, "aten.topk.default", SS_OPERANDS(scores), choices, SS_FP32);
-    step->extra = ss_new_value(builder, choices, SS_INT64);
-    ss_step_save(step, step->extra, SS_ANY_OPERAND);
-    return ss_emit_saving_output(builder, "aten.div.Tensor", ss_view_of(builder, step->output));
+    ss_graph_node *node =
+        ss_emit(builder, "aten.topk.default", SS_OPERANDS(scores), choices, SS_FP32);
+    node->extra = ss_new_value(builder, choices, SS_INT64);
+    ss_graph_save(node, node->extra, SS_ANY_OPERAND);
+    return ss_emit_saving_output(builder, "aten.div.Tensor", ss_whole_view(builder, node->output));
 }
 
 static int32_t select_rows(ss_builder *builder, int32_t x, uint64_t numel)
 {
-    return ss_emit_unary(builder, "aten.index.Tensor", (ss_view){x, numel});
+    return ss_emit_unary(builder, "aten.index.Tensor", (ss_value_view){x, numel});
 }
 
 static int32_t emit_grouped(ss_builder *builder, int32_t x, int32_t weight, uint64_t rows)
 {
-    int32_t y = ss_emit_grouped_product(builder, x, weight, rows);
-    return ss_emit_unary(builder, "aten.masked_fill.Scalar", ss_view_of(builder, y));
+    int32_t y = ss_emit_grouped_gemm(builder, x, weight, rows);
+    return ss_emit_unary(builder, "aten.masked_fill.Scalar", ss_whole_view(builder, y));
 }
 
 static int32_t run_stacked_experts(ss_net *net, const ss_experts *experts, int32_t x)
@@ -132,40 +133,40 @@ static int32_t run_stacked_experts(ss_net *net, const ss_experts *experts, int32
     int32_t input = ss_enter_child(builder, "gate", SS_OPERANDS(x));
     int32_t logits =
         ss_emit_projection(builder, input, builder->layers.at[builder->current].weight, SS_NONE,
-                           (ss_product){tokens, experts->count, net->size.width, 1},
+                           (ss_gemm){tokens, experts->count, net->size.width, 1},
                            ss_mul(tokens, experts->count))
             ->output;
     int32_t weights = emit_routing(builder, logits, rows);
-    ss_exit(builder, SS_OPERANDS(logits, weights));
+    ss_exit_module(builder, SS_OPERANDS(logits, weights));
 
     input = ss_enter_child(builder, "experts", SS_OPERANDS(x, weights));
     int32_t gate_up = builder->layers.at[builder->current].first;
     int32_t y = emit_grouped(builder, select_rows(builder, input, ss_mul(rows, net->size.width)),
                              gate_up, rows);
     y = emit_grouped(builder, ss_emit_gated_halves(builder, y, "act_fn"), gate_up + 1, rows);
-    y = ss_emit_mul(builder, ss_view_of(builder, y),
-                    ss_view_of(builder, select_rows(builder, weights, rows)));
+    y = ss_emit_mul(builder, ss_whole_view(builder, y),
+                    ss_whole_view(builder, select_rows(builder, weights, rows)));
     y = select_rows(builder, y, ss_numel_of(builder, y));
-    y = ss_emit_unary(builder, "aten.sum.dim_IntList", (ss_view){y, ss_numel_of(builder, x)});
-    return ss_exit(builder, SS_OPERANDS(ss_emit_cast(builder, y, ss_dtype_of(builder, x))));
+    y = ss_emit_unary(builder, "aten.sum.dim_IntList", (ss_value_view){y, ss_numel_of(builder, x)});
+    return ss_exit_module(builder, SS_OPERANDS(ss_emit_cast(builder, y, ss_dtype_of(builder, x))));
 }
 
 static int32_t add_rows_in_place(ss_builder *builder, int32_t sum, int32_t rows)
 {
-    ss_value like = ss_value_of(builder, sum);
+    ss_graph_value like = ss_value_of(builder, sum);
     rows = ss_emit_cast(builder, rows, like.dtype);
-    ss_step *step =
+    ss_graph_node *node =
         ss_emit(builder, "aten.index_add_.default", SS_OPERANDS(sum, rows), like.numel, like.dtype);
-    step->in_place = true;
-    step->shares_gradient = SS_INPUT_BIT(0);
-    ss_step_save(step, rows, SS_INPUT_BIT(1));
-    return step->output;
+    node->in_place = true;
+    node->shares_gradient = SS_INPUT_BIT(0);
+    ss_graph_save(node, rows, SS_INPUT_BIT(1));
+    return node->output;
 }
 
 static int32_t run_separate_experts(ss_net *net, const ss_experts *experts, int32_t x)
 {
     ss_builder *builder = net->builder;
-    ss_value like = ss_value_of(builder, x);
+    ss_graph_value like = ss_value_of(builder, x);
     uint64_t choices = ss_mul(ss_tokens(net), experts->per_token);
     int32_t weights = emit_routing(builder, ss_call_child(builder, "gate", x), choices);
     weights = ss_emit_cast(builder, weights, like.dtype);
@@ -176,11 +177,11 @@ static int32_t run_separate_experts(ss_net *net, const ss_experts *experts, int3
     {
         uint64_t rows = ss_max(1, choices / experts->count + (index++ < choices % experts->count));
         int32_t y = select_rows(builder, x, ss_mul(rows, net->size.width));
-        y = ss_enter(builder, expert, SS_OPERANDS(y));
+        y = ss_enter_module(builder, expert, SS_OPERANDS(y));
         y = ss_call_child(builder, "w2", ss_emit_gated(builder, y, "w1", "act_fn", "w3"));
-        y = ss_emit_whole(builder, ss_exit(builder, SS_OPERANDS(y)));
-        y = ss_emit_mul(builder, ss_view_of(builder, y),
-                        ss_view_of(builder, select_rows(builder, weights, rows)));
+        y = ss_emit_whole(builder, ss_exit_module(builder, SS_OPERANDS(y)));
+        y = ss_emit_mul(builder, ss_whole_view(builder, y),
+                        ss_whole_view(builder, select_rows(builder, weights, rows)));
         sum = add_rows_in_place(builder, sum, y);
     }
     return sum;
@@ -191,11 +192,11 @@ int32_t ss_call_experts(ss_net *net, const ss_experts *experts, int32_t x)
     ss_builder *builder = net->builder;
     x = ss_enter_child(builder, mixture_name(net), SS_OPERANDS(x));
     if (experts->jitters) {
-        ss_value like = ss_value_of(builder, x);
+        ss_graph_value like = ss_value_of(builder, x);
         int32_t noise = ss_emit_constant(builder, "aten.uniform_.default", like.numel, like.dtype);
-        x = ss_emit_mul(builder, ss_view_of(builder, x), ss_view_of(builder, noise));
+        x = ss_emit_mul(builder, ss_whole_view(builder, x), ss_whole_view(builder, noise));
     }
     x = is_stacked(net) ? run_stacked_experts(net, experts, x)
                         : run_separate_experts(net, experts, x);
-    return ss_exit(builder, SS_OPERANDS(x));
+    return ss_exit_module(builder, SS_OPERANDS(x));
 }

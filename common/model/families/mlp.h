@@ -2,7 +2,7 @@
 #ifndef SS_MODEL_MLP_H
 #define SS_MODEL_MLP_H
 
-#include "common/model/families/family.h"
+#include "common/model/families/net.h"
 
 /* activation(gate(x)) * up(x), given the names of three children of the current module. */
 int32_t ss_emit_gated(ss_builder *builder, int32_t x, const char *gate, const char *activation,

@@ -1,7 +1,9 @@
 /* GPT-NeoX. */
+#include "common/model/families/architectures.h"
 #include "common/model/families/attention.h"
 #include "common/model/families/config.h"
 #include "common/model/families/parts.h"
+#include "common/model/families/rotary.h"
 
 typedef struct neox {
     bool eager, attention_bias, parallel;
@@ -72,7 +74,7 @@ static int32_t call_attention(ss_net *net, int32_t x, ss_rotary rotary, int32_t 
     attention.causal = true;
     attention.mask = mask;
     attention.dropout = own->attention_dropout;
-    return ss_exit(
+    return ss_exit_module(
         builder, SS_OPERANDS(ss_call_child(builder, "dense", ss_emit_attention(net, &attention))));
 }
 
@@ -80,7 +82,7 @@ static int32_t call_block(ss_net *net, int32_t block, int32_t x, ss_rotary rotar
 {
     ss_builder *builder = net->builder;
     const neox *own = net->own;
-    x = ss_enter(builder, block, SS_OPERANDS(x, rotary.cos, rotary.sin, mask));
+    x = ss_enter_module(builder, block, SS_OPERANDS(x, rotary.cos, rotary.sin, mask));
     int32_t attended =
         call_attention(net, ss_call_child(builder, "input_layernorm", x), rotary, mask);
     attended = ss_call_child(builder, "post_attention_dropout", attended);
@@ -89,7 +91,7 @@ static int32_t call_block(ss_net *net, int32_t block, int32_t x, ss_rotary rotar
     int32_t fed = ss_call_child(builder, "post_attention_layernorm", own->parallel ? x : attended);
     fed = SS_SEQUENCE(builder, "mlp", fed, "dense_h_to_4h", "act", "dense_4h_to_h");
     int32_t sum = ss_emit_add(builder, ss_call_child(builder, "post_mlp_dropout", fed), attended);
-    return ss_exit(builder, SS_OPERANDS(own->parallel ? ss_emit_add(builder, sum, x) : sum));
+    return ss_exit_module(builder, SS_OPERANDS(own->parallel ? ss_emit_add(builder, sum, x) : sum));
 }
 
 static int32_t run(ss_net *net, int32_t ids)

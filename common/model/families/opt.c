@@ -1,4 +1,5 @@
 /* OPT. */
+#include "common/model/families/architectures.h"
 #include "common/model/families/attention.h"
 #include "common/model/families/config.h"
 #include "common/model/families/parts.h"
@@ -65,8 +66,8 @@ static int32_t call_attention(ss_net *net, int32_t x, int32_t mask)
     attention.causal = true;
     attention.mask = mask;
     attention.dropout = own->attention_dropout;
-    return ss_exit(builder, SS_OPERANDS(ss_call_child(builder, "out_proj",
-                                                      ss_emit_attention(net, &attention))));
+    return ss_exit_module(builder, SS_OPERANDS(ss_call_child(builder, "out_proj",
+                                                             ss_emit_attention(net, &attention))));
 }
 
 static int32_t norm_if(ss_builder *builder, bool wanted, const char *name, int32_t x)
@@ -78,7 +79,7 @@ static int32_t call_block(ss_net *net, int32_t block, int32_t x, int32_t mask)
 {
     ss_builder *builder = net->builder;
     const opt *own = net->own;
-    x = ss_enter(builder, block, SS_OPERANDS(x, mask));
+    x = ss_enter_module(builder, block, SS_OPERANDS(x, mask));
     int32_t y =
         call_attention(net, norm_if(builder, own->norm_first, "self_attn_layer_norm", x), mask);
     x = ss_emit_add(builder, x, ss_emit_dropout(builder, y, own->dropout));
@@ -86,7 +87,8 @@ static int32_t call_block(ss_net *net, int32_t block, int32_t x, int32_t mask)
     y = norm_if(builder, own->norm_first, "final_layer_norm", x);
     y = SS_CHAIN(builder, y, "fc1", "activation_fn", "fc2");
     x = ss_emit_add(builder, x, ss_emit_dropout(builder, y, own->dropout));
-    return ss_exit(builder, SS_OPERANDS(norm_if(builder, !own->norm_first, "final_layer_norm", x)));
+    return ss_exit_module(builder,
+                          SS_OPERANDS(norm_if(builder, !own->norm_first, "final_layer_norm", x)));
 }
 
 static int32_t run(ss_net *net, int32_t ids)

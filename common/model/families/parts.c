@@ -38,7 +38,7 @@ void ss_add_blocks(ss_net *net, const char *name, const char *class_name, uint64
     for (uint64_t i = 0; i < count && builder->status == SS_OK; i++) {
         int32_t block =
             ss_open_module(builder, ss_format(builder->arena, "%" PRIu64, i), class_name);
-        builder->model->modules.at[block].is_block = true;
+        ss_declare_block(builder, block);
         declare(net, i);
         ss_close_module(builder);
     }
@@ -55,13 +55,13 @@ int32_t ss_call_chain(ss_builder *builder, int32_t x, const char *const *paths)
 int32_t ss_call_sequence(ss_builder *builder, const char *path, int32_t x, const char *const *paths)
 {
     x = ss_enter_child(builder, path, SS_OPERANDS(x));
-    return ss_exit(builder, SS_OPERANDS(ss_call_chain(builder, x, paths)));
+    return ss_exit_module(builder, SS_OPERANDS(ss_call_chain(builder, x, paths)));
 }
 
 int32_t ss_enter_root(ss_net *net)
 {
     int32_t ids = ss_emit_constant(net->builder, "input_ids", ss_tokens(net), SS_INT64);
-    return ss_enter(net->builder, 0, SS_OPERANDS(ids));
+    return ss_enter_module(net->builder, 0, SS_OPERANDS(ids));
 }
 
 int32_t ss_emit_positions(ss_net *net)
@@ -73,15 +73,16 @@ int32_t ss_emit_last_token(ss_net *net, int32_t x, uint64_t width)
 {
     x = ss_emit_whole(net->builder, x);
     return ss_emit_unary(net->builder, "aten.index.Tensor",
-                         (ss_view){x, ss_mul(net->batch, width)});
+                         (ss_value_view){x, ss_mul(net->batch, width)});
 }
 
 int32_t ss_emit_first_token(ss_net *net, int32_t x)
 {
-    ss_step *step = ss_emit(net->builder, "aten.select.int", SS_OPERANDS(x),
-                            ss_mul(net->batch, net->size.width), ss_dtype_of(net->builder, x));
-    ss_step_save(step, x, SS_ANY_OPERAND); /* whoever saves the view keeps all of `x` */
-    return step->output;
+    ss_graph_node *node =
+        ss_emit(net->builder, "aten.select.int", SS_OPERANDS(x),
+                ss_mul(net->batch, net->size.width), ss_dtype_of(net->builder, x));
+    ss_graph_save(node, x, SS_ANY_OPERAND); /* whoever saves the view keeps all of `x` */
+    return node->output;
 }
 
 int32_t ss_emit_logits(ss_net *net, int32_t head, int32_t x)
@@ -104,12 +105,12 @@ static int32_t emit_cross_entropy(ss_builder *builder, int32_t logits, uint64_t 
     int32_t labels = ss_emit_constant(builder, "labels", rows, SS_INT64);
     logits = ss_autocast_up(builder, logits);
     int32_t scores =
-        ss_emit_saving_output(builder, "aten._log_softmax.default", ss_view_of(builder, logits));
-    ss_step *step = ss_emit(builder, "aten.nll_loss_forward.default", SS_OPERANDS(scores, labels),
-                            1, ss_dtype_of(builder, scores));
-    ss_step_save(step, scores, SS_ANY_OPERAND);
-    ss_step_save(step, labels, SS_ANY_OPERAND);
-    int32_t loss = step->output;
+        ss_emit_saving_output(builder, "aten._log_softmax.default", ss_whole_view(builder, logits));
+    ss_graph_node *node = ss_emit(builder, "aten.nll_loss_forward.default",
+                                  SS_OPERANDS(scores, labels), 1, ss_dtype_of(builder, scores));
+    ss_graph_save(node, scores, SS_ANY_OPERAND);
+    ss_graph_save(node, labels, SS_ANY_OPERAND);
+    int32_t loss = node->output;
     ss_hold(builder, SS_OPERANDS(logits));
     return loss;
 }
@@ -145,7 +146,7 @@ static int32_t emit_causal_loss(ss_net *net, const ss_decoder *decoder, int32_t 
         tokens -= net->batch;
         logits = wide;
         shifted = ss_emit_unary(builder, "aten.clone.default",
-                                (ss_view){wide, ss_mul(tokens, net->size.vocab)});
+                                (ss_value_view){wide, ss_mul(tokens, net->size.vocab)});
     }
     int32_t loss = ss_emit_token_loss(net, shifted, tokens);
     ss_hold(builder, SS_OPERANDS(logits));
@@ -171,7 +172,7 @@ static int32_t run_bare_decoder(ss_net *net, const ss_decoder *decoder, int32_t 
     if (!decoder->inner)
         return decoder->run(net, ids);
     ss_enter_child(net->builder, decoder->inner, SS_OPERANDS(ids));
-    return ss_exit(net->builder, SS_OPERANDS(decoder->run(net, ids)));
+    return ss_exit_module(net->builder, SS_OPERANDS(decoder->run(net, ids)));
 }
 
 static int32_t run_decoder_with_head(ss_net *net, const ss_decoder *decoder, int32_t head,
@@ -182,10 +183,10 @@ static int32_t run_decoder_with_head(ss_net *net, const ss_decoder *decoder, int
     if (decoder->inner && net->head == SS_HEAD_DEFAULT) { /* it goes past the bare model */
         ss_enter_child(builder, ss_format(builder->arena, "%s.%s", decoder->name, decoder->inner),
                        SS_OPERANDS(ids));
-        x = ss_exit(builder, SS_OPERANDS(decoder->run(net, ids)));
+        x = ss_exit_module(builder, SS_OPERANDS(decoder->run(net, ids)));
     } else {
         ss_enter_child(builder, decoder->name, SS_OPERANDS(ids));
-        x = ss_exit(builder, SS_OPERANDS(run_bare_decoder(net, decoder, ids)));
+        x = ss_exit_module(builder, SS_OPERANDS(run_bare_decoder(net, decoder, ids)));
     }
     int32_t loss =
         net->head == SS_HEAD_CLASSIFIER
@@ -217,6 +218,6 @@ ss_status ss_build_decoder(ss_net *net, const ss_decoder *decoder, ss_error *err
     int32_t ids = ss_enter_root(net);
     int32_t result = head == SS_NONE ? run_bare_decoder(net, decoder, ids)
                                      : run_decoder_with_head(net, decoder, head, ids);
-    ss_exit(builder, SS_OPERANDS(result));
+    ss_exit_module(builder, SS_OPERANDS(result));
     return SS_OK;
 }

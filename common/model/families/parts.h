@@ -3,7 +3,7 @@
 #define SS_MODEL_PARTS_H
 
 #include "common/base/size.h"
-#include "common/model/families/family.h"
+#include "common/model/families/net.h"
 
 /* Loop with `child` as each child of a module. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `child` is a declarator */

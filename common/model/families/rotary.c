@@ -1,5 +1,5 @@
-/* Rotary position embedding, and the buffers that attention modules carry. */
-#include "common/model/families/attention.h"
+#include "common/model/families/rotary.h"
+
 #include "common/model/families/parts.h"
 
 void ss_add_frequencies(ss_net *net, const char *prefix, uint64_t width)
@@ -33,7 +33,7 @@ void ss_add_mask_buffers(ss_net *net)
     ss_builder *builder = net->builder;
     uint64_t positions = net->size.positions;
     ss_declare_buffer(builder, "bias", SS_SHAPE(1, 1, positions, positions), SS_BOOL, false);
-    ss_declare_buffer(builder, "masked_bias", (ss_shape){0}, builder->job->model.dtype, false);
+    ss_declare_buffer(builder, "masked_bias", (ss_shape){0}, builder->model->spec->dtype, false);
 }
 
 ss_rotary ss_emit_angles(ss_net *net, uint64_t width, ss_dtype dtype)
@@ -47,26 +47,27 @@ ss_rotary ss_call_rotary(ss_net *net, const char *name, int32_t x, uint64_t widt
 {
     ss_enter_child(net->builder, name, SS_OPERANDS(x));
     ss_rotary rotary = ss_emit_angles(net, width, ss_dtype_of(net->builder, x));
-    rotary.cos = ss_exit(net->builder, SS_OPERANDS(rotary.cos, rotary.sin));
+    rotary.cos = ss_exit_module(net->builder, SS_OPERANDS(rotary.cos, rotary.sin));
     return rotary;
 }
 
-static ss_view concatenate(ss_builder *builder, int32_t first, int32_t second, uint64_t numel)
+static ss_value_view concatenate(ss_builder *builder, int32_t first, int32_t second, uint64_t numel)
 {
-    ss_step *step = ss_emit(builder, "aten.cat.default", SS_OPERANDS(first, second), numel,
-                            ss_dtype_of(builder, first));
-    ss_step_slice(builder, step, (ss_view){second, ss_max(1, numel - ss_numel_of(builder, first))});
-    return ss_view_of(builder, step->output);
+    ss_graph_node *node = ss_emit(builder, "aten.cat.default", SS_OPERANDS(first, second), numel,
+                                  ss_dtype_of(builder, first));
+    ss_graph_slice(builder, node,
+                   (ss_value_view){second, ss_max(1, numel - ss_numel_of(builder, first))});
+    return ss_whole_view(builder, node->output);
 }
 
 static ss_heads rotate_fused(ss_builder *builder, ss_heads x, ss_rotary rotary)
 {
-    ss_step *step =
+    ss_graph_node *node =
         ss_emit(builder, "fused.rotary", SS_OPERANDS(x.view.value, rotary.cos, rotary.sin),
                 x.view.numel, ss_dtype_of(builder, x.view.value));
-    ss_step_save(step, rotary.cos, SS_ANY_OPERAND);
-    ss_step_save(step, rotary.sin, SS_ANY_OPERAND);
-    return (ss_heads){ss_view_of(builder, step->output), false};
+    ss_graph_save(node, rotary.cos, SS_ANY_OPERAND);
+    ss_graph_save(node, rotary.sin, SS_ANY_OPERAND);
+    return (ss_heads){ss_whole_view(builder, node->output), false};
 }
 
 /* x cos + cat(-second half, first half) sin */
@@ -75,17 +76,17 @@ static ss_heads rotate(ss_net *net, ss_heads x, ss_rotary rotary, uint64_t width
     ss_builder *builder = net->builder;
     if (builder->job->train.tuned_kernels)
         return rotate_fused(builder, x, rotary);
-    ss_view turned = {x.view.value, ss_max(1, x.view.numel / net->size.head_dim * width)};
-    int32_t first = ss_emit_mul(builder, turned, ss_view_of(builder, rotary.cos));
-    ss_view half = {turned.value, ss_div_up(turned.numel, 2)};
-    ss_step *negation = ss_emit(builder, "aten.neg.default", SS_OPERANDS(half.value), half.numel,
-                                ss_dtype_of(builder, half.value));
-    ss_view swapped = concatenate(builder, ss_step_slice(builder, negation, half)->output,
-                                  turned.value, turned.numel);
-    int32_t sum =
-        ss_emit_add(builder, first, ss_emit_mul(builder, swapped, ss_view_of(builder, rotary.sin)));
+    ss_value_view turned = {x.view.value, ss_max(1, x.view.numel / net->size.head_dim * width)};
+    int32_t first = ss_emit_mul(builder, turned, ss_whole_view(builder, rotary.cos));
+    ss_value_view half = {turned.value, ss_div_up(turned.numel, 2)};
+    ss_graph_node *negation = ss_emit(builder, "aten.neg.default", SS_OPERANDS(half.value),
+                                      half.numel, ss_dtype_of(builder, half.value));
+    ss_value_view swapped = concatenate(builder, ss_graph_slice(builder, negation, half)->output,
+                                        turned.value, turned.numel);
+    int32_t sum = ss_emit_add(builder, first,
+                              ss_emit_mul(builder, swapped, ss_whole_view(builder, rotary.sin)));
     if (!rejoins)
-        return (ss_heads){ss_view_of(builder, sum), false};
+        return (ss_heads){ss_whole_view(builder, sum), false};
     return (ss_heads){concatenate(builder, sum, x.view.value, x.view.numel), true};
 }
 

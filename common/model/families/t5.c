@@ -1,5 +1,6 @@
 /* T5: an encoder and a decoder, each of which makes a position bias in its first block and hands
  * it on to the others. */
+#include "common/model/families/architectures.h"
 #include "common/model/families/attention.h"
 #include "common/model/families/config.h"
 #include "common/model/families/mlp.h"
@@ -129,10 +130,11 @@ static void declare(ss_net *net)
     ss_close_module(builder);
 }
 
-/* The encoder's mask takes the first parameter's dtype, which under FSDP1 is a flat master's. */
-static bool has_wide_mask(const ss_job *job)
+/* The encoder's mask takes the first parameter's dtype, which under FSDP1 is a flat parameter's. */
+static bool has_wide_mask(const ss_builder *builder)
 {
-    return job->parallel.api == SS_FSDP1 && job->model.dtype == SS_FP32 &&
+    const ss_job *job = builder->job;
+    return job->parallel.flat_parameters && builder->model->spec->dtype == SS_FP32 &&
            !job->parallel.use_orig_params;
 }
 
@@ -149,14 +151,14 @@ static int32_t emit_position_bias(ss_net *net, const ss_attention *attention, bo
                               ss_emit_constant(builder, "aten.where.self", pairs, SS_INT64));
     /* transformers does this for the sake of reentrant checkpointing. */
     if (cross && builder->job->train.checkpointing)
-        builder->model->graph.steps.at[builder->model->graph.steps.count - 1].is_leaf = true;
+        builder->model->graph.nodes.at[builder->model->graph.nodes.count - 1].is_leaf = true;
     if (ss_release_has(builder, SS_HF_T5_HAS_SDPA))
         return bias;
-    ss_dtype dtype = cross && has_wide_mask(builder->job) ? SS_FP32 : ss_dtype_of(builder, bias);
-    ss_step *sum =
+    ss_dtype dtype = cross && has_wide_mask(builder) ? SS_FP32 : ss_dtype_of(builder, bias);
+    ss_graph_node *sum =
         ss_emit(builder, "aten.add.Tensor", SS_OPERANDS(bias), ss_mul(numel, net->batch), dtype);
     if (cross) /* the graph holds a leaf */
-        ss_step_save(sum, bias, SS_INPUT_BIT(0));
+        ss_graph_save(sum, bias, SS_INPUT_BIT(0));
     return sum->output;
 }
 
@@ -185,8 +187,8 @@ static int32_t call_attention(ss_net *net, int32_t x, stack *state, bool cross)
         *bias = emit_position_bias(net, &attention, cross);
     attention.bias = *bias;
     y = ss_call_child(builder, "o", ss_emit_attention(net, &attention));
-    y = ss_call_child(builder, "dropout", ss_exit(builder, SS_OPERANDS(y, *bias)));
-    return ss_exit(builder, SS_OPERANDS(ss_emit_add(builder, x, y), *bias));
+    y = ss_call_child(builder, "dropout", ss_exit_module(builder, SS_OPERANDS(y, *bias)));
+    return ss_exit_module(builder, SS_OPERANDS(ss_emit_add(builder, x, y), *bias));
 }
 
 static int32_t call_feed_forward(ss_net *net, const char *path, int32_t x)
@@ -201,9 +203,9 @@ static int32_t call_feed_forward(ss_net *net, const char *path, int32_t x)
     int32_t wo = ss_child(builder, "wo");
     y = ss_emit_cast(builder, ss_call_child(builder, "dropout", y),
                      ss_compute_dtype(builder, builder->layers.at[wo].weight));
-    y = ss_exit(builder, SS_OPERANDS(ss_call_module(builder, wo, y)));
-    return ss_exit(builder,
-                   SS_OPERANDS(ss_emit_add(builder, x, ss_call_child(builder, "dropout", y))));
+    y = ss_exit_module(builder, SS_OPERANDS(ss_call_module(builder, wo, y)));
+    return ss_exit_module(
+        builder, SS_OPERANDS(ss_emit_add(builder, x, ss_call_child(builder, "dropout", y))));
 }
 
 /* In fp16 each sub-layer's output is kept from overflowing. */
@@ -211,23 +213,23 @@ static int32_t clamp_half(ss_builder *builder, int32_t x)
 {
     if (ss_dtype_of(builder, x) != SS_FP16)
         return x;
-    ss_step *step =
+    ss_graph_node *node =
         ss_emit(builder, "aten.clamp.Tensor", SS_OPERANDS(x), ss_numel_of(builder, x), SS_FP16);
-    ss_step_save(step, x, SS_ANY_OPERAND);
-    return step->output;
+    ss_graph_save(node, x, SS_ANY_OPERAND);
+    return node->output;
 }
 
 static int32_t call_block(ss_net *net, int32_t block, int32_t x, stack *state)
 {
     ss_builder *builder = net->builder;
     bool decodes = state->encoded != SS_NONE;
-    x = ss_enter(builder, block,
-                 SS_OPERANDS(x, state->self_bias, state->encoded, state->cross_bias));
+    x = ss_enter_module(builder, block,
+                        SS_OPERANDS(x, state->self_bias, state->encoded, state->cross_bias));
     x = clamp_half(builder, call_attention(net, x, state, false));
     if (decodes)
         x = clamp_half(builder, call_attention(net, x, state, true));
     x = clamp_half(builder, call_feed_forward(net, decodes ? "layer.2" : "layer.1", x));
-    return ss_exit(builder, SS_OPERANDS(x, state->self_bias, state->cross_bias));
+    return ss_exit_module(builder, SS_OPERANDS(x, state->self_bias, state->cross_bias));
 }
 
 static int32_t call_stack(ss_net *net, int32_t ids, uint64_t length, int32_t encoded)
@@ -242,7 +244,7 @@ static int32_t call_stack(ss_net *net, int32_t ids, uint64_t length, int32_t enc
     x = call_block(net, block, x, &state);
     x = SS_CHAIN(builder, x, "final_layer_norm", "dropout");
     ss_hold(builder, SS_OPERANDS(embedded, state.self_bias, state.cross_bias));
-    return ss_exit(builder, SS_OPERANDS(x));
+    return ss_exit_module(builder, SS_OPERANDS(x));
 }
 
 static int32_t run_stacks(ss_net *net, int32_t ids, uint64_t target_length)
@@ -257,13 +259,13 @@ static int32_t run_classifier(ss_net *net, int32_t ids)
 {
     ss_builder *builder = net->builder;
     ss_enter_child(builder, "transformer", SS_OPERANDS(ids));
-    int32_t x = ss_exit(builder, SS_OPERANDS(run_stacks(net, ids, net->length)));
+    int32_t x = ss_exit_module(builder, SS_OPERANDS(run_stacks(net, ids, net->length)));
     x = ss_enter_child(builder, "classification_head",
                        SS_OPERANDS(ss_emit_last_token(net, x, net->size.width)));
     x = ss_emit_activation(builder, SS_ACT_TANH,
-                           ss_view_of(builder, SS_CHAIN(builder, x, "dropout", "dense")));
+                           ss_whole_view(builder, SS_CHAIN(builder, x, "dropout", "dense")));
     return ss_emit_class_loss(
-        net, ss_exit(builder, SS_OPERANDS(SS_CHAIN(builder, x, "dropout", "out_proj"))));
+        net, ss_exit_module(builder, SS_OPERANDS(SS_CHAIN(builder, x, "dropout", "out_proj"))));
 }
 
 static int32_t run(ss_net *net, int32_t ids)
@@ -316,6 +318,6 @@ ss_status ss_build_t5(ss_net *net, ss_error *err)
     SS_TRY(ss_config_finish(net, err));
     declare(net);
     SS_TRY(ss_end_declarations(builder, err));
-    ss_exit(builder, SS_OPERANDS(run(net, ss_enter_root(net))));
+    ss_exit_module(builder, SS_OPERANDS(run(net, ss_enter_root(net))));
     return SS_OK;
 }

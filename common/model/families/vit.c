@@ -1,6 +1,7 @@
 /* ViT. Its sequence is an image's patches and a class token, whatever train.seq_len says. */
 #include <inttypes.h>
 
+#include "common/model/families/architectures.h"
 #include "common/model/families/attention.h"
 #include "common/model/families/config.h"
 #include "common/model/families/encoder.h"
@@ -113,7 +114,7 @@ static void declare(ss_net *net)
     ss_close_module(builder);
 }
 
-/* Patches do not overlap, so the convolution is one matrix product. */
+/* Patches do not overlap, so the convolution is one GEMM. */
 static int32_t call_patches(ss_net *net, int32_t pixels)
 {
     ss_builder *builder = net->builder;
@@ -121,23 +122,24 @@ static int32_t call_patches(ss_net *net, int32_t pixels)
     pixels = ss_enter_child(builder, "patch_embeddings", SS_OPERANDS(pixels));
     pixels = ss_enter_child(builder, "projection", SS_OPERANDS(pixels));
     const ss_layer *layer = &builder->layers.at[builder->current];
-    ss_product product = {ss_mul(net->batch, own->patches), net->size.width,
-                          own->channels * own->patch * own->patch, 1};
-    ss_step *step = ss_emit_projection(builder, pixels, layer->weight, layer->bias, product,
-                                       ss_mul(product.m, product.n));
-    step->name = "aten.convolution.default";
-    step->last_weight_first = false;
-    return ss_exit(builder, SS_OPERANDS(ss_exit(builder, SS_OPERANDS(step->output))));
+    ss_gemm gemm = {ss_mul(net->batch, own->patches), net->size.width,
+                    own->channels * own->patch * own->patch, 1};
+    ss_graph_node *node = ss_emit_projection(builder, pixels, layer->weight, layer->bias, gemm,
+                                             ss_mul(gemm.m, gemm.n));
+    node->name = "aten.convolution.default";
+    node->last_weight_first = false;
+    return ss_exit_module(builder, SS_OPERANDS(ss_exit_module(builder, SS_OPERANDS(node->output))));
 }
 
 static int32_t join_parameter(ss_net *net, const char *name, int32_t x, int32_t parameter)
 {
     ss_builder *builder = net->builder;
     ss_dtype dtype = ss_compute_dtype(builder, parameter);
-    ss_step *step = ss_emit(builder, name, SS_OPERANDS(x), ss_mul(ss_tokens(net), net->size.width),
-                            dtype == ss_dtype_of(builder, x) ? dtype : SS_FP32);
-    ss_step_use(step, parameter);
-    return step->output;
+    ss_graph_node *node =
+        ss_emit(builder, name, SS_OPERANDS(x), ss_mul(ss_tokens(net), net->size.width),
+                dtype == ss_dtype_of(builder, x) ? dtype : SS_FP32);
+    ss_graph_use(node, parameter);
+    return node->output;
 }
 
 static int32_t call_embeddings(ss_net *net, int32_t pixels)
@@ -147,7 +149,7 @@ static int32_t call_embeddings(ss_net *net, int32_t pixels)
     int32_t class_token = builder->layers.at[builder->current].first;
     int32_t x = join_parameter(net, "aten.cat.default", call_patches(net, pixels), class_token);
     x = join_parameter(net, "aten.add.Tensor", x, class_token + 1);
-    return ss_exit(builder, SS_OPERANDS(ss_call_child(builder, "dropout", x)));
+    return ss_exit_module(builder, SS_OPERANDS(ss_call_child(builder, "dropout", x)));
 }
 
 static int32_t attend(ss_net *net, int32_t q, int32_t k, int32_t v)
@@ -174,10 +176,10 @@ static int32_t call_nested_attention(ss_net *net, int32_t x)
     int32_t v = ss_call_child(builder, "value", y);
     if (!query_first)
         q = ss_call_child(builder, "query", y);
-    y = ss_exit(builder, SS_OPERANDS(attend(net, q, k, v)));
+    y = ss_exit_module(builder, SS_OPERANDS(attend(net, q, k, v)));
     y = ss_enter_child(builder, "output", SS_OPERANDS(y, x));
-    y = ss_exit(builder, SS_OPERANDS(SS_CHAIN(builder, y, "dense", "dropout")));
-    return ss_exit(builder, SS_OPERANDS(y));
+    y = ss_exit_module(builder, SS_OPERANDS(SS_CHAIN(builder, y, "dense", "dropout")));
+    return ss_exit_module(builder, SS_OPERANDS(y));
 }
 
 static int32_t run_nested_block(ss_net *net, int32_t x)
@@ -187,8 +189,8 @@ static int32_t run_nested_block(ss_net *net, int32_t x)
     x = ss_emit_add(builder, attended, x);
     int32_t y = ss_call_intermediate(net, ss_call_child(builder, "layernorm_after", x));
     y = ss_enter_child(builder, "output", SS_OPERANDS(y, x));
-    y = ss_exit(builder,
-                SS_OPERANDS(ss_emit_add(builder, SS_CHAIN(builder, y, "dense", "dropout"), x)));
+    y = ss_exit_module(
+        builder, SS_OPERANDS(ss_emit_add(builder, SS_CHAIN(builder, y, "dense", "dropout"), x)));
     ss_hold(builder, SS_OPERANDS(attended));
     return y;
 }
@@ -201,7 +203,7 @@ static int32_t run_flat_block(ss_net *net, int32_t x)
     int32_t q = ss_call_child(builder, "q_proj", y);
     int32_t k = ss_call_child(builder, "k_proj", y);
     y = attend(net, q, k, ss_call_child(builder, "v_proj", y));
-    y = ss_exit(builder, SS_OPERANDS(ss_call_child(builder, "o_proj", y)));
+    y = ss_exit_module(builder, SS_OPERANDS(ss_call_child(builder, "o_proj", y)));
     x = ss_emit_add(builder, ss_call_child(builder, "dropout", y), x);
     y = SS_SEQUENCE(builder, "mlp", ss_call_child(builder, "layernorm_after", x), "fc1",
                     "activation_fn", "fc2");
@@ -218,7 +220,7 @@ static int32_t run_bare(ss_net *net, int32_t pixels)
         x = ss_call_blocks(net, "layers", x, run_flat_block);
     } else {
         x = ss_enter_child(builder, "encoder", SS_OPERANDS(x));
-        x = ss_exit(builder, SS_OPERANDS(ss_call_blocks(net, "layer", x, run_nested_block)));
+        x = ss_exit_module(builder, SS_OPERANDS(ss_call_blocks(net, "layer", x, run_nested_block)));
     }
     return ss_call_child(builder, "layernorm", x);
 }
@@ -228,17 +230,17 @@ static void run(ss_net *net)
     ss_builder *builder = net->builder;
     const vit *own = net->own;
     uint64_t numel = ss_mul(ss_mul(net->batch, own->channels), own->image * own->image);
-    int32_t x = ss_enter(builder, 0,
-                         SS_OPERANDS(ss_emit_constant(builder, "pixel_values", numel, SS_FP32)));
+    int32_t x = ss_enter_module(
+        builder, 0, SS_OPERANDS(ss_emit_constant(builder, "pixel_values", numel, SS_FP32)));
     if (net->head == SS_HEAD_NONE) {
         x = run_bare(net, x);
-        ss_exit(builder, SS_OPERANDS(x, ss_call_pooler(net, x)));
+        ss_exit_module(builder, SS_OPERANDS(x, ss_call_pooler(net, x)));
         return;
     }
-    x = ss_exit(builder,
-                SS_OPERANDS(run_bare(net, ss_enter_child(builder, "vit", SS_OPERANDS(x)))));
+    x = ss_exit_module(builder,
+                       SS_OPERANDS(run_bare(net, ss_enter_child(builder, "vit", SS_OPERANDS(x)))));
     x = ss_call_child(builder, "classifier", ss_emit_first_token(net, x));
-    ss_exit(builder, SS_OPERANDS(ss_emit_class_loss(net, x)));
+    ss_exit_module(builder, SS_OPERANDS(ss_emit_class_loss(net, x)));
 }
 
 ss_status ss_build_vit(ss_net *net, ss_error *err)

@@ -1,9 +1,11 @@
-/* The backward half of the tape. */
-#include "common/base/indices.h"
-#include "common/planner/autograd/tape.h"
-#include "common/planner/emit.h"
+#include "common/planner/autograd/backward.h"
 
-/* A fused attention's backward does five products for the forward's two. */
+#include "common/base/indices.h"
+#include "common/planner/autograd/compute.h"
+#include "common/planner/autograd/forward.h"
+#include "common/planner/tensors.h"
+
+/* A fused attention's backward does five GEMMs for the forward's two. */
 #define ATTENTION_BACKWARD_FLOPS 2.5
 
 /* The gradient of a view of part of a value. */
@@ -13,107 +15,108 @@ typedef struct slice {
 typedef SS_VEC(slice) slices;
 
 /* One operator's backward, while it runs. */
-typedef struct node {
-    const ss_step *step;
-    ss_note *note;
+typedef struct backward_call {
+    const ss_graph_node *node;
+    ss_autograd_node *grad_fn;
     int32_t incoming; /* the output's gradient */
-    int32_t inputs[SS_STEP_INPUTS];
-    int32_t weights[SS_STEP_WEIGHTS];
-} node;
+    int32_t inputs[SS_MAX_INPUTS];
+    int32_t weights[SS_MAX_WEIGHTS];
+} backward_call;
 
 static void count_weight_uses(ss_planner *p)
 {
     ss_tape *tape = p->tape;
-    SS_EACH (note, tape->notes) {
-        if (note->kind != SS_NOTE_OPERATOR)
+    SS_EACH (grad_fn, tape->grad_fns) {
+        if (grad_fn->kind != SS_AUTOGRAD_OPERATOR)
             continue;
-        const ss_step *step = &tape->route->steps[note->step];
-        for (int i = 0; i < step->weight_count && tape->route->feeds_result[step->output]; i++)
-            if (note->needs & SS_WEIGHT_BIT(i))
-                tape->uses_left[p->units->weight_of[step->weights[i]]]++;
+        const ss_graph_node *node = &tape->subgraph->nodes[grad_fn->node];
+        for (int i = 0; i < node->weight_count && tape->subgraph->feeds_result[node->output]; i++)
+            if (grad_fn->needs & SS_WEIGHT_BIT(i))
+                tape->uses_left[p->units->weight_of[node->weights[i]]]++;
     }
 }
 
-static int32_t saved_buffer(const node *n, int32_t value)
+static int32_t saved_buffer(const backward_call *call, int32_t value)
 {
-    for (int i = 0; i < n->step->saved_count; i++)
-        if (n->step->saved[i].value == value)
-            return n->note->saved[i];
+    for (int i = 0; i < call->node->saved_count; i++)
+        if (call->node->saved[i].value == value)
+            return call->grad_fn->saved[i];
     return SS_NONE;
 }
 
-static int32_t input_gradient(ss_planner *p, const node *n, int i)
+static int32_t input_gradient(ss_planner *p, const backward_call *call, int i)
 {
-    const ss_step *step = n->step;
-    if (step->shares_gradient & SS_INPUT_BIT(i))
-        return ss_share(p, n->incoming);
-    if (step->slices[i])
+    const ss_graph_node *node = call->node;
+    if (node->shares_gradient & SS_INPUT_BIT(i))
+        return ss_share(p, call->incoming);
+    if (node->slices[i])
         return ss_alloc_plain(p, SS_USE_TEMPORARIES,
-                              p->model->graph.values.at[step->inputs[i]].dtype, step->slices[i]);
-    return ss_alloc_value(p, SS_USE_TEMPORARIES, step->inputs[i]);
+                              p->model->graph.values.at[node->inputs[i]].dtype, node->slices[i]);
+    return ss_alloc_value(p, SS_USE_TEMPORARIES, node->inputs[i]);
 }
 
-static void allocate_gradients(ss_planner *p, node *n)
+static void allocate_gradients(ss_planner *p, backward_call *call)
 {
-    const ss_step *step = n->step;
-    for (int i = 0; i < step->input_count; i++)
-        if (n->note->needs & SS_INPUT_BIT(i))
-            n->inputs[i] = input_gradient(p, n, i);
-    for (int i = 0; i < step->weight_count; i++) {
-        if (!(n->note->needs & SS_WEIGHT_BIT(i)))
+    const ss_graph_node *node = call->node;
+    for (int i = 0; i < node->input_count; i++)
+        if (call->grad_fn->needs & SS_INPUT_BIT(i))
+            call->inputs[i] = input_gradient(p, call, i);
+    for (int i = 0; i < node->weight_count; i++) {
+        if (!(call->grad_fn->needs & SS_WEIGHT_BIT(i)))
             continue;
-        int32_t weight = p->units->weight_of[step->weights[i]];
+        int32_t weight = p->units->weight_of[node->weights[i]];
         p->parameter = weight;
-        n->weights[i] = ss_alloc_whole(p, SS_USE_GRADIENTS, ss_precision_of(p, weight).compute,
-                                       ss_layout_of_weight(p, weight));
+        call->weights[i] = ss_alloc_whole(p, SS_USE_GRADIENTS, ss_precision_of(p, weight).compute,
+                                          ss_layout_of_weight(p, weight));
         p->parameter = SS_NONE;
     }
 }
 
-static void run_products(ss_planner *p, const node *n)
+static void run_gemms(ss_planner *p, const backward_call *call)
 {
-    const ss_step *step = n->step;
-    const ss_product *forward = &step->product;
+    const ss_graph_node *node = call->node;
+    const ss_gemm *forward = &node->gemm;
     ss_kernel_cost cost = {
-        .work = step->work, .flops = step->flops, .bytes = ss_step_bytes(p, step)};
-    if (n->inputs[0] != SS_NONE) {
-        int32_t matrix = step->weight_count ? ss_use_weight(p, step, step->weights[0])
-                                            : saved_buffer(n, step->inputs[1]);
-        cost.product = &(ss_product){forward->m, forward->k, forward->n, forward->batch};
+        .work = node->work, .flops = node->flops, .bytes = ss_operand_bytes(p, node)};
+    if (call->inputs[0] != SS_NONE) {
+        int32_t matrix = node->weight_count ? ss_use_weight(p, node, node->weights[0])
+                                            : saved_buffer(call, node->inputs[1]);
+        cost.gemm = &(ss_gemm){forward->m, forward->k, forward->n, forward->batch};
         cost.form = SS_FORM_INPUT_GRADIENT;
-        ss_emit_compute(p, &cost, n->inputs[0], n->incoming, matrix);
+        ss_emit_compute(p, &cost, call->inputs[0], call->incoming, matrix);
     }
-    int32_t of_matrix = step->weight_count ? n->weights[0] : n->inputs[1];
+    int32_t of_matrix = node->weight_count ? call->weights[0] : call->inputs[1];
     if (of_matrix != SS_NONE) {
-        cost.product = &(ss_product){forward->n, forward->k, forward->m, forward->batch};
+        cost.gemm = &(ss_gemm){forward->n, forward->k, forward->m, forward->batch};
         cost.form = SS_FORM_WEIGHT_GRADIENT;
-        ss_emit_compute(p, &cost, of_matrix, n->incoming, saved_buffer(n, step->inputs[0]));
+        ss_emit_compute(p, &cost, of_matrix, call->incoming, saved_buffer(call, node->inputs[0]));
     }
 }
 
 /* One kernel reads the incoming gradient and what was saved, and writes every new gradient. */
-static void run_single_kernel(ss_planner *p, const node *n)
+static void run_single_kernel(ss_planner *p, const backward_call *call)
 {
-    ss_kernel_cost cost = {.work = n->step->work,
-                           .flops = n->step->flops * ATTENTION_BACKWARD_FLOPS,
-                           .bytes = ss_buffer(p, n->incoming)->bytes + n->step->backward_scratch};
+    ss_kernel_cost cost = {.work = call->node->work,
+                           .flops = call->node->flops * ATTENTION_BACKWARD_FLOPS,
+                           .bytes =
+                               ss_buffer(p, call->incoming)->bytes + call->node->backward_scratch};
     int32_t output = SS_NONE;
-    for (int i = SS_STEP_INPUTS + SS_STEP_WEIGHTS; i-- > 0;) {
-        int32_t gradient = i < SS_STEP_INPUTS ? n->inputs[i] : n->weights[i - SS_STEP_INPUTS];
-        if (gradient != SS_NONE && gradient != n->incoming) {
+    for (int i = SS_MAX_INPUTS + SS_MAX_WEIGHTS; i-- > 0;) {
+        int32_t gradient = i < SS_MAX_INPUTS ? call->inputs[i] : call->weights[i - SS_MAX_INPUTS];
+        if (gradient != SS_NONE && gradient != call->incoming) {
             output = gradient;
             cost.bytes += ss_buffer(p, gradient)->bytes;
         }
     }
-    for (int i = 0; i < n->step->saved_count; i++)
-        if (n->note->saved[i] != SS_NONE)
-            cost.bytes += ss_buffer(p, n->note->saved[i])->bytes;
+    for (int i = 0; i < call->node->saved_count; i++)
+        if (call->grad_fn->saved[i] != SS_NONE)
+            cost.bytes += ss_buffer(p, call->grad_fn->saved[i])->bytes;
     if (output != SS_NONE)
-        ss_emit_compute(p, &cost, output, n->incoming, SS_NONE);
+        ss_emit_compute(p, &cost, output, call->incoming, SS_NONE);
 }
 
-/* Autograd adds in place only to a tensor that is no view and has no other holder, and what a
- * product hands back is a view. So a sum is a new tensor. Takes over `addend`. */
+/* InputBuffer::add() adds in place only to a tensor that is no view and has no other holder, and
+ * what a GEMM hands back is a view. So a sum is a new tensor. Takes over `addend`. */
 static void add_gradient(ss_planner *p, int32_t *total, int32_t addend)
 {
     if (*total == SS_NONE) {
@@ -151,8 +154,8 @@ static void join_slices(ss_planner *p, slices *waiting, int32_t value)
         add_gradient(p, &p->tape->values[value].gradient, whole);
 }
 
-/* After a weight's last use its gradient gets its payload, and goes to the API. */
-static void deliver_weight_gradient(ss_planner *p, const ss_step *step, int32_t name,
+/* After a weight's last use its gradient gets its payload, and goes to the engine. */
+static void deliver_weight_gradient(ss_planner *p, const ss_graph_node *node, int32_t name,
                                     int32_t gradient)
 {
     ss_tape *tape = p->tape;
@@ -162,84 +165,85 @@ static void deliver_weight_gradient(ss_planner *p, const ss_step *step, int32_t 
         return;
     gradient = tape->weight_gradients[weight];
     tape->weight_gradients[weight] = SS_NONE;
-    int32_t weights = ss_use_weight(p, step, name);
+    int32_t weights = ss_use_weight(p, node, name);
     p->parameter = weight;
     if (ss_parameter(p, weight)->trainable) /* the layer's own kernel has paid for it */
         ss_emit_elements(p, SS_OP_GRADIENT, gradient, weights)->work.bytes = 0;
     p->parameter = SS_NONE;
-    p->api->take_gradient(p, weight, gradient);
+    p->engine->take_gradient(p, weight, gradient);
 }
 
-static void drop_saved(ss_planner *p, ss_note *note)
+static void drop_saved(ss_planner *p, ss_autograd_node *grad_fn)
 {
-    for (int i = 0; i < SS_STEP_SAVED; i++)
-        ss_drop(p, &note->saved[i]);
+    for (int i = 0; i < SS_MAX_SAVED; i++)
+        ss_drop(p, &grad_fn->saved[i]);
 }
 
-static void run_node(ss_planner *p, ss_note *note, slices *waiting)
+static void run_node(ss_planner *p, ss_autograd_node *grad_fn, slices *waiting)
 {
     ss_tape *tape = p->tape;
-    const ss_step *step = &tape->route->steps[note->step];
-    ss_value_state *output = &tape->values[step->output];
-    join_slices(p, waiting, step->output);
+    const ss_graph_node *node = &tape->subgraph->nodes[grad_fn->node];
+    ss_value_state *output = &tape->values[node->output];
+    join_slices(p, waiting, node->output);
     if (output->gradient == SS_NONE)
         return;
     for (int32_t hook = output->first_hook; hook != SS_NONE; hook = tape->hooks.at[hook].next)
         tape->hooks.at[hook].hook(p, tape->hooks.at[hook].unit);
-    if (note->block != SS_NONE && !tape->notes.at[note->block].recomputed && ss_note_saves(p, note))
-        ss_recompute_block(p, note->block);
+    if (grad_fn->block != SS_NONE && !tape->grad_fns.at[grad_fn->block].recomputed &&
+        ss_saves_for_backward(p, grad_fn))
+        ss_recompute_block(p, grad_fn->block);
 
-    node n = {.step = step, .note = note, .incoming = output->gradient};
-    ss_clear_indices(n.inputs, SS_STEP_INPUTS);
-    ss_clear_indices(n.weights, SS_STEP_WEIGHTS);
-    ss_move_to_step(p, step);
-    allocate_gradients(p, &n);
+    backward_call call = {.node = node, .grad_fn = grad_fn, .incoming = output->gradient};
+    ss_clear_indices(call.inputs, SS_MAX_INPUTS);
+    ss_clear_indices(call.weights, SS_MAX_WEIGHTS);
+    ss_move_to_node(p, node);
+    allocate_gradients(p, &call);
     int32_t scratch = SS_NONE;
-    if (step->backward_scratch)
-        scratch = ss_alloc_plain(p, SS_USE_TEMPORARIES, SS_UINT8, step->backward_scratch);
-    if (step->work == SS_WORK_GEMM)
-        run_products(p, &n);
+    if (node->backward_scratch)
+        scratch = ss_alloc_plain(p, SS_USE_TEMPORARIES, SS_UINT8, node->backward_scratch);
+    if (node->work == SS_WORK_GEMM)
+        run_gemms(p, &call);
     else
-        run_single_kernel(p, &n);
+        run_single_kernel(p, &call);
     ss_drop(p, &scratch);
     ss_drop(p, &output->gradient);
-    drop_saved(p, note);
+    drop_saved(p, grad_fn);
 
-    for (int i = 0; i < step->input_count; i++) {
-        if (n.inputs[i] != SS_NONE && step->slices[i])
-            SS_PUSH(p->scratch, *waiting, (slice){step->inputs[i], n.inputs[i]});
-        else if (n.inputs[i] != SS_NONE)
-            add_gradient(p, &tape->values[step->inputs[i]].gradient, n.inputs[i]);
+    for (int i = 0; i < node->input_count; i++) {
+        if (call.inputs[i] != SS_NONE && node->slices[i])
+            SS_PUSH(p->scratch, *waiting, (slice){node->inputs[i], call.inputs[i]});
+        else if (call.inputs[i] != SS_NONE)
+            add_gradient(p, &tape->values[node->inputs[i]].gradient, call.inputs[i]);
     }
-    for (int turn = 0; turn < step->weight_count; turn++) {
-        int i = step->last_weight_first ? step->weight_count - 1 - turn : turn;
-        if (n.weights[i] != SS_NONE)
-            deliver_weight_gradient(p, step, step->weights[i], n.weights[i]);
+    for (int turn = 0; turn < node->weight_count; turn++) {
+        int i = node->last_weight_first ? node->weight_count - 1 - turn : turn;
+        if (call.weights[i] != SS_NONE)
+            deliver_weight_gradient(p, node, node->weights[i], call.weights[i]);
     }
 }
 
 void ss_backward(ss_planner *p)
 {
     ss_tape *tape = p->tape;
-    const ss_step *last = &tape->route->steps[tape->route->count - 1];
+    const ss_graph_node *last = &tape->subgraph->nodes[tape->subgraph->count - 1];
     p->phase = SS_PHASE_BACKWARD;
     if (!last->input_count || !ss_needs_gradient(p, last->inputs[0]))
         ss_raise(p, ss_new_fault(SS_FAULT_NOTHING_TRAINS, 0, SS_NONE));
-    if (p->stopped)
+    if (p->process->stopped)
         return;
 
     slices waiting = {0};
     count_weight_uses(p);
     tape->values[last->inputs[0]].gradient = ss_alloc_value(p, SS_USE_TEMPORARIES, last->inputs[0]);
-    for (size_t index = tape->notes.count; index-- > 0 && !p->stopped;) {
-        ss_note *note = &tape->notes.at[index];
-        if (note->kind == SS_NOTE_MARK)
-            note->hook(p, note->unit);
-        else if (note->kind == SS_NOTE_BLOCK)
-            drop_saved(p, note);
+    for (size_t index = tape->grad_fns.count; index-- > 0 && !p->process->stopped;) {
+        ss_autograd_node *grad_fn = &tape->grad_fns.at[index];
+        if (grad_fn->kind == SS_AUTOGRAD_HOOK)
+            grad_fn->hook(p, grad_fn->unit);
+        else if (grad_fn->kind == SS_AUTOGRAD_CHECKPOINT)
+            drop_saved(p, grad_fn);
         else
-            run_node(p, note, &waiting);
+            run_node(p, grad_fn, &waiting);
     }
-    ss_move_to_step(p, last);
-    p->api->end_backward(p);
+    ss_move_to_node(p, last);
+    p->engine->final_callback(p);
 }

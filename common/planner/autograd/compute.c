@@ -1,38 +1,38 @@
-/* An operator's kernels as compute operations. */
+#include "common/planner/autograd/compute.h"
+
 #include <math.h>
 
 #include "common/base/size.h"
-#include "common/planner/autograd/tape.h"
-#include "common/planner/emit.h"
+#include "common/planner/tensors.h"
 
 #define STAND_IN_WIDTH 1024
 
 uint64_t ss_value_bytes(const ss_planner *p, int32_t value)
 {
-    const ss_value *tensor = &p->model->graph.values.at[value];
+    const ss_graph_value *tensor = &p->model->graph.values.at[value];
     return tensor->numel * ss_dtype_bytes(tensor->dtype);
 }
 
 int32_t ss_alloc_value(ss_planner *p, ss_use use, int32_t value)
 {
-    const ss_value *tensor = &p->model->graph.values.at[value];
+    const ss_graph_value *tensor = &p->model->graph.values.at[value];
     return ss_alloc_plain(p, use, tensor->dtype, tensor->numel);
 }
 
-uint64_t ss_step_bytes(const ss_planner *p, const ss_step *step)
+uint64_t ss_operand_bytes(const ss_planner *p, const ss_graph_node *node)
 {
-    uint64_t bytes = ss_value_bytes(p, step->output) + step->forward_scratch;
-    if (step->extra != SS_NONE)
-        bytes += ss_value_bytes(p, step->extra);
-    for (int i = 0; i < step->input_count; i++)
-        bytes += ss_value_bytes(p, step->inputs[i]);
+    uint64_t bytes = ss_value_bytes(p, node->output) + node->forward_scratch;
+    if (node->extra != SS_NONE)
+        bytes += ss_value_bytes(p, node->extra);
+    for (int i = 0; i < node->input_count; i++)
+        bytes += ss_value_bytes(p, node->inputs[i]);
     return bytes;
 }
 
-void ss_move_to_step(ss_planner *p, const ss_step *step)
+void ss_move_to_node(ss_planner *p, const ss_graph_node *node)
 {
-    p->module = step->module;
-    p->device = p->model->modules.at[step->module].device;
+    p->module = node->module;
+    p->device = p->model->modules.at[node->module].device;
     p->stream = SS_STREAM_COMPUTE;
 }
 
@@ -42,7 +42,7 @@ static uint64_t room(const ss_planner *p, int32_t buffer, ss_dtype dtype)
     return buffer == SS_NONE ? 0 : ss_buffer(p, buffer)->bytes / ss_dtype_bytes(dtype);
 }
 
-static bool fits(const ss_planner *p, const ss_op *op, ss_product shape)
+static bool fits(const ss_planner *p, const ss_op *op, ss_gemm shape)
 {
     return ss_max(ss_max(shape.m, shape.n), ss_max(shape.k, shape.batch)) <= INT32_MAX &&
            shape.m * shape.n <= room(p, op->buffers[0], op->dtype) &&
@@ -50,25 +50,25 @@ static bool fits(const ss_planner *p, const ss_op *op, ss_product shape)
            shape.k * shape.n <= room(p, op->buffers[2], op->dtype);
 }
 
-/* A fused kernel's matrices never exist in memory. A product of as many FLOPs, which fits the
+/* A fused kernel's matrices never exist in memory. A GEMM of as many FLOPs, which fits the
  * buffers at hand, stands in for it on a GPU. */
-static ss_product stand_in(const ss_planner *p, const ss_op *op)
+static ss_gemm stand_in(const ss_planner *p, const ss_op *op)
 {
     uint64_t least = UINT64_MAX;
     for (int i = 0; i < 3; i++)
         least = ss_min(least, room(p, op->buffers[i], op->dtype));
     uint64_t width = ss_min(STAND_IN_WIDTH, (uint64_t)sqrt((double)least));
     if (!width)
-        return (ss_product){0};
+        return (ss_gemm){0};
     uint64_t rows = ss_min(least / width, INT32_MAX);
     double batch = round(op->work.flops / (2.0 * (double)rows * (double)(width * width)));
-    return (ss_product){rows, width, width, (uint64_t)fmin(fmax(batch, 1), INT32_MAX)};
+    return (ss_gemm){rows, width, width, (uint64_t)fmin(fmax(batch, 1), INT32_MAX)};
 }
 
-/* A step's bytes leave out its weights, which are most of what a small batch reads. */
+/* A node's bytes leave out its weights, which are most of what a small batch reads. */
 static uint64_t kernel_bytes(const ss_kernel_cost *cost, ss_dtype dtype)
 {
-    const ss_product *shape = cost->product;
+    const ss_gemm *shape = cost->gemm;
     if (!shape)
         return cost->bytes;
     uint64_t elements =
@@ -96,8 +96,7 @@ void ss_emit_compute(ss_planner *p, const ss_kernel_cost *cost, int32_t output, 
         return;
     if (b == SS_NONE)
         op->buffers[2] = a;
-    ss_product shape =
-        cost->product && fits(p, op, *cost->product) ? *cost->product : stand_in(p, op);
+    ss_gemm shape = cost->gemm && fits(p, op, *cost->gemm) ? *cost->gemm : stand_in(p, op);
     op->work.m = (uint32_t)shape.m;
     op->work.n = (uint32_t)shape.n;
     op->work.k = (uint32_t)shape.k;

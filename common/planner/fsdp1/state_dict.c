@@ -1,41 +1,43 @@
-/* FSDP1's state dicts (_state_dict_utils.py, _unshard_param_utils.py and _optim_utils.py). */
+#include "common/planner/fsdp1/state_dict.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/planner/emit.h"
-#include "common/planner/fsdp1/fsdp1.h"
+#include "common/planner/collectives.h"
 #include "common/planner/optimizer.h"
 #include "common/planner/state_dict.h"
+#include "common/planner/tensors.h"
 
 typedef void unit_visitor(ss_planner *p, const ss_action *action, int32_t unit);
 
+/* _unshard_fsdp_state_params(). */
 void ss_fsdp1_summon(ss_planner *p, int32_t unit)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
-    ss_flat *flat = &fsdp->flats[unit];
-    ss_settle_roles(p, fsdp->roles, 0);
-    if (flat->master == SS_NONE)
+    ss_flat_param_handle *handle = &fsdp->handles[unit];
+    ss_lazy_init(p, fsdp->is_root, 0);
+    if (handle->param == SS_NONE)
         return;
     ss_move_to_unit(p, unit);
     ss_emit_op(p, SS_OP_SYNCHRONIZE);
-    int32_t shard = p->masters->at[flat->master].weights;
+    int32_t shard = p->params->at[handle->param].weights;
     ss_dtype stored = ss_buffer(p, shard)->dtype;
-    if (flat->gathered != SS_NONE && ss_buffer(p, flat->gathered)->dtype != stored)
-        ss_drop(p, &flat->gathered);
-    if (flat->gathered != SS_NONE || !fsdp->sharded) {
-        flat->summoned = ss_share(p, flat->gathered != SS_NONE ? flat->gathered : shard);
+    if (handle->gathered != SS_NONE && ss_buffer(p, handle->gathered)->dtype != stored)
+        ss_drop(p, &handle->gathered);
+    if (handle->gathered != SS_NONE || !fsdp->sharded) {
+        handle->summoned = ss_share(p, handle->gathered != SS_NONE ? handle->gathered : shard);
         return;
     }
-    flat->summoned = ss_gather_state(p, SS_CONTENT_WEIGHTS, shard);
+    handle->summoned = ss_gather_state(p, SS_CONTENT_WEIGHTS, shard);
 }
 
-void ss_fsdp1_dismiss(ss_planner *p, int32_t unit)
+void ss_fsdp1_end_summon(ss_planner *p, int32_t unit)
 {
-    ss_flat *flat = &ss_fsdp1_of(p)->flats[unit];
-    ss_drop(p, &flat->summoned);
-    flat->exposed = flat->prefetched = false;
-    flat->views_gathered = flat->gathered != SS_NONE && !p->job->parallel.use_orig_params;
-    flat->views_update = p->updates;
+    ss_flat_param_handle *handle = &ss_fsdp1_of(p)->handles[unit];
+    ss_drop(p, &handle->summoned);
+    handle->exposed = handle->prefetched = false;
+    handle->views_gathered = handle->gathered != SS_NONE && !p->job->parallel.use_orig_params;
+    handle->views_update = p->updates;
 }
 
 /* Hooks run as a state dict is built: a unit's first before, and its second after, all inner ones.
@@ -57,7 +59,7 @@ static void visit_nested(ss_planner *p, const ss_action *action, unit_visitor *b
 static bool keeps_nothing(const ss_planner *p, const ss_action *action)
 {
     return action->rank0_only && !action->sharded && ss_fsdp1_of(p)->sharded &&
-           ss_comm_index(p->plan->annotation->shards, p->rank) != 0;
+           !ss_rank_is_first(&p->process->ranks, ss_mesh_dim_named(p->mesh, SS_DIM_SHARD));
 }
 
 static bool offloads(const ss_planner *p, const ss_action *action)
@@ -65,20 +67,21 @@ static bool offloads(const ss_planner *p, const ss_action *action)
     return action->offload_to_cpu && ss_fsdp1_of(p)->sharded;
 }
 
+/* _full_pre_state_dict_hook() and its sharded counterpart. */
 static void begin_saving_unit(ss_planner *p, const ss_action *action, int32_t unit)
 {
-    if (ss_fsdp1_of(p)->flats[unit].stranded)
+    if (ss_fsdp1_of(p)->handles[unit].stranded)
         ss_raise_in_unit(p, SS_FAULT_STRANDED_VIEWS, unit);
     ss_fsdp1_summon(p, unit);
-    int32_t summoned = ss_fsdp1_of(p)->flats[unit].summoned;
+    int32_t summoned = ss_fsdp1_of(p)->handles[unit].summoned;
     if (summoned == SS_NONE || action->sharded)
         return;
     ss_emit_file(p, SS_OP_WRITE, SS_CONTENT_WEIGHTS, summoned);
     if (keeps_nothing(p, action) || offloads(p, action))
-        ss_fsdp1_dismiss(p, unit);
+        ss_fsdp1_end_summon(p, unit);
 }
 
-/* A full state dict clones each parameter, and a clone that does not fit only warns. */
+/* _full_post_state_dict_hook() clones each parameter, and a clone that does not fit only warns. */
 static void finish_saving_unit(ss_planner *p, const ss_action *action, int32_t index)
 {
     const ss_unit *unit = &p->units->list.at[index];
@@ -96,7 +99,7 @@ static void finish_saving_unit(ss_planner *p, const ss_action *action, int32_t i
         ss_last_op(p)->alloc.only_warns = whole;
     }
     ss_drop(p, &host_copy);
-    ss_fsdp1_dismiss(p, index);
+    ss_fsdp1_end_summon(p, index);
 }
 
 void ss_fsdp1_save_model(ss_planner *p, const ss_action *action)
@@ -106,14 +109,15 @@ void ss_fsdp1_save_model(ss_planner *p, const ss_action *action)
     visit_nested(p, action, begin_saving_unit, finish_saving_unit);
 }
 
-/* A sharded checkpoint is cut by rows, so each tensor is made whole before it is flattened. */
+/* _sharded_pre_load_state_dict_hook(): the checkpoint is cut by rows, so each tensor is made whole
+ * before it is flattened. */
 static void gather_rows(ss_planner *p, int32_t name, ss_dtype dtype)
 {
     ss_move_to_unit(p, p->units->owner_of[name]);
     p->parameter = name;
-    ss_group_kind group = ss_fsdp1_of(p)->group;
+    uint16_t group = ss_fsdp1_of(p)->group;
     ss_layout rows = ss_rows_layout(p->scratch, p->model, &name, 1, p->plan->comms.at[group].size);
-    ss_call_small(p, SS_ALL_GATHER, group, dtype, rows.part_numel);
+    ss_emit_small_collective(p, SS_ALL_GATHER, group, dtype, rows.part_numel);
 }
 
 /* The second names of tied weights come last. */
@@ -132,14 +136,14 @@ static void begin_loading_unit(ss_planner *p, const ss_action *action, int32_t u
     if (action->sharded && fsdp->sharded)
         gather_unit_rows(p, &p->units->list.at[unit]);
     ss_fsdp1_summon(p, unit);
-    if (fsdp->flats[unit].gathered != SS_NONE) /* it is held, and the next forward will use it */
-        ss_emit_file(p, SS_OP_READ, SS_CONTENT_WEIGHTS, fsdp->flats[unit].gathered);
+    if (fsdp->handles[unit].gathered != SS_NONE) /* it is held, and the next forward will use it */
+        ss_emit_file(p, SS_OP_READ, SS_CONTENT_WEIGHTS, fsdp->handles[unit].gathered);
 }
 
 static void finish_loading_unit(ss_planner *p, const ss_action *action, int32_t unit)
 {
     (void)action;
-    ss_fsdp1_dismiss(p, unit);
+    ss_fsdp1_end_summon(p, unit);
 }
 
 void ss_fsdp1_load_model(ss_planner *p, const ss_action *action)
@@ -154,8 +158,8 @@ static void gather_moment_rows(ss_planner *p, int32_t weight)
         gather_rows(p, weight, dtype);
 }
 
-/* PyTorch goes through the model's parameters, which are the flat ones or else the originals.
- * The state of flat ones is cut by rows even if they are not sharded. */
+/* _flatten_optim_state_dict() goes through the model's parameters, which are the flat ones or else
+ * the originals. The state of flat ones is cut by rows even if they are not sharded. */
 void ss_fsdp1_load_optimizer(ss_planner *p, const ss_action *action)
 {
     if (!action->sharded || !p->wrapped)
@@ -172,20 +176,20 @@ void ss_fsdp1_load_optimizer(ss_planner *p, const ss_action *action)
 }
 
 /* Gather both moments of the weights in `layout`, and keep what the state dict keeps of them. */
-static void gather_state(ss_planner *p, const ss_action *action, const ss_master *master,
+static void gather_state(ss_planner *p, const ss_action *action, const ss_optim_param *param,
                          int32_t layout)
 {
     bool on_host = action->offload_to_cpu || ss_holds(p, SS_TORCH_ALWAYS_OFFLOADS_STATE);
     int32_t parameter = p->parameter;
     for (int i = 0; i < 2; i++) {
-        ss_dtype dtype = ss_buffer(p, master->moments[i])->dtype;
+        ss_dtype dtype = ss_buffer(p, param->moments[i])->dtype;
         p->parameter = parameter;
-        int32_t part = ss_share(p, master->moments[i]);
+        int32_t part = ss_share(p, param->moments[i]);
         if (ss_buffer(p, part)->layout != layout) {
             ss_drop(p, &part);
             part = ss_alloc_part(p, SS_USE_CHECKPOINT, dtype, layout);
             ss_emit_elements(p, SS_OP_ZERO, part, SS_NONE);
-            ss_copy(p, part, master->moments[i]);
+            ss_copy(p, part, param->moments[i]);
         }
         int32_t whole = ss_gather_state(p, SS_CONTENT_MOMENT1 + i, part);
         if (!action->sharded)
@@ -223,8 +227,7 @@ static int32_t span_layout(ss_planner *p, int32_t unit_layout, int32_t weight)
         p, &(ss_layout){.entries = {entry, 1, 0}, .parts = flat.parts, .packed = true});
 }
 
-/* With use_orig_params the state is keyed by parameter, and PyTorch goes through the sorted names.
- */
+/* _gather_all_orig_param_state(): the state is keyed by parameter, and goes by sorted names. */
 static void save_by_name(ss_planner *p, const ss_action *action)
 {
     named_weight *weights = SS_NEW(p->scratch, named_weight, p->model->parameters.count);
@@ -233,7 +236,7 @@ static void save_by_name(ss_planner *p, const ss_action *action)
     bool has_empty_state = one_by_one && p->updates && p->job->train.optimizer == SS_SGD;
     for (int32_t i = 0; i < (int32_t)p->model->parameters.count; i++)
         if (p->units->weight_of[i] == i && ss_parameter(p, i)->trainable &&
-            (has_empty_state || ss_has_moments(ss_master_of(p, i))))
+            (has_empty_state || ss_has_moments(ss_optim_param_of(p, i))))
             weights[count++] = (named_weight){ss_parameter(p, i)->name, i};
     qsort(weights, count, sizeof *weights, by_name);
 
@@ -241,35 +244,37 @@ static void save_by_name(ss_planner *p, const ss_action *action)
     for (size_t i = 0; i < count; i++) {
         int32_t weight = weights[i].weight;
         int32_t unit = p->units->owner_of[weight];
-        int32_t layout = ss_fsdp1_of(p)->flats[unit].layout;
+        int32_t layout = ss_fsdp1_of(p)->handles[unit].layout;
         if (done[unit])
             continue;
         done[unit] = !one_by_one;
         ss_move_to_unit(p, unit);
         p->parameter = one_by_one ? weight : SS_NONE;
-        ss_call_blocking(p, SS_OBJECT, p->shard_group);
+        ss_emit_blocking_collective(p, SS_OBJECT, p->shard_group);
         if (!has_empty_state)
-            gather_state(p, action, ss_master_of(p, weight),
+            gather_state(p, action, ss_optim_param_of(p, weight),
                          one_by_one ? span_layout(p, layout, weight) : layout);
     }
 }
 
+/* _communicate_optim_state(), for each flat parameter. */
 static void save_by_unit(ss_planner *p, const ss_action *action)
 {
     for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++) {
-        const ss_flat *flat = &ss_fsdp1_of(p)->flats[unit];
+        const ss_flat_param_handle *handle = &ss_fsdp1_of(p)->handles[unit];
         ss_move_to_unit(p, unit);
-        if (flat->master != SS_NONE && ss_has_moments(&p->masters->at[flat->master]))
-            gather_state(p, action, &p->masters->at[flat->master], flat->layout);
+        if (handle->param != SS_NONE && ss_has_moments(&p->params->at[handle->param]))
+            gather_state(p, action, &p->params->at[handle->param], handle->layout);
     }
 }
 
+/* _optim_state_dict(); _map_param_key_to_optim_keys() makes its first two calls. */
 void ss_fsdp1_save_optimizer(ss_planner *p, const ss_action *action)
 {
     bool sharded = ss_fsdp1_of(p)->sharded;
-    ss_call_blocking(p, SS_OBJECT, SS_GROUP_WORLD);
+    ss_emit_blocking_collective(p, SS_OBJECT, SS_WORLD);
     if (!p->job->parallel.use_orig_params)
-        ss_call_small(p, SS_ALL_REDUCE, SS_GROUP_WORLD, SS_INT32, 1);
+        ss_emit_small_collective(p, SS_ALL_REDUCE, SS_WORLD, SS_INT32, 1);
     if (action->sharded || !sharded)
         ss_write_moments(p);
     if (sharded && p->job->parallel.use_orig_params)

@@ -1,9 +1,9 @@
-/* FSDP2's state dicts (torch/distributed/checkpoint/state_dict.py). A sharded one is the shards
- * themselves; a full one gathers tensor by tensor. */
-#include "common/planner/emit.h"
-#include "common/planner/fsdp2/fsdp2.h"
+#include "common/planner/fsdp2/state_dict.h"
+
+#include "common/planner/fsdp2/runtime.h"
 #include "common/planner/optimizer.h"
 #include "common/planner/state_dict.h"
+#include "common/planner/tensors.h"
 
 static void reshard_all(ss_planner *p)
 {
@@ -11,12 +11,13 @@ static void reshard_all(ss_planner *p)
         ss_fsdp2_reshard(p, unit);
 }
 
-/* Put one shard's tensor into the state dict. With cpu_offload only rank 0 keeps a full one. */
+/* _gather_state_dict(): put one shard's tensor into the state dict. With cpu_offload only rank 0
+ * keeps a full one. */
 static void save_tensor(ss_planner *p, const ss_action *action, int32_t name, ss_content content,
                         int32_t part)
 {
     ss_live_buffer shard = *ss_buffer(p, part);
-    p->module = ss_master_of(p, p->units->weight_of[name])->module;
+    p->module = ss_optim_param_of(p, p->units->weight_of[name])->module;
     p->parameter = name;
     int32_t saved = action->sharded || !ss_fsdp2_of(p)->communicates
                         ? ss_share(p, part)
@@ -27,7 +28,7 @@ static void save_tensor(ss_planner *p, const ss_action *action, int32_t name, ss
         ss_keep(p, saved);
         return;
     }
-    if (action->sharded ? shard.device != SS_HOST : p->rank == 0)
+    if (action->sharded ? shard.device != SS_HOST : ss_is_rank0(p))
         ss_keep_entry(p, name, shard.dtype,
                       action->sharded ? shard.numel : ss_parameter(p, name)->numel, true);
     ss_drop(p, &saved);
@@ -38,18 +39,19 @@ void ss_fsdp2_save_model(ss_planner *p, const ss_action *action)
     reshard_all(p);
     for (int32_t name = 0; name < (int32_t)p->model->parameters.count; name++)
         save_tensor(p, action, name, SS_CONTENT_WEIGHTS,
-                    ss_master_of(p, p->units->weight_of[name])->weights);
+                    ss_optim_param_of(p, p->units->weight_of[name])->weights);
 }
 
-/* An optimizer that has no state yet is first given some, by a step at a learning rate of zero. */
+/* _init_optim_state() gives state to an optimizer that has none, by a step at a learning rate of
+ * zero. */
 static void ensure_state(ss_planner *p)
 {
-    SS_EACH (master, *p->masters)
-        if (ss_has_moments(master) || master->gradient != SS_NONE)
+    SS_EACH (param, *p->params)
+        if (ss_has_moments(param) || param->gradient != SS_NONE)
             return;
-    SS_EACH (master, *p->masters)
-        if (master->trains && p->optimized == p->masters)
-            ss_allocate_moments(p, master);
+    SS_EACH (param, *p->params)
+        if (param->trains && p->optimized == p->params)
+            ss_allocate_moments(p, param);
     p->device = 0;
 }
 
@@ -67,10 +69,11 @@ void ss_fsdp2_save_optimizer(ss_planner *p, const ss_action *action)
     require_shards(p);
     ensure_state(p);
     for (int32_t name = 0; name < (int32_t)p->model->parameters.count; name++) {
-        if (p->units->weight_of[name] != name || !ss_has_moments(ss_master_of(p, name)))
+        if (p->units->weight_of[name] != name || !ss_has_moments(ss_optim_param_of(p, name)))
             continue;
         for (int i = 0; i < 2; i++)
-            save_tensor(p, action, name, SS_CONTENT_MOMENT1 + i, ss_master_of(p, name)->moments[i]);
+            save_tensor(p, action, name, SS_CONTENT_MOMENT1 + i,
+                        ss_optim_param_of(p, name)->moments[i]);
     }
 }
 

@@ -182,7 +182,7 @@ static void write_introduction(ss_text *html, const ss_job *job)
         return;
     }
     ss_html_element(html, "p", "%s %s shards, drawn left to right. Shard N lies on %s.",
-                    job->parallel.api == SS_FSDP1
+                    job->parallel.flat_parameters
                         ? "A unit's parameters are laid end to end and cut into"
                         : "Each parameter's rows are cut into",
                     ss_format_count(html->arena, parts),

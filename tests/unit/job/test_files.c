@@ -32,14 +32,15 @@ SS_TEST(a_config_is_a_file_or_its_folder)
                                 ss_format(arena, "config: '%s'", path)};
 
     for (size_t i = 0; i < SS_COUNT(keys); i++)
-        ck_assert_str_eq(ss_node_get(read_model(keys[i], NULL)->model.config, "layers")->text,
-                         "80");
+        ck_assert_str_eq(
+            ss_node_get(ss_trained_model(read_model(keys[i], NULL))->config, "layers")->text, "80");
 }
 
 SS_TEST(a_setting_reaches_into_a_config_file)
 {
     const char *path = write_text("config.json", "{\"layers\": 80, \"width\": 8}");
-    const ss_node *config = read_model("config: .", "model.config.layers=4")->model.config;
+    const ss_node *config =
+        ss_trained_model(read_model("config: .", "model.config.layers=4"))->config;
 
     ck_assert_str_eq(ss_node_get(config, "layers")->text, "4");
     ck_assert_str_eq(ss_node_get(config, "width")->text, "8");
@@ -49,13 +50,14 @@ SS_TEST(a_setting_reaches_into_a_config_file)
 SS_TEST(a_tree_is_a_file_or_the_text_itself)
 {
     const char *path = write_text("net (1)", "Net()\n");
-    const ss_model_spec *model = &read_model("tree: net (1)", NULL)->model;
+    const ss_model_spec *model = ss_trained_model(read_model("tree: net (1)", NULL));
 
     ck_assert_str_eq(model->tree_text, "Net()\n");
     ck_assert_str_eq(model->tree_path, path);
     ck_assert_ptr_null(model->config);
-    ck_assert_str_eq(read_model("tree: \"Net(\\n)\\n\"", NULL)->model.tree_text, "Net(\n)\n");
-    model = &read_model("tree: ReLU()", NULL)->model;
+    ck_assert_str_eq(ss_trained_model(read_model("tree: \"Net(\\n)\\n\"", NULL))->tree_text,
+                     "Net(\n)\n");
+    model = ss_trained_model(read_model("tree: ReLU()", NULL));
     ck_assert_str_eq(model->tree_text, "ReLU()");
     ck_assert(ss_ends_with(model->tree_path, "job.yaml:2:15: model.tree"));
 }
@@ -65,7 +67,7 @@ SS_TEST(other_paths_start_from_the_scenario)
     const ss_job *job =
         read_model("config: {}, weights: w", "cluster.topology=t\ncluster.profile=p");
 
-    ck_assert_str_eq(job->model.weights_path, ss_test_scratch_path(arena, "w"));
+    ck_assert_str_eq(ss_trained_model(job)->weights_path, ss_test_scratch_path(arena, "w"));
     ck_assert_str_eq(job->cluster.topology_path, ss_test_scratch_path(arena, "t"));
     ck_assert_str_eq(job->cluster.profile_path, ss_test_scratch_path(arena, "p"));
 }

@@ -12,7 +12,7 @@ SS_TEST(defaults_are_taken_and_listed)
         "transformers is taken to be 5.17.0, to go with torch 2.13.0.\n"
         "Defaults for cluster: nodes 1, gpus_per_node 1, host_memory unlimited, timeout 600.\n"
         "As is usual for the A100-80GB: 79.14 GiB of memory.\n"
-        "Defaults for model: dtype fp32, init all_ranks, retie false.\n"
+        "Defaults for model: dtype fp32, init all_ranks.\n"
         "All parameters train, or the LoRA adapters alone if there are any.\n"
         "Defaults for parallel: api fsdp1, strategy full_shard, mixed_precision none, cpu_offload "
         "false, use_orig_params false, sync_module_states false, forward_prefetch false, "
@@ -26,7 +26,7 @@ SS_TEST(defaults_are_taken_and_listed)
     ck_assert(job->world_size == 1 && job->cluster.gpus_per_rank == 1);
     ck_assert(job->cluster.gpu_memory == job->cluster.gpu->capacity && !job->cluster.host_memory);
     ck_assert(job->cluster.inter_node == 200000000000 && !job->cluster.has_inter_node);
-    ck_assert(job->model.dtype == SS_FP32 && !job->model.has_trainable);
+    ck_assert(ss_trained_model(job)->dtype == SS_FP32 && !ss_trained_model(job)->has_trainable);
     ck_assert(job->parallel.limit_all_gathers && job->parallel.tensor.size == 1);
     ck_assert(job->train.seq_len == 16 && job->train.target_len == 16);
     ck_assert(job->program.count == 2 && job->program.at[1].kind == SS_ACTION_STEP);
@@ -58,19 +58,18 @@ SS_TEST(top_level_keys)
 SS_TEST(model_keys)
 {
     const ss_model_spec *model =
-        &read_job(CLUSTER "model:\n"
-                          "  config: {model_type: llama}\n"
-                          "  dtype: torch.BFloat16\n"
-                          "  dtypes: {'*norm*': float32, '*.lora_A.*': half}\n"
-                          "  extra_parameters: {cls: [1, 64], bias: 8, scale: []}\n"
-                          "  ties: [[a, b, c]]\n"
-                          "  trainable: lm_head.weight\n"
-                          "  init: LOCAL_RANK0\n"
-                          "  retie: 'true'\n"
-                          "  lora: {r: 16, targets: All-Linear}\n"
-                          "  weights: w.safetensors\n",
-                  NULL)
-             ->model;
+        ss_trained_model(read_job(CLUSTER "model:\n"
+                                          "  config: {model_type: llama}\n"
+                                          "  dtype: torch.BFloat16\n"
+                                          "  dtypes: {'*norm*': float32, '*.lora_A.*': half}\n"
+                                          "  extra_parameters: {cls: [1, 64], bias: 8, scale: []}\n"
+                                          "  ties: [[a, b, c]]\n"
+                                          "  trainable: lm_head.weight\n"
+                                          "  init: LOCAL_RANK0\n"
+                                          "  retie: 'true'\n"
+                                          "  lora: {r: 16, targets: All-Linear}\n"
+                                          "  weights: w.safetensors\n",
+                                  NULL));
     const ss_named *extra = model->extra_parameters.at;
 
     ck_assert(model->dtype == SS_BF16 && model->init == SS_INIT_LOCAL_RANK0 && model->retie);
@@ -99,7 +98,7 @@ SS_TEST(cluster_keys)
     ck_assert(cluster->has_intra_node && cluster->intra_node == 0);
     ck_assert(cluster->has_inter_node && cluster->inter_node == 50000000000);
     ck_assert_double_eq(cluster->timeout_seconds, 0.5);
-    ck_assert_uint_eq(job->model.devices.at[0].value, 3);
+    ck_assert_uint_eq(ss_trained_model(job)->devices.at[0].value, 3);
 }
 
 #define ALL_PARALLEL_KEYS                                                                          \
@@ -141,7 +140,7 @@ SS_TEST(placement_has_no_effect_under_fsdp)
 {
     const ss_job *job = read_job(BASE, "cluster.gpus_per_rank=4\nmodel.devices.head=3");
 
-    ck_assert(job->world_size == 8 && job->model.devices.count == 0);
+    ck_assert(job->world_size == 8 && ss_trained_model(job)->devices.count == 0);
     SS_ASSERT_CONTAINS(assumed_by(job), "keys of cluster have no effect: gpus_per_rank");
 }
 

@@ -61,8 +61,9 @@ SS_TEST(placeholders_follow_transformers_unless_given)
 {
     const ss_job *job = read_job(BASE, "model.init=local_rank0");
 
-    ck_assert(job->model.zeroed_placeholders);
-    SS_ASSERT_CONTAINS(assumed_by(job), "placeholders are zeroed");
-    ck_assert(!read_job(BASE, "torch=2.7.1")->model.zeroed_placeholders);
-    ck_assert(!read_job(BASE, "model.placeholders=untouched")->model.zeroed_placeholders);
+    ck_assert(ss_trained_model(job)->zeroed_placeholders);
+    SS_ASSERT_CONTAINS(assumed_by(job), "on the CPU with torch.zeros");
+    ck_assert(!ss_trained_model(read_job(BASE, "torch=2.7.1"))->zeroed_placeholders);
+    ck_assert(
+        !ss_trained_model(read_job(BASE, "model.placeholders=untouched"))->zeroed_placeholders);
 }

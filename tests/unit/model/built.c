@@ -7,25 +7,25 @@ static uint64_t numel_of(const ss_model *model, int32_t value)
     return model->graph.values.at[value].numel;
 }
 
-static void check_product(const ss_model *model, const ss_step *step)
+static void check_gemm(const ss_model *model, const ss_graph_node *node)
 {
-    const ss_product *product = &step->product;
-    uint64_t matrix = step->weight_count > 0 ? model->parameters.at[step->weights[0]].numel
-                                             : numel_of(model, step->inputs[1]);
-    if (numel_of(model, step->inputs[0]) < product->m * product->k ||
-        matrix < product->k * product->n || numel_of(model, step->output) < product->m * product->n)
-        ck_abort_msg("a product in '%s' overruns an operand", model->modules.at[step->module].name);
+    const ss_gemm *gemm = &node->gemm;
+    uint64_t matrix = node->weight_count > 0 ? model->parameters.at[node->weights[0]].numel
+                                             : numel_of(model, node->inputs[1]);
+    if (numel_of(model, node->inputs[0]) < gemm->m * gemm->k || matrix < gemm->k * gemm->n ||
+        numel_of(model, node->output) < gemm->m * gemm->n)
+        ck_abort_msg("a GEMM in '%s' overruns an operand", model->modules.at[node->module].name);
 }
 
-static void check_operator(const ss_model *model, const ss_step *step, bool *made)
+static void check_operator(const ss_model *model, const ss_graph_node *node, bool *made)
 {
-    if (made[step->output] || numel_of(model, step->output) == 0)
-        ck_abort_msg("%s has no output of its own", step->name);
-    made[step->output] = true;
-    if (step->extra != SS_NONE)
-        made[step->extra] = true;
-    if (step->work == SS_WORK_GEMM)
-        check_product(model, step);
+    if (made[node->output] || numel_of(model, node->output) == 0)
+        ck_abort_msg("%s has no output of its own", node->name);
+    made[node->output] = true;
+    if (node->extra != SS_NONE)
+        made[node->extra] = true;
+    if (node->work == SS_WORK_GEMM)
+        check_gemm(model, node);
 }
 
 /* Calls nest, and each value is made once, before it is used. */
@@ -33,21 +33,21 @@ static void check_graph(const ss_model *model)
 {
     ss_arena *arena = ss_test_arena();
     bool *made = SS_NEW(arena, bool, model->graph.values.count);
-    int32_t *running = SS_NEW(arena, int32_t, model->graph.steps.count + 1);
+    int32_t *running = SS_NEW(arena, int32_t, model->graph.nodes.count + 1);
     size_t depth = 0;
-    SS_EACH (step, model->graph.steps) {
-        for (size_t i = 0; i < step->input_count; i++)
-            if (!made[step->inputs[i]])
+    SS_EACH (node, model->graph.nodes) {
+        for (size_t i = 0; i < node->input_count; i++)
+            if (!made[node->inputs[i]])
                 ck_abort_msg("an input in '%s' was never made",
-                             model->modules.at[step->module].name);
-        if (step->kind == SS_STEP_ENTER)
-            running[++depth] = step->module;
-        if (step->module != running[depth])
-            ck_abort_msg("'%s' is not running", model->modules.at[step->module].name);
-        if (step->kind == SS_STEP_EXIT && depth-- == 0)
+                             model->modules.at[node->module].name);
+        if (node->kind == SS_GRAPH_ENTER)
+            running[++depth] = node->module;
+        if (node->module != running[depth])
+            ck_abort_msg("'%s' is not running", model->modules.at[node->module].name);
+        if (node->kind == SS_GRAPH_EXIT && depth-- == 0)
             ck_abort_msg("the root returns twice");
-        if (step->kind == SS_STEP_OP)
-            check_operator(model, step, made);
+        if (node->kind == SS_GRAPH_OP)
+            check_operator(model, node, made);
     }
     ck_assert_uint_eq(depth, 0);
 }
@@ -84,23 +84,23 @@ const ss_module *module_named(const ss_model *model, const char *name)
     return &model->modules.at[index];
 }
 
-const ss_step *operator_in(const ss_model *model, const char *module, const char *name)
+const ss_graph_node *operator_in(const ss_model *model, const char *module, const char *name)
 {
     int32_t index = (int32_t)(module_named(model, module) - model->modules.at);
-    SS_EACH (step, model->graph.steps)
-        if (step->kind == SS_STEP_OP && step->module == index && ss_equal(step->name, name))
-            return step;
+    SS_EACH (node, model->graph.nodes)
+        if (node->kind == SS_GRAPH_OP && node->module == index && ss_equal(node->name, name))
+            return node;
     return NULL;
 }
 
-static unsigned operands_with_gradient(const ss_model *model, const ss_step *step,
+static unsigned operands_with_gradient(const ss_model *model, const ss_graph_node *node,
                                        const bool *needs)
 {
     unsigned operands = 0;
-    for (size_t i = 0; i < step->input_count; i++)
-        operands |= needs[step->inputs[i]] ? SS_INPUT_BIT(i) : 0;
-    for (size_t i = 0; i < step->weight_count; i++)
-        operands |= model->parameters.at[step->weights[i]].trainable ? SS_WEIGHT_BIT(i) : 0;
+    for (size_t i = 0; i < node->input_count; i++)
+        operands |= needs[node->inputs[i]] ? SS_INPUT_BIT(i) : 0;
+    for (size_t i = 0; i < node->weight_count; i++)
+        operands |= model->parameters.at[node->weights[i]].trainable ? SS_WEIGHT_BIT(i) : 0;
     return operands;
 }
 
@@ -110,14 +110,14 @@ uint64_t saved_bytes(const ss_model *model)
     bool *needs = SS_NEW(ss_test_arena(), bool, graph->values.count);
     bool *kept = SS_NEW(ss_test_arena(), bool, graph->values.count);
     uint64_t bytes = 0;
-    SS_EACH (step, graph->steps) {
-        if (step->kind != SS_STEP_OP)
+    SS_EACH (node, graph->nodes) {
+        if (node->kind != SS_GRAPH_OP)
             continue;
-        unsigned operands = operands_with_gradient(model, step, needs);
-        needs[step->output] = operands != 0;
-        for (size_t i = 0; i < step->saved_count; i++) {
-            int32_t value = step->saved[i].value;
-            if ((step->saved[i].needed_by & operands) == 0 || kept[value])
+        unsigned operands = operands_with_gradient(model, node, needs);
+        needs[node->output] = operands != 0;
+        for (size_t i = 0; i < node->saved_count; i++) {
+            int32_t value = node->saved[i].value;
+            if ((node->saved[i].needed_by & operands) == 0 || kept[value])
                 continue;
             kept[value] = true;
             bytes += numel_of(model, value) * ss_dtype_bytes(graph->values.at[value].dtype);
@@ -129,7 +129,7 @@ uint64_t saved_bytes(const ss_model *model)
 double forward_flops(const ss_model *model)
 {
     double flops = 0;
-    SS_EACH (step, model->graph.steps)
-        flops += step->flops;
+    SS_EACH (node, model->graph.nodes)
+        flops += node->flops;
     return flops;
 }

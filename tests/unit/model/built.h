@@ -2,7 +2,7 @@
 #ifndef SS_TESTS_MODEL_BUILT_H
 #define SS_TESTS_MODEL_BUILT_H
 
-#include "common/model/model.h"
+#include "common/model/build.h"
 #include "tests/unit/harness.h"
 
 /* Two blocks of width 64 with 4 heads and 2 key-value heads, on 2 sequences of 8 tokens. */
@@ -31,7 +31,7 @@ const ss_tensor *parameter_named(const ss_model *model, const char *name);
 const ss_module *module_named(const ss_model *model, const char *name);
 
 /* The first operator of this name that runs directly in a module, or NULL. */
-const ss_step *operator_in(const ss_model *model, const char *module, const char *name);
+const ss_graph_node *operator_in(const ss_model *model, const char *module, const char *name);
 
 uint64_t saved_bytes(const ss_model *model); /* kept for backward when forward ends */
 double forward_flops(const ss_model *model);

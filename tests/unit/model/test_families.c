@@ -110,14 +110,14 @@ SS_TEST(a_fused_loss_uses_the_head_from_the_root)
 {
     const ss_model *model = built_model(SMALL_LLAMA, "train.loss=fused");
     ck_assert_ptr_null(operator_in(model, "lm_head", "aten.mm.default"));
-    const ss_step *product = operator_in(model, "", "aten.mm.default");
-    ck_assert_int_eq(product->weights[0], ss_model_find_parameter(model, "lm_head.weight"));
+    const ss_graph_node *gemm = operator_in(model, "", "aten.mm.default");
+    ck_assert_int_eq(gemm->weights[0], ss_model_find_parameter(model, "lm_head.weight"));
     SS_EACH (value, model->graph.values)
         ck_assert_uint_lt(value->numel, 16 * 200);
 }
 
 /* In bf16, for each token and block: two norms with input, output and one statistic; q, k, v, the
- * output and its log-sum-exp; gate, up and their product. */
+ * output and its log-sum-exp; gate, up and their gemm. */
 SS_TEST(tuned_kernels_save_less)
 {
     const char *settings = "model.dtype=bf16\ntrain.kernels=tuned\nmodel.config.num_hidden_layers=";
@@ -129,9 +129,9 @@ SS_TEST(tuned_kernels_save_less)
 
 static ss_dtype result_dtype(const ss_model *model, const char *module, const char *name)
 {
-    const ss_step *step = operator_in(model, module, name);
-    ck_assert_ptr_nonnull(step);
-    return model->graph.values.at[step->output].dtype;
+    const ss_graph_node *node = operator_in(model, module, name);
+    ck_assert_ptr_nonnull(node);
+    return model->graph.values.at[node->output].dtype;
 }
 
 SS_TEST(only_fsdp_computes_in_the_param_dtype)
@@ -151,8 +151,8 @@ SS_TEST(autocast_keeps_its_copy_of_a_weight_until_forward_ends)
     int32_t copy = operator_in(model, "model.layers.0.mlp.up_proj", "aten.mm.default")->inputs[1];
     ck_assert_uint_eq(model->graph.values.at[copy].numel, 64 * 96);
     bool held = false;
-    SS_EACH (step, model->graph.steps)
-        held |= step->kind == SS_STEP_HOLD && step->module == 0 && step->inputs[0] == copy;
+    SS_EACH (node, model->graph.nodes)
+        held |= node->kind == SS_GRAPH_HOLD && node->module == 0 && node->inputs[0] == copy;
     ck_assert(held);
 }
 

@@ -76,10 +76,10 @@ static const char *tree_of(ss_arena *arena, const ss_model *model)
 static const char *calls_of(ss_arena *arena, const ss_model *model)
 {
     ss_strings calls = {0};
-    SS_EACH (step, model->graph.steps) {
-        if (step->kind != SS_STEP_ENTER || step->module == 0)
+    SS_EACH (node, model->graph.nodes) {
+        if (node->kind != SS_GRAPH_ENTER || node->module == 0)
             continue;
-        const ss_module *module = &model->modules.at[step->module];
+        const ss_module *module = &model->modules.at[node->module];
         if (module->alias_of != SS_NONE)
             module = &model->modules.at[module->alias_of];
         SS_PUSH(arena, calls, local_name(module->name));
@@ -100,16 +100,16 @@ static ss_indices uses_in_backward(ss_arena *arena, const ss_model *model)
 {
     const ss_graph *graph = &model->graph;
     bool *reached = SS_NEW(arena, bool, graph->values.count);
-    reached[graph->steps.at[graph->steps.count - 1].inputs[0]] = true;
+    reached[graph->nodes.at[graph->nodes.count - 1].inputs[0]] = true;
     ss_indices uses = {0};
-    for (size_t at = graph->steps.count; at-- > 0;) {
-        const ss_step *step = &graph->steps.at[at];
-        if (step->kind != SS_STEP_OP || !reached[step->output])
+    for (size_t at = graph->nodes.count; at-- > 0;) {
+        const ss_graph_node *node = &graph->nodes.at[at];
+        if (node->kind != SS_GRAPH_OP || !reached[node->output])
             continue;
-        for (size_t i = 0; i < step->input_count; i++)
-            reached[step->inputs[i]] = true;
-        for (size_t i = 0; i < step->weight_count; i++) {
-            int32_t used = step->weights[step->last_weight_first ? step->weight_count - 1 - i : i];
+        for (size_t i = 0; i < node->input_count; i++)
+            reached[node->inputs[i]] = true;
+        for (size_t i = 0; i < node->weight_count; i++) {
+            int32_t used = node->weights[node->last_weight_first ? node->weight_count - 1 - i : i];
             if (model->parameters.at[used].trainable)
                 SS_PUSH(arena, uses, model->parameters.at[used].same_as);
         }

@@ -22,8 +22,8 @@ SS_TEST(extra_parameters_come_before_children_and_are_used_on_entry)
     ck_assert_str_eq(model->parameters.at[0].name, "start");
     const ss_tensor *gain = parameter_named(model, "model.layers.1.gain");
     ck_assert_str_eq(gain[1].name, "model.layers.1.self_attn.q_proj.weight");
-    const ss_step *use = operator_in(model, "model.layers.1", "aten.add.Tensor");
-    ck_assert_int_eq(use[-1].kind, SS_STEP_ENTER);
+    const ss_graph_node *use = operator_in(model, "model.layers.1", "aten.add.Tensor");
+    ck_assert_int_eq(use[-1].kind, SS_GRAPH_ENTER);
     ck_assert_int_eq(use->weights[0], gain->same_as);
     ck_assert_int_eq(operator_in(model, "model", "aten.add.Tensor")->weights[0],
                      ss_model_find_parameter(model, "model.layers.table"));

@@ -177,13 +177,13 @@ SS_TEST(tree_products_have_their_true_sizes)
                       "");
     ss_text products = {.arena = arena};
     double flops = 0;
-    SS_EACH (step, model->graph.steps) {
-        if (step->work != SS_WORK_GEMM)
+    SS_EACH (node, model->graph.nodes) {
+        if (node->work != SS_WORK_GEMM)
             continue;
-        const ss_product *p = &step->product;
+        const ss_gemm *p = &node->gemm;
         ss_text_printf(&products, "%" PRIu64 "x%" PRIu64 "x%" PRIu64 "*%" PRIu64 "=%" PRIu64 " ",
-                       p->m, p->k, p->n, p->batch, model->graph.values.at[step->output].numel);
-        flops += step->flops;
+                       p->m, p->k, p->n, p->batch, model->graph.values.at[node->output].numel);
+        flops += node->flops;
     }
     ck_assert_str_eq(ss_text_string(&products), "6x4x10*1=60 6x300x7*1=42 6x2x3*60=72 ");
     ck_assert_double_eq(flops, 2.0 * PRINTED_TOKENS * (4 * 10 + 300 * 7 + 12 * 2 * 15));
@@ -197,14 +197,14 @@ SS_TEST(tree_saves_the_output_of_every_layer)
                       "(d): Odd()\n)",
                       "");
     bool *saved = SS_NEW(arena, bool, model->graph.values.count);
-    SS_EACH (step, model->graph.steps) {
-        for (size_t i = 0; i < step->saved_count; i++)
-            saved[step->saved[i].value] = true;
+    SS_EACH (node, model->graph.nodes) {
+        for (size_t i = 0; i < node->saved_count; i++)
+            saved[node->saved[i].value] = true;
     }
     uint64_t numel = 0;
-    SS_EACH (step, model->graph.steps) {
-        if (step->kind == SS_STEP_EXIT && step->module != 0 && saved[step->inputs[0]])
-            numel += model->graph.values.at[step->inputs[0]].numel;
+    SS_EACH (node, model->graph.nodes) {
+        if (node->kind == SS_GRAPH_EXIT && node->module != 0 && saved[node->inputs[0]])
+            numel += model->graph.values.at[node->inputs[0]].numel;
     }
     ck_assert_uint_eq(numel, (uint64_t)PRINTED_TOKENS * (10 + 7 + 9 + 9));
 }
@@ -239,9 +239,9 @@ SS_TEST(tree_keeps_its_rows_under_tensor_parallelism)
                       "parallel: {api: fsdp2, tensor: {size: 2, plan: {'*.[qkv]_proj': colwise, "
                       "'*.o_proj': rowwise, '*.up_proj': colwise, '*.down_proj': rowwise}}}");
     size_t products = 0;
-    SS_EACH (step, model->graph.steps) {
-        if (step->work == SS_WORK_GEMM) {
-            ck_assert_uint_eq(step->product.m * step->product.batch, PRINTED_TOKENS);
+    SS_EACH (node, model->graph.nodes) {
+        if (node->work == SS_WORK_GEMM) {
+            ck_assert_uint_eq(node->gemm.m * node->gemm.batch, PRINTED_TOKENS);
             products++;
         }
     }

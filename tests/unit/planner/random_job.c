@@ -1,7 +1,7 @@
 #include "tests/unit/planner/random_job.h"
 
 #include "common/base/size.h"
-#include "common/model/model.h"
+#include "common/model/build.h"
 #include "tests/unit/job/scenario.h"
 
 #define PICK(d, ...)                                                                               \
@@ -92,8 +92,8 @@ static const char *some_called_module(draft *d)
 {
     const ss_graph *graph = &d->model->graph;
     for (;;) {
-        const ss_step *step = &graph->steps.at[ss_test_random(&d->state, graph->steps.count)];
-        if (step->kind == SS_STEP_ENTER && step->module)
+        const ss_graph_node *step = &graph->nodes.at[ss_test_random(&d->state, graph->nodes.count)];
+        if (step->kind == SS_GRAPH_ENTER && step->module)
             return d->model->modules.at[step->module].name;
     }
 }

@@ -1,20 +1,19 @@
-/* DistributedDataParallel (torch/nn/parallel/distributed.py and c10d's reducer.cpp). Every rank
- * keeps the whole model. Gradients are copied into buckets as they arrive, and full buckets are
- * reduced in order while backward goes on. */
+#include "common/planner/ddp/runtime.h"
+
 #include "common/base/indices.h"
 #include "common/base/size.h"
 #include "common/planner/buckets.h"
-#include "common/planner/emit.h"
+#include "common/planner/collectives.h"
 #include "common/planner/optim_params.h"
-#include "common/planner/state_dict.h"
+#include "common/planner/tensors.h"
 
 #define FIRST_BUCKET_BYTES SS_MIB
 #define DEFAULT_BUCKET_BYTES (25 * SS_MIB)
 
 typedef struct ddp {
-    ss_items trainable; /* in tree order */
-    ss_items arrivals;  /* in the order of the first reduced backward */
-    ss_item_buckets buckets;
+    ss_bucket_tensors trainable; /* in tree order */
+    ss_bucket_tensors arrivals;  /* in the order of the first reduced backward */
+    ss_bucket_assignment buckets;
     int32_t *storage;   /* by bucket */
     size_t *missing;    /* by bucket: gradients that it still waits for */
     size_t launched;    /* buckets, in this backward */
@@ -28,7 +27,7 @@ typedef struct ddp {
 
 static ddp *ddp_of(const ss_planner *p)
 {
-    return p->api_state;
+    return p->engine_state;
 }
 
 static ss_bucket_limits bucket_limits(const ss_planner *p)
@@ -40,7 +39,8 @@ static ss_bucket_limits bucket_limits(const ss_planner *p)
     return (ss_bucket_limits){small_first ? FIRST_BUCKET_BYTES : cap, cap, false};
 }
 
-static void install_buckets(ss_planner *p, ss_item_buckets buckets)
+/* Reducer::initialize_buckets(). */
+static void install_buckets(ss_planner *p, ss_bucket_assignment buckets)
 {
     ddp *d = ddp_of(p);
     for (size_t i = 0; i < d->buckets.count; i++)
@@ -61,85 +61,94 @@ static void install_buckets(ss_planner *p, ss_item_buckets buckets)
     p->device = 0;
 }
 
-/* Until the order of arrival is known there is one bucket, unless no rebuild will ever come. */
+/* _ddp_init_helper(). Until the order of arrival is known there is one bucket, unless no rebuild
+ * will ever come. */
 static void install_first_buckets(ss_planner *p)
 {
     ss_bucket_limits limits = {UINT64_MAX, UINT64_MAX, false};
     if (p->job->parallel.find_unused_parameters)
         limits = bucket_limits(p);
-    ss_item_buckets forward = ss_fill_buckets(p, &ddp_of(p)->trainable, limits);
-    ss_item_buckets backward = {0};
+    ss_bucket_assignment forward = ss_assign_buckets(p, &ddp_of(p)->trainable, limits);
+    ss_bucket_assignment backward = {0};
     for (size_t i = forward.count; i-- > 0;)
         SS_PUSH(p->scratch, backward, forward.at[i]);
     install_buckets(p, backward);
 }
 
-static void list_buffers(ss_planner *p, ss_items *items)
+static void list_buffers(ss_planner *p, ss_bucket_tensors *items)
 {
     for (int32_t i = 0; i < (int32_t)p->model->buffers.count; i++)
         if (p->model->buffers.at[i].same_as == i)
-            SS_PUSH(p->scratch, *items, (ss_item){ss_materialize_buffer(p, i), SS_NONE});
+            SS_PUSH(p->scratch, *items, (ss_bucket_tensor){ss_materialize_buffer(p, i), SS_NONE});
 }
 
-static void wrap(ss_planner *p)
+/* DistributedDataParallel.__init__(). It refuses a model in which nothing trains, so scripts move a
+ * second, frozen one to the GPU and leave it unwrapped. */
+void ss_ddp_wrap(ss_planner *p)
 {
+    ss_move_model(p);
+    if (!ss_is_trained(p))
+        return;
     size_t count = p->model->parameters.count;
-    ddp *d = p->api_state = SS_NEW(p->scratch, ddp, 1);
+    ddp *d = p->engine_state = SS_NEW(p->scratch, ddp, 1);
     d->bucket_of = ss_no_indices(p->scratch, count);
     d->arrived = SS_NEW(p->scratch, bool, count);
     d->averaged = SS_NEW(p->scratch, bool, count);
     d->deferred = ss_no_indices(p->scratch, count);
     d->syncs_buffers = true;
     d->unreduced = SS_NONE;
-    ss_move_model(p);
+    ss_choose_groups(p, false);
 
-    ss_items all = {0};
+    ss_bucket_tensors all = {0};
     uint64_t dimensions = 0;
-    SS_EACH (master, *p->masters) {
-        SS_PUSH(p->scratch, all, (ss_item){master->weights, master->weight});
-        if (!master->trains)
+    SS_EACH (param, *p->params) {
+        SS_PUSH(p->scratch, all, (ss_bucket_tensor){param->weights, param->weight});
+        if (!param->trains)
             continue;
-        SS_PUSH(p->scratch, d->trainable, (ss_item){master->weights, master->weight});
-        dimensions += ss_parameter(p, master->weight)->shape.rank;
+        SS_PUSH(p->scratch, d->trainable, (ss_bucket_tensor){param->weights, param->weight});
+        dimensions += ss_parameter(p, param->weight)->shape.rank;
     }
     list_buffers(p, &all);
     p->device = 0;
     p->module = 0;
     if (!d->trainable.count)
         ss_raise(p, ss_new_fault(SS_FAULT_NOTHING_TRAINS, 0, SS_NONE));
-    /* The ranks compare how many parameters they have, and then each one's sizes and strides. */
-    ss_call_small(p, SS_ALL_GATHER, p->replica_group, SS_INT64, 1);
-    ss_call_small(p, SS_BROADCAST, p->replica_group, SS_INT64, 2 * dimensions);
-    ss_broadcast_items(p, p->replica_group, &all);
+    /* _verify_param_shape_across_processes(): their number, and then sizes and strides. */
+    ss_emit_small_collective(p, SS_ALL_GATHER, p->replica_group, SS_INT64, 1);
+    ss_emit_small_collective(p, SS_BROADCAST, p->replica_group, SS_INT64, 2 * dimensions);
+    ss_broadcast_coalesced(p, p->replica_group, &all); /* _sync_module_states() */
     install_first_buckets(p);
 }
 
+/* Reducer::rebuild_buckets(), and sync_bucket_indices(). */
 static void rebuild_buckets(ss_planner *p)
 {
     ddp *d = ddp_of(p);
     ss_bucket_limits limits = bucket_limits(p);
     limits.in_closing_order = true;
-    ss_item_buckets buckets = ss_fill_buckets(p, &d->arrivals, limits);
-    ss_call_small(p, SS_BROADCAST, p->replica_group, SS_INT32, d->trainable.count + 1);
-    ss_call_small(p, SS_BROADCAST, p->replica_group, SS_INT32, buckets.count);
+    ss_bucket_assignment buckets = ss_assign_buckets(p, &d->arrivals, limits);
+    ss_emit_small_collective(p, SS_BROADCAST, p->replica_group, SS_INT32, d->trainable.count + 1);
+    ss_emit_small_collective(p, SS_BROADCAST, p->replica_group, SS_INT32, buckets.count);
     ss_host_wait_stream(p, SS_STREAM_COMPUTE);
     install_buckets(p, buckets);
     d->rebuilt = true;
 }
 
-static void begin_forward(ss_planner *p, bool whole)
+/* DistributedDataParallel._pre_forward(): ensure_prior_reduction_finished(), then _sync_buffers().
+ */
+void ss_ddp_root_pre_forward(ss_planner *p, bool whole)
 {
     ddp *d = ddp_of(p);
-    if (!whole)
+    if (!whole || !d)
         return;
     if (p->grad_enabled && d->unreduced != SS_NONE)
         ss_raise(p, ss_new_fault(SS_FAULT_UNUSED_PARAMETER, 0, d->unreduced));
     if (p->grad_enabled && !d->rebuilt && d->arrivals.count == d->trainable.count)
         rebuild_buckets(p);
     if (d->syncs_buffers) {
-        ss_items buffers = {0};
+        ss_bucket_tensors buffers = {0};
         list_buffers(p, &buffers);
-        ss_broadcast_items(p, p->replica_group, &buffers);
+        ss_broadcast_coalesced(p, p->replica_group, &buffers);
     }
     d->syncs_buffers = p->grad_enabled && p->sync_gradients;
     d->launched = 0;
@@ -149,80 +158,89 @@ static void begin_forward(ss_planner *p, bool whole)
         d->arrived[item->weight] = false;
 }
 
-static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
+int32_t ss_ddp_find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
 {
     *fault_out = SS_FAULT_NONE;
-    return ss_master_of(p, p->units->weight_of[parameter])->weights;
+    return ss_optim_param_of(p, p->units->weight_of[parameter])->weights;
 }
 
-/* Put a gradient into its bucket, and reduce the buckets that are then full and next in turn. */
-static void mark_ready(ss_planner *p, int32_t weight, int32_t gradient)
+/* Reducer::all_reduce_bucket(). It belongs to the root, whichever module's backward is running. */
+static void all_reduce_bucket(ss_planner *p, int32_t storage)
+{
+    int32_t running = p->module;
+    ss_wait_stream(p, SS_STREAM_REDUCE, SS_STREAM_COMPUTE);
+    p->module = 0;
+    p->stream = SS_STREAM_REDUCE;
+    ss_op *op = ss_emit_collective(p, SS_ALL_REDUCE, p->replica_group, storage, storage);
+    op->device = ss_buffer(p, storage)->device;
+    p->module = running;
+    p->stream = SS_STREAM_COMPUTE;
+}
+
+/* Reducer::mark_variable_ready(): put a gradient into its bucket, and reduce the buckets that are
+ * then full and next in turn. */
+static void mark_variable_ready(ss_planner *p, int32_t weight, int32_t gradient)
 {
     ddp *d = ddp_of(p);
     int32_t bucket = d->bucket_of[weight];
     ss_copy(p, d->storage[bucket], gradient);
     d->arrived[weight] = true;
     d->missing[bucket]--;
-    for (; d->launched < d->buckets.count && !d->missing[d->launched]; d->launched++) {
-        int32_t storage = d->storage[d->launched];
-        ss_wait_stream(p, SS_STREAM_REDUCE, SS_STREAM_COMPUTE);
-        int32_t running = p->module;
-        p->module = 0;
-        ss_op *op = ss_call_group(p, SS_ALL_REDUCE, p->replica_group, storage, storage);
-        p->module = running;
-        op->stream = SS_STREAM_REDUCE;
-        op->device = ss_buffer(p, storage)->device;
-    }
+    while (d->launched < d->buckets.count && !d->missing[d->launched])
+        all_reduce_bucket(p, d->storage[d->launched++]);
 }
 
-static void take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
+/* Reducer::autograd_hook(). */
+void ss_ddp_take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
 {
     ddp *d = ddp_of(p);
-    ss_master *master = ss_master_of(p, weight);
-    d->averaged[weight] &= master->gradient != SS_NONE;
-    int32_t *local = d->averaged[weight] ? &d->deferred[weight] : &master->gradient;
+    ss_optim_param *param = ss_optim_param_of(p, weight);
+    d->averaged[weight] &= param->gradient != SS_NONE;
+    int32_t *local = d->averaged[weight] ? &d->deferred[weight] : &param->gradient;
     ss_accumulate(p, local, gradient);
     if (!p->sync_gradients)
         return;
-    mark_ready(p, weight, *local);
+    mark_variable_ready(p, weight, *local);
     ss_drop(p, &d->deferred[weight]);
     if (!d->rebuilt && !p->job->parallel.find_unused_parameters)
-        SS_PUSH(p->scratch, d->arrivals, (ss_item){master->weights, weight});
+        SS_PUSH(p->scratch, d->arrivals, (ss_bucket_tensor){param->weights, weight});
 }
 
 /* Whether some rank's backward reaches the weight in this action, as the ranks' used-map tells. */
 static bool used_elsewhere(const ss_planner *p, int32_t weight)
 {
-    const ss_action *action = &p->job->program.at[p->action - 1];
+    const ss_action *action = &p->job->program.at[p->process->action - 1];
     bool all_skip = ss_ranks_size(&action->skip.ranks) == p->job->world_size;
     for (size_t name = 0; name < p->model->parameters.count && !all_skip; name++)
-        if (p->units->weight_of[name] == weight && p->whole_route->reaches_name[name])
+        if (p->units->weight_of[name] == weight && p->whole_graph->reaches_name[name])
             return true;
     return false;
 }
 
+/* Reducer::search_unused_parameters(), and all_reduce_local_used_map(). */
 static void mark_unused_ready(ss_planner *p)
 {
     ddp *d = ddp_of(p);
     SS_EACH (item, d->trainable) {
         if (d->arrived[item->weight])
             continue;
-        ss_master *master = ss_master_of(p, item->weight);
-        p->device = ss_buffer(p, master->weights)->device;
+        ss_optim_param *param = ss_optim_param_of(p, item->weight);
+        p->device = ss_buffer(p, param->weights)->device;
         int32_t zeroes = ss_alloc_whole(p, SS_USE_GRADIENTS, ss_parameter(p, item->weight)->dtype,
                                         ss_layout_of_weight(p, item->weight));
         ss_emit_elements(p, SS_OP_ZERO, zeroes, SS_NONE);
-        mark_ready(p, item->weight, zeroes);
-        d->averaged[item->weight] &= master->gradient != SS_NONE;
-        if (master->gradient == SS_NONE && used_elsewhere(p, item->weight))
-            master->gradient = ss_share(p, zeroes);
+        mark_variable_ready(p, item->weight, zeroes);
+        d->averaged[item->weight] &= param->gradient != SS_NONE;
+        if (param->gradient == SS_NONE && used_elsewhere(p, item->weight))
+            param->gradient = ss_share(p, zeroes);
         ss_drop(p, &zeroes);
     }
     p->device = 0;
-    ss_call_small(p, SS_ALL_REDUCE, p->replica_group, SS_INT32, d->trainable.count);
+    ss_emit_small_collective(p, SS_ALL_REDUCE, p->replica_group, SS_INT32, d->trainable.count);
 }
 
-static void end_backward(ss_planner *p)
+/* Reducer::finalize_backward(). */
+void ss_ddp_final_callback(ss_planner *p)
 {
     ddp *d = ddp_of(p);
     if (!p->sync_gradients)
@@ -234,10 +252,10 @@ static void end_backward(ss_planner *p)
         if (!d->arrived[item->weight] && d->unreduced == SS_NONE)
             d->unreduced = item->weight;
     /* With a bucket left open the reducer never finishes, and each rank keeps its own gradients. */
-    p->gradients_unshared = d->unreduced != SS_NONE && p->plan->comms.at[SS_GROUP_REPLICA].size > 1;
+    p->gradients_unshared = d->unreduced != SS_NONE && ss_has_replicas(p);
     for (size_t i = 0; i < d->trainable.count && d->unreduced == SS_NONE; i++) {
         int32_t weight = d->trainable.at[i].weight;
-        int32_t gradient = ss_master_of(p, weight)->gradient;
+        int32_t gradient = ss_optim_param_of(p, weight)->gradient;
         if (gradient == SS_NONE)
             continue;
         ss_op *copy = ss_copy(p, gradient, d->storage[d->bucket_of[weight]]);
@@ -246,26 +264,3 @@ static void end_backward(ss_planner *p)
         d->averaged[weight] = true;
     }
 }
-
-/* A plain state dict only refers to the live tensors. */
-static void save_model(ss_planner *p, const ss_action *action)
-{
-    (void)action;
-    if (!p->wrapped)
-        ss_move_model(p);
-    ss_write_weights(p);
-}
-
-static void save_optimizer(ss_planner *p, const ss_action *action)
-{
-    (void)action;
-    ss_write_moments(p);
-}
-
-const ss_api_ops ss_ddp_ops = {.wrap = wrap,
-                               .begin_forward = begin_forward,
-                               .find_weight = find_weight,
-                               .take_gradient = take_gradient,
-                               .end_backward = end_backward,
-                               .save_model = save_model,
-                               .save_optimizer = save_optimizer};

@@ -1,17 +1,12 @@
-/* FSDP2's forward and backward (_fsdp_param_group.py, _fsdp_state.py and _fsdp_collectives.py).
- *
- * A unit's out mark, on its results, gathers it and its predecessor. Its in mark, on its inputs,
- * releases it and reduces. FSDP2 never calls record_stream(): a buffer that another stream uses is
- * kept until its own stream has waited for that use. */
-#include "common/planner/fsdp2/fsdp2.h"
+#include "common/planner/fsdp2/runtime.h"
 
 #include "common/base/size.h"
-#include "common/base/text.h"
 #include "common/planner/autograd/tape.h"
-#include "common/planner/emit.h"
+#include "common/planner/collectives.h"
 #include "common/planner/optim_params.h"
+#include "common/planner/tensors.h"
 
-static ss_sharded_unit *state_of(const ss_planner *p, int32_t unit)
+static ss_param_group *group_of(const ss_planner *p, int32_t unit)
 {
     return &ss_fsdp2_of(p)->units[unit];
 }
@@ -26,46 +21,48 @@ static const ss_indices *weights_of(const ss_planner *p, int32_t unit)
 static uint64_t gather_input_bytes(const ss_planner *p, int32_t unit)
 {
     uint64_t bytes = 0;
-    SS_EACH (entry, p->annotation->layouts.at[state_of(p, unit)->layout].entries)
+    SS_EACH (entry, p->annotation->layouts.at[group_of(p, unit)->layout].entries)
         bytes += entry->chunk * ss_dtype_bytes(ss_precision_of(p, entry->weight).compute);
     return bytes;
 }
 
-static void start_gather(ss_planner *p, int32_t unit)
+/* FSDPParamGroup.unshard(), and foreach_all_gather(). */
+static void start_unshard(ss_planner *p, int32_t unit)
 {
-    ss_sharded_unit *state = state_of(p, unit);
-    if (state->layout == SS_NONE || state->arriving != SS_NONE || state->unsharded ||
+    ss_param_group *group = group_of(p, unit);
+    if (group->layout == SS_NONE || group->all_gather_output != SS_NONE || group->unsharded ||
         !ss_fsdp2_of(p)->communicates)
         return;
     uint64_t input_bytes = gather_input_bytes(p, unit);
     uint64_t output_bytes = ss_mul(input_bytes, p->job->parallel.shard_size);
     ss_move_to_unit(p, unit);
     p->stream = SS_STREAM_COPY_IN;
-    state->arriving =
+    group->all_gather_output =
         ss_alloc_whole(p, SS_USE_COMMUNICATION,
-                       ss_precision_of(p, weights_of(p, unit)->at[0]).gathered, state->layout);
-    ss_enlarge(p, state->arriving, output_bytes);
+                       ss_precision_of(p, weights_of(p, unit)->at[0]).gathered, group->layout);
+    ss_enlarge(p, group->all_gather_output, output_bytes);
     SS_EACH (weight, *weights_of(p, unit))
-        ss_copy(p, state->arriving, ss_master_of(p, *weight)->weights);
+        ss_copy(p, group->all_gather_output, ss_optim_param_of(p, *weight)->weights);
     p->stream = SS_STREAM_GATHER;
     ss_wait_stream(p, SS_STREAM_GATHER, SS_STREAM_COPY_IN);
-    ss_op *op = ss_call_group(p, SS_ALL_GATHER, p->shard_group, state->arriving, state->arriving);
+    ss_op *op = ss_emit_collective(p, SS_ALL_GATHER, p->shard_group, group->all_gather_output,
+                                   group->all_gather_output);
     if (p->units->list.at[unit].mixes_dtypes && !p->job->parallel.param_dtype) {
         op->dtype = SS_UINT8;
         op->call.numel_in = input_bytes;
         op->call.numel_out = output_bytes;
     }
-    ss_record(p, SS_STREAM_GATHER, ss_fsdp2_of(p)->first_event + (uint32_t)unit);
+    ss_record_event(p, SS_STREAM_GATHER, ss_fsdp2_of(p)->first_event + (uint32_t)unit);
     p->stream = SS_STREAM_COMPUTE;
 }
 
 static void await_last_gather(ss_planner *p)
 {
-    const ss_lingering *last = &ss_fsdp2_of(p)->last_gather;
+    const ss_comm_buffer *last = &ss_fsdp2_of(p)->last_gather;
     if (last->buffer == SS_NONE)
         return;
-    ss_wait(p, SS_STREAM_COPY_IN, last->event);
-    ss_wait(p, SS_STREAM_GATHER, last->event);
+    ss_wait_event(p, SS_STREAM_COPY_IN, last->event);
+    ss_wait_event(p, SS_STREAM_GATHER, last->event);
 }
 
 static void free_last_gather(ss_planner *p)
@@ -74,12 +71,12 @@ static void free_last_gather(ss_planner *p)
     ss_drop(p, &ss_fsdp2_of(p)->last_gather.buffer);
 }
 
-/* From the gather, or straight from the shards of a group of one that makes none. */
+/* foreach_all_gather_copy_out(), or straight from the shards of a group of one that makes none. */
 static void copy_weights_out(ss_planner *p, int32_t unit)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
-    ss_sharded_unit *state = state_of(p, unit);
-    ss_layout layout = p->annotation->layouts.at[state->layout];
+    ss_param_group *group = group_of(p, unit);
+    ss_layout layout = p->annotation->layouts.at[group->layout];
     SS_EACH (entry, layout.entries) {
         ss_dtype dtype = ss_precision_of(p, entry->weight).compute;
         p->parameter = entry->weight;
@@ -87,56 +84,58 @@ static void copy_weights_out(ss_planner *p, int32_t unit)
             ss_alloc_whole(p, SS_USE_PARAMETERS, dtype, ss_layout_of_weight(p, entry->weight));
         ss_enlarge(p, whole, entry->chunk * layout.parts * ss_dtype_bytes(dtype));
         ss_copy(p, whole,
-                fsdp->communicates ? state->arriving : ss_master_of(p, entry->weight)->weights);
+                fsdp->communicates ? group->all_gather_output
+                                   : ss_optim_param_of(p, entry->weight)->weights);
         fsdp->unsharded[entry->weight] = whole;
     }
     p->parameter = SS_NONE;
-    state->unsharded = true;
+    group->unsharded = true;
 }
 
-/* In forward a gather's output lingers until the next one is copied,
- * which lets that one overlap with this unit's copies. */
-static void finish_gather(ss_planner *p, int32_t unit)
+/* FSDPParamGroup.wait_for_unshard(). In forward an all-gather's output is kept until the next one
+ * is copied, which lets that one overlap with this unit's copies. */
+static void wait_for_unshard(ss_planner *p, int32_t unit)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
-    ss_sharded_unit *state = state_of(p, unit);
-    if (state->arriving == SS_NONE)
+    ss_param_group *group = group_of(p, unit);
+    if (group->all_gather_output == SS_NONE)
         return;
     ss_move_to_unit(p, unit);
     await_last_gather(p);
-    ss_wait(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
+    ss_wait_event(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
     copy_weights_out(p, unit);
-    ss_record(p, SS_STREAM_COMPUTE, fsdp->last_gather.event);
+    ss_record_event(p, SS_STREAM_COMPUTE, fsdp->last_gather.event);
     ss_drop(p, &fsdp->last_gather.buffer);
-    fsdp->last_gather.buffer = state->arriving;
-    state->arriving = SS_NONE;
-    if (state->stage != SS_STAGE_FORWARD)
+    fsdp->last_gather.buffer = group->all_gather_output;
+    group->all_gather_output = SS_NONE;
+    if (group->training_state != SS_TRAINING_FORWARD)
         free_last_gather(p);
 }
 
 static void unshard(ss_planner *p, int32_t unit)
 {
-    start_gather(p, unit);
-    finish_gather(p, unit);
-    if (state_of(p, unit)->layout == SS_NONE || state_of(p, unit)->unsharded)
+    start_unshard(p, unit);
+    wait_for_unshard(p, unit);
+    if (group_of(p, unit)->layout == SS_NONE || group_of(p, unit)->unsharded)
         return;
     ss_move_to_unit(p, unit);
     copy_weights_out(p, unit);
 }
 
+/* FSDPParamGroup.reshard(). */
 void ss_fsdp2_reshard(ss_planner *p, int32_t unit)
 {
     ss_move_to_unit(p, unit);
     SS_EACH (weight, *weights_of(p, unit))
         ss_drop(p, &ss_fsdp2_of(p)->unsharded[*weight]);
-    state_of(p, unit)->unsharded = false;
+    group_of(p, unit)->unsharded = false;
 }
 
 static void free_last_reduction(ss_planner *p)
 {
-    ss_lingering *last = &ss_fsdp2_of(p)->last_reduction;
+    ss_comm_buffer *last = &ss_fsdp2_of(p)->last_reduction;
     if (last->buffer != SS_NONE)
-        ss_wait(p, SS_STREAM_COMPUTE, last->event);
+        ss_wait_event(p, SS_STREAM_COMPUTE, last->event);
     ss_drop(p, &last->buffer);
 }
 
@@ -157,6 +156,7 @@ static int32_t pack_gradients(ss_planner *p, const ss_indices *weights)
     return input;
 }
 
+/* foreach_reduce(). */
 static void reduce_gradients(ss_planner *p, ss_indices *weights)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
@@ -168,25 +168,26 @@ static void reduce_gradients(ss_planner *p, ss_indices *weights)
     int32_t shard =
         ss_alloc_part(p, SS_USE_GRADIENTS, ss_buffer(p, input)->dtype, ss_buffer(p, input)->layout);
     if (fsdp->communicates)
-        ss_call_group(p, SS_REDUCE_SCATTER, p->shard_group, shard, input);
+        ss_emit_collective(p, SS_REDUCE_SCATTER, p->shard_group, shard, input);
     else
         ss_copy(p, shard, input);
-    ss_record(p, SS_STREAM_REDUCE, fsdp->last_reduction.event);
+    ss_record_event(p, SS_STREAM_REDUCE, fsdp->last_reduction.event);
     fsdp->last_reduction.buffer = input;
     if (fsdp->replicates) {
         p->stream = SS_STREAM_REPLICA;
         ss_wait_stream(p, SS_STREAM_REPLICA, SS_STREAM_REDUCE);
-        ss_call_group(p, SS_ALL_REDUCE, p->replica_group, shard, shard);
+        ss_emit_collective(p, SS_ALL_REDUCE, p->replica_group, shard, shard);
         SS_PUSH(p->scratch, fsdp->replica_inputs, ss_share(p, shard));
     }
     SS_EACH (weight, *weights)
-        *weight = p->master_of[*weight];
+        *weight = p->param_of[*weight];
     ss_deliver_gradient(p, weights->at, weights->count, shard);
     p->stream = SS_STREAM_COMPUTE;
     ss_drop(p, &last);
 }
 
-/* Gradients that are not reduced now wait in the reduce dtype. */
+/* FSDPParam.to_accumulated_grad_if_needed(): gradients that are not reduced now wait in the reduce
+ * dtype. */
 static void widen_waiting_gradient(ss_planner *p, int32_t weight)
 {
     int32_t *waiting = &ss_fsdp2_of(p)->accumulated[weight];
@@ -200,11 +201,12 @@ static void widen_waiting_gradient(ss_planner *p, int32_t weight)
     *waiting = wide;
 }
 
-static void in_mark(ss_planner *p, int32_t unit)
+/* FSDPParamGroup.post_backward(). */
+static void post_backward_hook(ss_planner *p, int32_t unit)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
     ss_indices with_gradient = {0};
-    state_of(p, unit)->stage = SS_STAGE_DONE;
+    group_of(p, unit)->training_state = SS_TRAINING_POST_BACKWARD;
     ss_move_to_unit(p, unit);
     SS_EACH (weight, *weights_of(p, unit)) {
         if (fsdp->gradients[*weight] != SS_NONE)
@@ -222,19 +224,23 @@ static void in_mark(ss_planner *p, int32_t unit)
     p->parameter = SS_NONE;
 }
 
-static void out_mark(ss_planner *p, int32_t unit)
+/* FSDPParamGroup.pre_backward(), and _backward_prefetch(). */
+static void pre_backward_hook(ss_planner *p, int32_t unit)
 {
-    ss_sharded_unit *state = state_of(p, unit);
-    if (state->stage == SS_STAGE_BACKWARD)
+    ss_param_group *group = group_of(p, unit);
+    if (group->training_state == SS_TRAINING_PRE_BACKWARD)
         return;
-    state->stage = SS_STAGE_BACKWARD;
+    group->training_state = SS_TRAINING_PRE_BACKWARD;
     unshard(p, unit);
-    int32_t place = state->exits.count ? state->exits.at[--state->exits.count] : 0;
+    int32_t place = group->post_forward_indices.count
+                        ? group->post_forward_indices.at[--group->post_forward_indices.count]
+                        : 0;
     if (place > 0)
-        start_gather(p, ss_fsdp2_of(p)->exit_order.at[place - 1]);
+        start_unshard(p, ss_fsdp2_of(p)->post_forward_order.at[place - 1]);
 }
 
-/* The root looks its units over when it first runs, not when they are made. */
+/* _validate_no_duplicate_params() and _init_mp_dtypes(): the root looks its units over when it
+ * first runs, not when they are made. */
 static void check_units(ss_planner *p)
 {
     bool rejects_ties = ss_holds(p, SS_TORCH_REJECTS_SPLIT_TIES);
@@ -249,26 +255,25 @@ static void check_units(ss_planner *p)
 static bool runs_hooks(const ss_planner *p, int32_t unit)
 {
     const ss_module *module = &p->model->modules.at[p->units->list.at[unit].module];
-    bool bypassed = p->job->train.checkpointing && p->training &&
-                    ss_holds(p, SS_HF_T5_CHECKPOINTS_PAST_HOOKS) &&
-                    ss_equal(module->class_name, "T5Block");
-    return !bypassed && state_of(p, unit)->layout != SS_NONE &&
-           state_of(p, unit)->stage != SS_STAGE_BACKWARD;
+    bool bypassed = p->job->train.checkpointing && p->training && module->checkpoint_skips_hooks;
+    return !bypassed && group_of(p, unit)->layout != SS_NONE &&
+           group_of(p, unit)->training_state != SS_TRAINING_PRE_BACKWARD;
 }
 
-static void enter(ss_planner *p, int32_t unit, const ss_step *entry)
+/* FSDPState._pre_forward(). */
+void ss_fsdp2_pre_forward(ss_planner *p, int32_t unit, const ss_graph_node *entry)
 {
-    ss_sharded_unit *state = state_of(p, unit);
-    if (unit == 0 && !ss_fsdp2_of(p)->roles[0])
+    ss_param_group *group = group_of(p, unit);
+    if (unit == 0 && !ss_fsdp2_of(p)->is_root[0])
         check_units(p);
-    ss_settle_roles(p, ss_fsdp2_of(p)->roles, unit);
+    ss_lazy_init(p, ss_fsdp2_of(p)->is_root, unit);
     if (!runs_hooks(p, unit))
         return;
-    state->stage = SS_STAGE_FORWARD;
+    group->training_state = SS_TRAINING_FORWARD;
     unshard(p, unit);
     for (int i = 0; i < entry->input_count; i++) {
         if (ss_needs_gradient(p, entry->inputs[i])) {
-            ss_hook_here(p, in_mark, unit);
+            ss_register_hook_node(p, post_backward_hook, unit);
             break;
         }
     }
@@ -278,40 +283,48 @@ static bool reshards_after_forward(const ss_planner *p, int32_t unit)
 {
     if (ss_keeps_units_gathered(p->job))
         return false;
-    return ss_fsdp2_of(p)->roles[unit] != SS_ROLE_ROOT ||
+    return ss_fsdp2_of(p)->is_root[unit] != SS_YES ||
            (p->job->parallel.reshard_after_forward == SS_YES &&
             ss_holds(p, SS_TORCH_RESHARDS_ROOT));
 }
 
-static void leave(ss_planner *p, int32_t unit, const ss_step *entry, const ss_step *exit)
+/* FSDPState._post_forward(). */
+void ss_fsdp2_post_forward(ss_planner *p, int32_t unit, const ss_graph_node *entry,
+                           const ss_graph_node *exit)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
-    ss_sharded_unit *state = state_of(p, unit);
+    ss_param_group *group = group_of(p, unit);
     if (!runs_hooks(p, unit))
         return;
-    state->stage = SS_STAGE_IDLE;
+    group->training_state = SS_TRAINING_IDLE;
     if (p->tape->recomputing && ss_holds(p, SS_TORCH_RECOMPUTES_IN_PLACE))
         return;
     if (reshards_after_forward(p, unit))
         ss_fsdp2_reshard(p, unit);
-    SS_PUSH(p->scratch, state->exits, (int32_t)fsdp->exit_order.count);
-    SS_PUSH(p->scratch, fsdp->exit_order, unit);
-    /* An input that is handed back went through the in mark, so its hook would come too late to
-     * act. */
+    SS_PUSH(p->scratch, group->post_forward_indices, (int32_t)fsdp->post_forward_order.count);
+    SS_PUSH(p->scratch, fsdp->post_forward_order, unit);
+    /* An input that is handed back went through the post-backward node, so its hook would come too
+     * late to act. */
     for (int i = 0; i < exit->input_count; i++)
         if (ss_needs_gradient(p, exit->inputs[i]) &&
-            !ss_step_names(entry, entry->input_count, exit->inputs[i]))
-            ss_hook_value(p, exit->inputs[i], out_mark, unit);
+            !ss_graph_names(entry, entry->input_count, exit->inputs[i]))
+            ss_register_tensor_hook(p, exit->inputs[i], pre_backward_hook, unit);
 }
 
-static void begin_forward(ss_planner *p, bool whole)
+/* FSDPState._root_pre_forward(). */
+void ss_fsdp2_root_pre_forward(ss_planner *p, bool whole)
 {
     (void)whole;
     ss_wait_stream(p, SS_STREAM_COPY_IN, SS_STREAM_COMPUTE);
     ss_wait_stream(p, SS_STREAM_GATHER, SS_STREAM_COMPUTE);
 }
 
-static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
+void ss_fsdp2_root_post_forward(ss_planner *p)
+{
+    free_last_gather(p);
+}
+
+int32_t ss_fsdp2_find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
 {
     int32_t buffer = ss_fsdp2_of(p)->unsharded[p->units->weight_of[parameter]];
     if (buffer == SS_NONE)
@@ -319,7 +332,7 @@ static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *faul
     return buffer;
 }
 
-static void take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
+void ss_fsdp2_take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
     int32_t waiting = fsdp->accumulated[weight];
@@ -329,20 +342,21 @@ static void take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
                   gradient);
 }
 
-static void end_backward(ss_planner *p)
+/* FSDPState._root_post_backward_final_callback(). */
+void ss_fsdp2_final_callback(ss_planner *p)
 {
     ss_fsdp2 *fsdp = ss_fsdp2_of(p);
     for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++) {
-        ss_sharded_unit *state = state_of(p, unit);
-        if (state->stage != SS_STAGE_DONE)
-            in_mark(p, unit);
-        state->stage = SS_STAGE_IDLE;
-        state->exits.count = 0;
-        if (state->arriving != SS_NONE) /* a prefetch that went unused */
-            ss_wait(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
-        ss_drop(p, &state->arriving);
+        ss_param_group *group = group_of(p, unit);
+        if (group->training_state != SS_TRAINING_POST_BACKWARD)
+            post_backward_hook(p, unit);
+        group->training_state = SS_TRAINING_IDLE;
+        group->post_forward_indices.count = 0;
+        if (group->all_gather_output != SS_NONE) /* a prefetch that went unused */
+            ss_wait_event(p, SS_STREAM_COMPUTE, fsdp->first_event + (uint32_t)unit);
+        ss_drop(p, &group->all_gather_output);
     }
-    fsdp->exit_order.count = 0;
+    fsdp->post_forward_order.count = 0;
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REDUCE);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REPLICA);
     free_last_gather(p);
@@ -354,32 +368,8 @@ static void end_backward(ss_planner *p)
         ss_host_wait_stream(p, SS_STREAM_COMPUTE);
 }
 
-static void reduce_norm(ss_planner *p, int32_t total, uint64_t count, ss_dtype dtype)
+void ss_fsdp2_summon(ss_planner *p, int32_t unit)
 {
-    if (!ss_fsdp2_of(p)->communicates)
-        return;
-    ss_op *op = ss_call_group(p, SS_ALL_REDUCE, p->shard_group, total, total);
-    op->dtype = (uint8_t)dtype;
-    op->call.numel_in = op->call.numel_out = ss_holds(p, SS_TORCH_REDUCES_EACH_NORM) ? count : 1;
-}
-
-static void summon(ss_planner *p, int32_t unit)
-{
-    begin_forward(p, false);
+    ss_fsdp2_root_pre_forward(p, false);
     unshard(p, unit);
 }
-
-const ss_api_ops ss_fsdp2_ops = {.wrap = ss_fsdp2_wrap,
-                                 .begin_forward = begin_forward,
-                                 .end_forward = free_last_gather,
-                                 .enter = enter,
-                                 .leave = leave,
-                                 .find_weight = find_weight,
-                                 .take_gradient = take_gradient,
-                                 .end_backward = end_backward,
-                                 .reduce_norm = reduce_norm,
-                                 .summon = summon,
-                                 .dismiss = ss_fsdp2_reshard,
-                                 .save_model = ss_fsdp2_save_model,
-                                 .save_optimizer = ss_fsdp2_save_optimizer,
-                                 .load_model = ss_fsdp2_load_model};

@@ -1,21 +1,17 @@
-/* FSDP1's forward and backward (torch/distributed/fsdp/_runtime_utils.py).
- *
- * A unit leaves up to two marks on the tape. Its out mark, on its results, gathers it for backward.
- * Its release mark frees it and reduces its gradient; that one stands where the unit was gathered,
- * or on its inputs if the unit is frozen. */
-#include "common/planner/fsdp1/fsdp1.h"
+#include "common/planner/fsdp1/runtime.h"
 
 #include <string.h>
 
 #include "common/planner/autograd/tape.h"
-#include "common/planner/emit.h"
+#include "common/planner/collectives.h"
 #include "common/planner/optim_params.h"
+#include "common/planner/tensors.h"
 
 #define GATHERS_IN_FLIGHT 2
 
-static ss_flat *flat_of(const ss_planner *p, int32_t unit)
+static ss_flat_param_handle *handle_of(const ss_planner *p, int32_t unit)
 {
-    return &ss_fsdp1_of(p)->flats[unit];
+    return &ss_fsdp1_of(p)->handles[unit];
 }
 
 static ss_precision unit_precision(const ss_planner *p, int32_t unit)
@@ -23,24 +19,26 @@ static ss_precision unit_precision(const ss_planner *p, int32_t unit)
     return ss_precision_of(p, p->units->list.at[unit].weights.at[0]);
 }
 
-/* The shard as a gather's input: a copy if it must be cast, or fetched from the host. */
-static int32_t stage_shard(ss_planner *p, int32_t unit)
+/* FlatParamHandle.pre_unshard(). The shard as an all-gather's input: a copy if it must be cast, or
+ * fetched from the host. */
+static int32_t pre_unshard(ss_planner *p, int32_t unit)
 {
-    const ss_flat *flat = flat_of(p, unit);
-    int32_t shard = p->masters->at[flat->master].weights;
+    const ss_flat_param_handle *handle = handle_of(p, unit);
+    int32_t shard = p->params->at[handle->param].weights;
     ss_precision precision = unit_precision(p, unit);
     if (precision.gathered == precision.stored && !p->job->parallel.cpu_offload)
         return ss_share(p, shard);
     p->stream = SS_STREAM_COPY_IN;
     ss_use use = ss_fsdp1_of(p)->sharded ? SS_USE_COMMUNICATION : SS_USE_PARAMETERS;
-    int32_t staged = ss_alloc_part(p, use, precision.gathered, flat->layout);
+    int32_t staged = ss_alloc_part(p, use, precision.gathered, handle->layout);
     ss_copy(p, staged, shard);
     ss_wait_stream(p, SS_STREAM_GATHER, SS_STREAM_COPY_IN);
     ss_record_stream(p, staged, SS_STREAM_GATHER);
     return staged;
 }
 
-static void limit_gathers(ss_planner *p)
+/* _unshard() makes the host wait for the oldest of the last frees. */
+static void limit_all_gathers(ss_planner *p)
 {
     ss_indices *queue = &ss_fsdp1_of(p)->free_events;
     if (queue->count < GATHERS_IN_FLIGHT)
@@ -49,7 +47,8 @@ static void limit_gathers(ss_planner *p)
     memmove(queue->at, queue->at + 1, --queue->count * sizeof *queue->at);
 }
 
-/* FSDP takes stranded views for parameters that the script has replaced, and copies them back. */
+/* _writeback_orig_params() takes stranded views for parameters that the script has replaced, and
+ * copies them back. */
 static bool rejects_stranded_views(const ss_planner *p, const ss_unit *unit)
 {
     bool rejects = unit->names.count > unit->weights.count;
@@ -59,83 +58,89 @@ static bool rejects_stranded_views(const ss_planner *p, const ss_unit *unit)
     return rejects;
 }
 
-static void gather(ss_planner *p, int32_t unit)
+/* _unshard(). */
+static void unshard(ss_planner *p, int32_t unit)
 {
-    ss_flat *flat = flat_of(p, unit);
+    ss_flat_param_handle *handle = handle_of(p, unit);
     ss_move_to_unit(p, unit);
-    if (flat->stranded && rejects_stranded_views(p, &p->units->list.at[unit]))
+    if (handle->stranded && rejects_stranded_views(p, &p->units->list.at[unit]))
         ss_raise_in_unit(p, SS_FAULT_STRANDED_VIEWS, unit);
-    int32_t input = flat->gathered == SS_NONE ? stage_shard(p, unit) : SS_NONE;
-    limit_gathers(p);
+    int32_t input = handle->gathered == SS_NONE ? pre_unshard(p, unit) : SS_NONE;
+    limit_all_gathers(p);
     if (input != SS_NONE && ss_fsdp1_of(p)->sharded) {
         p->stream = SS_STREAM_GATHER;
-        flat->gathered =
-            ss_alloc_whole(p, SS_USE_PARAMETERS, ss_buffer(p, input)->dtype, flat->layout);
-        ss_call_group(p, SS_ALL_GATHER, p->shard_group, flat->gathered, input);
+        handle->gathered =
+            ss_alloc_whole(p, SS_USE_PARAMETERS, ss_buffer(p, input)->dtype, handle->layout);
+        ss_emit_collective(p, SS_ALL_GATHER, p->shard_group, handle->gathered, input);
         ss_drop(p, &input);
     } else if (input != SS_NONE) {
-        flat->gathered = input;
+        handle->gathered = input;
     }
     p->stream = SS_STREAM_COMPUTE;
-    flat->exposed = flat->views_gathered = true;
-    flat->views_update = p->updates;
+    handle->exposed = handle->views_gathered = true;
+    handle->views_update = p->updates;
 }
 
+/* _reshard(). */
 static void reshard(ss_planner *p, int32_t unit, bool frees, bool in_forward)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
-    ss_flat *flat = flat_of(p, unit);
+    ss_flat_param_handle *handle = handle_of(p, unit);
     ss_move_to_unit(p, unit);
     if (frees || !fsdp->sharded) {
-        ss_record_stream(p, flat->gathered, SS_STREAM_COMPUTE);
-        ss_drop(p, &flat->gathered);
+        ss_record_stream(p, handle->gathered, SS_STREAM_COMPUTE);
+        ss_drop(p, &handle->gathered);
     }
     if (frees && p->job->parallel.limit_all_gathers) {
         uint32_t event = fsdp->first_event + 2 * (uint32_t)unit + in_forward;
-        ss_record(p, SS_STREAM_COMPUTE, event);
+        ss_record_event(p, SS_STREAM_COMPUTE, event);
         SS_PUSH(p->scratch, fsdp->free_events, (int32_t)event);
     }
     /* use_orig_params points the parameters back at the shard, unless backward will want them. */
     bool keeps_views = in_forward && p->grad_enabled && ss_keeps_units_gathered(p->job);
     if (p->job->parallel.use_orig_params && !keeps_views)
-        flat->views_gathered = false;
-    flat->exposed = flat->prefetched = false;
+        handle->views_gathered = false;
+    handle->exposed = handle->prefetched = false;
 }
 
+/* _should_free_in_backward(). */
 static bool frees_in_backward(const ss_planner *p)
 {
     return ss_fsdp1_of(p)->sharded && (p->sync_gradients || !ss_keeps_units_gathered(p->job));
 }
 
+/* _prefetch_handle(), by the order in which forward left the units. */
 static void prefetch_backward(ss_planner *p, int32_t unit, ss_prefetch moment)
 {
-    int32_t place = flat_of(p, unit)->exit_place;
+    int32_t place = handle_of(p, unit)->post_forward_index;
     if (p->job->parallel.backward_prefetch != moment || place <= 0)
         return;
-    int32_t earlier = ss_fsdp1_of(p)->exit_order.at[place - 1];
-    if (!flat_of(p, earlier)->awaits_backward || flat_of(p, earlier)->prefetched)
+    int32_t earlier = ss_fsdp1_of(p)->post_forward_order.at[place - 1];
+    if (!handle_of(p, earlier)->needs_pre_backward_unshard || handle_of(p, earlier)->prefetched)
         return;
-    gather(p, earlier);
-    flat_of(p, earlier)->prefetched = true;
+    unshard(p, earlier);
+    handle_of(p, earlier)->prefetched = true;
 }
 
-static void out_mark(ss_planner *p, int32_t unit)
+/* _pre_backward_hook(). */
+static void pre_backward_hook(ss_planner *p, int32_t unit)
 {
-    ss_flat *flat = flat_of(p, unit);
-    if (flat->ran_out_mark)
+    ss_flat_param_handle *handle = handle_of(p, unit);
+    if (handle->ran_pre_backward_hook)
         return;
-    flat->in_backward = flat->ran_out_mark = true;
-    if (flat->awaits_backward && !flat->prefetched)
-        gather(p, unit);
-    if (flat->awaits_backward)
+    handle->in_backward = handle->ran_pre_backward_hook = true;
+    if (handle->needs_pre_backward_unshard && !handle->prefetched)
+        unshard(p, unit);
+    if (handle->needs_pre_backward_unshard)
         ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
-    flat->awaits_backward = false;
+    handle->needs_pre_backward_unshard = false;
     prefetch_backward(p, unit, SS_PREFETCH_PRE);
 }
 
-static void release_mark(ss_planner *p, int32_t unit)
+/* _post_backward_reshard(). */
+static void post_backward_reshard(ss_planner *p, int32_t unit)
 {
-    flat_of(p, unit)->in_backward = false;
+    handle_of(p, unit)->in_backward = false;
     reshard(p, unit, frees_in_backward(p), false);
     prefetch_backward(p, unit, SS_PREFETCH_POST);
 }
@@ -152,7 +157,7 @@ static int32_t concatenate_gradients(ss_planner *p, int32_t index)
         return SS_NONE;
     ss_move_to_unit(p, index);
     int32_t whole = ss_alloc_whole(p, SS_USE_GRADIENTS, unit_precision(p, index).compute,
-                                   flat_of(p, index)->layout);
+                                   handle_of(p, index)->layout);
     if (present < unit->weights.count || unit->has_frozen)
         ss_emit_elements(p, SS_OP_ZERO, whole, SS_NONE);
     SS_EACH (weight, unit->weights)
@@ -178,24 +183,25 @@ static int32_t scatter_gradient(ss_planner *p, int32_t unit, int32_t whole)
     if (!p->job->parallel.use_orig_params && gradient.numel != p->units->list.at[unit].numel)
         copy_gradient(p, &whole, gradient.dtype); /* to pad it */
     int32_t shard = ss_alloc_part(p, SS_USE_GRADIENTS, gradient.dtype, gradient.layout);
-    ss_call_group(p, SS_REDUCE_SCATTER, p->shard_group, shard, whole);
+    ss_emit_collective(p, SS_REDUCE_SCATTER, p->shard_group, shard, whole);
     ss_keep(p, whole);
     if (ss_is_hybrid(p->job)) {
         p->stream = SS_STREAM_REPLICA;
         ss_wait_stream(p, SS_STREAM_REPLICA, SS_STREAM_REDUCE);
         ss_record_stream(p, shard, SS_STREAM_REPLICA);
-        ss_call_group(p, SS_ALL_REDUCE, p->replica_group, shard, shard);
+        ss_emit_collective(p, SS_ALL_REDUCE, p->replica_group, shard, shard);
     }
     return shard;
 }
 
+/* _reduce_grad(), or _reduce_grad_no_shard(). */
 static void reduce_gradient(ss_planner *p, int32_t unit, bool communicates)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
-    ss_flat *flat = flat_of(p, unit);
+    ss_flat_param_handle *handle = handle_of(p, unit);
     size_t kept = p->kept.count;
-    int32_t gradient = flat->gradient;
-    flat->gradient = SS_NONE;
+    int32_t gradient = handle->gradient;
+    handle->gradient = SS_NONE;
     ss_move_to_unit(p, unit);
     p->stream = SS_STREAM_REDUCE;
     ss_wait_stream(p, SS_STREAM_REDUCE, SS_STREAM_COMPUTE);
@@ -205,21 +211,22 @@ static void reduce_gradient(ss_planner *p, int32_t unit, bool communicates)
     if (fsdp->sharded)
         gradient = scatter_gradient(p, unit, gradient);
     else if (communicates)
-        ss_call_group(p, SS_ALL_REDUCE, fsdp->group, gradient, gradient);
-    ss_deliver_gradient(p, &flat->master, 1, gradient);
+        ss_emit_collective(p, SS_ALL_REDUCE, fsdp->group, gradient, gradient);
+    ss_deliver_gradient(p, &handle->param, 1, gradient);
     ss_drop_kept(p, kept);
     p->stream = SS_STREAM_COMPUTE;
 }
 
-static void gradient_mark(ss_planner *p, int32_t unit)
+/* _post_backward_hook(). */
+static void post_backward_hook(ss_planner *p, int32_t unit)
 {
     int32_t gradient = concatenate_gradients(p, unit);
     if (gradient == SS_NONE)
         return;
     /* Autograd holds a new gradient until its hooks return, also if it was added to an older one.
      */
-    ss_accumulate(p, &flat_of(p, unit)->gradient, ss_share(p, gradient));
-    release_mark(p, unit);
+    ss_accumulate(p, &handle_of(p, unit)->gradient, ss_share(p, gradient));
+    post_backward_reshard(p, unit);
     if (p->sync_gradients)
         reduce_gradient(p, unit, true);
     ss_drop(p, &gradient);
@@ -227,112 +234,118 @@ static void gradient_mark(ss_planner *p, int32_t unit)
 
 /* The layers' views of the flat parameter are made by the gather, so its gradient is ready only
  * when backward gets back to that point. */
-static void gather_for_forward(ss_planner *p, int32_t unit)
+static void pre_forward_unshard(ss_planner *p, int32_t unit)
 {
-    ss_flat *flat = flat_of(p, unit);
-    gather(p, unit);
-    if (!ss_is_taping(p) || !p->units->list.at[unit].trains || flat->has_release_mark)
+    ss_flat_param_handle *handle = handle_of(p, unit);
+    unshard(p, unit);
+    if (!ss_is_taping(p) || !p->units->list.at[unit].trains || handle->has_post_backward_hook)
         return;
-    flat->has_release_mark = true;
-    ss_hook_here(p, gradient_mark, unit);
+    handle->has_post_backward_hook = true;
+    ss_register_hook_node(p, post_backward_hook, unit);
 }
 
+/* _prefetch_handle(), by the order in which the first forward entered the units. */
 static void prefetch_forward(ss_planner *p, int32_t unit)
 {
-    const ss_indices *order = &ss_fsdp1_of(p)->entry_order;
-    int32_t place = flat_of(p, unit)->entry_place;
+    const ss_indices *order = &ss_fsdp1_of(p)->pre_forward_order;
+    int32_t place = handle_of(p, unit)->pre_forward_index;
     if (!p->job->parallel.forward_prefetch || place == SS_NONE || (size_t)place + 1 == order->count)
         return;
-    ss_flat *next = flat_of(p, order->at[place + 1]);
-    if (!next->awaits_forward || next->prefetched)
+    ss_flat_param_handle *next = handle_of(p, order->at[place + 1]);
+    if (!next->needs_pre_forward_unshard || next->prefetched)
         return;
-    gather_for_forward(p, order->at[place + 1]);
+    pre_forward_unshard(p, order->at[place + 1]);
     next->prefetched = true;
 }
 
-/* Until the first backward ends, FSDP notes the order of entry, and may compare it across ranks. */
-static void note_entry(ss_planner *p, int32_t unit)
+/* _ExecOrderData.record_pre_forward() and _check_order(): until the first backward ends, FSDP notes
+ * the order of entry, and may compare it across ranks. */
+static void record_pre_forward(ss_planner *p, int32_t unit)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
     if (fsdp->past_first_backward)
         return;
     if (p->training && (p->job->env.debug_detail || ss_holds(p, SS_TORCH_ALWAYS_CHECKS_ORDER))) {
         ss_move_to_unit(p, unit);
-        ss_call_small(p, SS_ALL_GATHER, fsdp->group, SS_INT32, 1);
-        ss_op *compare = ss_call_small(p, SS_ALL_GATHER, fsdp->group, SS_INT32, 1);
+        ss_emit_small_collective(p, SS_ALL_GATHER, fsdp->group, SS_INT32, 1);
+        ss_op *compare = ss_emit_small_collective(p, SS_ALL_GATHER, fsdp->group, SS_INT32, 1);
         compare->call.signature = (uint64_t)unit + 1;
         compare->call.checks_order = true;
         ss_host_wait_stream(p, SS_STREAM_COMPUTE);
     }
-    int32_t place = flat_of(p, unit)->entry_place;
+    int32_t place = handle_of(p, unit)->pre_forward_index;
     if (place == SS_NONE || (place == 0 && ss_holds(p, SS_TORCH_FORGETS_FIRST_ENTRY))) {
-        flat_of(p, unit)->entry_place = (int32_t)fsdp->entry_order.count;
-        SS_PUSH(p->scratch, fsdp->entry_order, unit);
+        handle_of(p, unit)->pre_forward_index = (int32_t)fsdp->pre_forward_order.count;
+        SS_PUSH(p->scratch, fsdp->pre_forward_order, unit);
     }
 }
 
-/* A frozen unit is released once all its inputs have their gradients; the oldest gets its last. */
-static void mark_frozen_unit(ss_planner *p, int32_t unit, const ss_step *entry)
+/* _register_post_backward_reshard_only_hook(): a frozen unit is resharded once all its inputs have
+ * their gradients; the oldest gets its last. */
+static void register_reshard_only_hook(ss_planner *p, int32_t unit, const ss_graph_node *entry)
 {
     int32_t oldest = INT32_MAX;
     for (int i = 0; i < entry->input_count; i++)
         if (ss_needs_gradient(p, entry->inputs[i]) && entry->inputs[i] < oldest)
             oldest = entry->inputs[i];
     if (oldest != INT32_MAX)
-        ss_hook_value(p, oldest, release_mark, unit);
+        ss_register_tensor_hook(p, oldest, post_backward_reshard, unit);
 }
 
-static void enter(ss_planner *p, int32_t unit, const ss_step *entry)
+/* _pre_forward(). */
+void ss_fsdp1_pre_forward(ss_planner *p, int32_t unit, const ss_graph_node *entry)
 {
-    ss_flat *flat = flat_of(p, unit);
-    ss_settle_roles(p, ss_fsdp1_of(p)->roles, unit);
-    if (flat->master == SS_NONE || flat->in_backward)
+    ss_flat_param_handle *handle = handle_of(p, unit);
+    ss_lazy_init(p, ss_fsdp1_of(p)->is_root, unit);
+    if (handle->param == SS_NONE || handle->in_backward)
         return;
-    note_entry(p, unit);
-    if (!flat->prefetched)
-        gather_for_forward(p, unit);
-    flat->awaits_forward = false;
+    record_pre_forward(p, unit);
+    if (!handle->prefetched)
+        pre_forward_unshard(p, unit);
+    handle->needs_pre_forward_unshard = false;
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
     prefetch_forward(p, unit);
-    if (ss_is_taping(p) && !flat->has_release_mark && !p->units->list.at[unit].trains) {
-        flat->has_release_mark = true;
-        mark_frozen_unit(p, unit, entry);
+    if (ss_is_taping(p) && !handle->has_post_backward_hook && !p->units->list.at[unit].trains) {
+        handle->has_post_backward_hook = true;
+        register_reshard_only_hook(p, unit, entry);
     }
 }
 
-static void leave(ss_planner *p, int32_t unit, const ss_step *entry, const ss_step *exit)
+/* _post_forward(), and _register_pre_backward_hooks(). */
+void ss_fsdp1_post_forward(ss_planner *p, int32_t unit, const ss_graph_node *entry,
+                           const ss_graph_node *exit)
 {
     (void)entry;
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
-    ss_flat *flat = flat_of(p, unit);
-    if (flat->master == SS_NONE || flat->in_backward)
+    ss_flat_param_handle *handle = handle_of(p, unit);
+    if (handle->param == SS_NONE || handle->in_backward)
         return;
     /* A unit keeps the place of its first exit since the last backward, unless that was place 0. */
-    if (flat->exit_place <= 0)
-        flat->exit_place = (int32_t)fsdp->exit_order.count;
-    SS_PUSH(p->scratch, fsdp->exit_order, unit);
-    bool frees =
-        fsdp->sharded && fsdp->roles[unit] != SS_ROLE_ROOT && !ss_keeps_units_gathered(p->job);
+    if (handle->post_forward_index <= 0)
+        handle->post_forward_index = (int32_t)fsdp->post_forward_order.count;
+    SS_PUSH(p->scratch, fsdp->post_forward_order, unit);
+    bool frees = fsdp->sharded && fsdp->is_root[unit] != SS_YES && !ss_keeps_units_gathered(p->job);
     reshard(p, unit, frees, true);
     if (!p->grad_enabled)
         return;
-    flat->awaits_backward = flat->ran_out_mark = false;
+    handle->needs_pre_backward_unshard = handle->ran_pre_backward_hook = false;
     for (int i = 0; i < exit->input_count; i++) {
         if (!ss_needs_gradient(p, exit->inputs[i]))
             continue;
-        flat->awaits_backward = true;
-        ss_hook_value(p, exit->inputs[i], out_mark, unit);
+        handle->needs_pre_backward_unshard = true;
+        ss_register_tensor_hook(p, exit->inputs[i], pre_backward_hook, unit);
     }
 }
 
-static void begin_forward(ss_planner *p, bool whole)
+/* _root_pre_forward(). */
+void ss_fsdp1_root_pre_forward(ss_planner *p, bool whole)
 {
     for (size_t unit = 0; unit < p->units->list.count; unit++) {
-        ss_flat *flat = &ss_fsdp1_of(p)->flats[unit];
-        flat->has_release_mark = false;
+        ss_flat_param_handle *handle = &ss_fsdp1_of(p)->handles[unit];
+        handle->has_post_backward_hook = false;
         if (whole && p->job->parallel.forward_prefetch) {
-            flat->awaits_forward = true;
-            flat->prefetched = false;
+            handle->needs_pre_forward_unshard = true;
+            handle->prefetched = false;
         }
     }
     ss_wait_stream(p, SS_STREAM_COPY_IN, SS_STREAM_COMPUTE);
@@ -340,7 +353,7 @@ static void begin_forward(ss_planner *p, bool whole)
 }
 
 /* A prefetch that nobody used must not still be reading a shard when that is next written. */
-static void end_forward(ss_planner *p)
+void ss_fsdp1_root_post_forward(ss_planner *p)
 {
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
 }
@@ -351,44 +364,44 @@ static int32_t find_original(ss_planner *p, int32_t name, ss_fault_kind *fault_o
     ss_precision precision = ss_precision_of(p, name);
     /* Used after its unit, it has a gradient of its own by the time that backward gets there. */
     bool strays = ss_is_taping(p) && ss_parameter(p, name)->trainable &&
-                  flat_of(p, p->units->owner_of[name])->awaits_backward &&
+                  handle_of(p, p->units->owner_of[name])->needs_pre_backward_unshard &&
                   ss_holds(p, SS_TORCH_WRITES_BACK_VECTORS_ONLY);
     if (ss_fsdp1_of(p)->sharded)
         *fault_out = SS_FAULT_FLAT_SHARD;
     else if (strays || precision.compute != precision.stored)
         ss_raise_split_tie(p, p->units->weight_of[name], name);
-    return ss_master_of(p, name)->weights;
+    return ss_optim_param_of(p, name)->weights;
 }
 
-static int32_t find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
+int32_t ss_fsdp1_find_weight(ss_planner *p, int32_t parameter, ss_fault_kind *fault_out)
 {
     int32_t unit = p->units->owner_of[parameter];
-    const ss_flat *flat = flat_of(p, unit);
+    const ss_flat_param_handle *handle = handle_of(p, unit);
     const ss_parallel *parallel = &p->job->parallel;
-    if (flat->summoned != SS_NONE)
-        return flat->summoned;
+    if (handle->summoned != SS_NONE)
+        return handle->summoned;
     if (p->units->left_out[parameter])
         return find_original(p, parameter, fault_out);
     /* Backward uses what forward saved, whatever the modules' attributes are by then. */
     bool from_tape = p->phase == SS_PHASE_BACKWARD && !p->tape->recomputing;
-    if (flat->gathered != SS_NONE && (flat->views_gathered || from_tape))
-        return flat->gathered;
+    if (handle->gathered != SS_NONE && (handle->views_gathered || from_tape))
+        return handle->gathered;
 
     bool watches_views =
         p->grad_enabled && p->units->list.at[unit].trains && !parallel->use_orig_params;
-    bool viewed_a_copy =
-        flat->views_gathered && unit_precision(p, unit).gathered != unit_precision(p, unit).stored;
+    bool viewed_a_copy = handle->views_gathered &&
+                         unit_precision(p, unit).gathered != unit_precision(p, unit).stored;
     if (!ss_fsdp1_of(p)->sharded && !viewed_a_copy &&
-        (from_tape || !watches_views || flat->views_update == p->updates))
-        return p->masters->at[flat->master].weights;
-    if (parallel->use_orig_params && !flat->views_gathered)
+        (from_tape || !watches_views || handle->views_update == p->updates))
+        return p->params->at[handle->param].weights;
+    if (parallel->use_orig_params && !handle->views_gathered)
         *fault_out = SS_FAULT_FLAT_SHARD;
     else
         *fault_out = watches_views && !from_tape ? SS_FAULT_STALE_VIEW : SS_FAULT_FREED_STORAGE;
     return SS_NONE;
 }
 
-static void take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
+void ss_fsdp1_take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
 {
     ss_fsdp1_of(p)->gradients[weight] = gradient;
 }
@@ -403,60 +416,37 @@ static bool keep_unreduced_gradients(ss_planner *p)
         if (gradient == SS_NONE)
             continue;
         found = true;
-        ss_accumulate(p, &flat_of(p, unit)->gradient, gradient);
+        ss_accumulate(p, &handle_of(p, unit)->gradient, gradient);
         if (p->sync_gradients)
             reduce_gradient(p, unit, false);
     }
     return found;
 }
 
-static void end_backward(ss_planner *p)
+/* _post_backward_final_callback(), and _catch_all_reshard(). */
+void ss_fsdp1_final_callback(ss_planner *p)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
-    bool unreduced =
-        !fsdp->sharded && (keep_unreduced_gradients(p) || fsdp->group == SS_GROUP_SHARD);
-    p->gradients_unshared = unreduced && p->plan->comms.at[SS_GROUP_REPLICA].size > 1;
+    bool unreduced = !fsdp->sharded && (keep_unreduced_gradients(p) || ss_is_hybrid(p->job));
+    p->gradients_unshared = unreduced && ss_has_replicas(p);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REDUCE);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REPLICA);
     if (p->sync_gradients && p->job->parallel.cpu_offload)
         ss_host_wait_stream(p, SS_STREAM_COMPUTE);
     for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++) {
-        ss_flat *flat = &fsdp->flats[unit];
+        ss_flat_param_handle *handle = &fsdp->handles[unit];
         /* FSDP goes by address, so to it a unit that computes on its own shard looks released. */
-        flat->stranded |= p->job->parallel.use_orig_params && flat->exposed &&
-                          flat->gathered == p->masters->at[flat->master].weights;
-        if (flat->exposed || (p->job->parallel.use_orig_params && flat->views_gathered))
+        handle->stranded |= p->job->parallel.use_orig_params && handle->exposed &&
+                            handle->gathered == p->params->at[handle->param].weights;
+        if (handle->exposed || (p->job->parallel.use_orig_params && handle->views_gathered))
             reshard(p, unit, frees_in_backward(p), false);
-        flat->in_backward = flat->ran_out_mark = flat->awaits_backward = flat->prefetched = false;
-        flat->exit_place = SS_NONE;
+        handle->in_backward = handle->ran_pre_backward_hook = handle->needs_pre_backward_unshard =
+            handle->prefetched = false;
+        handle->post_forward_index = SS_NONE;
     }
     for (size_t weight = 0; weight < p->model->parameters.count; weight++)
         ss_drop(p, &fsdp->gradients[weight]);
-    fsdp->exit_order.count = 0;
+    fsdp->post_forward_order.count = 0;
     fsdp->past_first_backward = true;
 }
-
-static void reduce_norm(ss_planner *p, int32_t total, uint64_t count, ss_dtype dtype)
-{
-    (void)count;
-    (void)dtype;
-    if (ss_fsdp1_of(p)->sharded)
-        ss_call_group(p, SS_ALL_REDUCE, p->shard_group, total, total)->dtype = SS_FP32;
-}
-
-const ss_api_ops ss_fsdp1_ops = {.wrap = ss_fsdp1_wrap,
-                                 .begin_forward = begin_forward,
-                                 .end_forward = end_forward,
-                                 .enter = enter,
-                                 .leave = leave,
-                                 .find_weight = find_weight,
-                                 .take_gradient = take_gradient,
-                                 .end_backward = end_backward,
-                                 .reduce_norm = reduce_norm,
-                                 .summon = ss_fsdp1_summon,
-                                 .dismiss = ss_fsdp1_dismiss,
-                                 .save_model = ss_fsdp1_save_model,
-                                 .save_optimizer = ss_fsdp1_save_optimizer,
-                                 .load_model = ss_fsdp1_load_model,
-                                 .load_optimizer = ss_fsdp1_load_optimizer};

@@ -1,7 +1,17 @@
-#include "common/planner/wrapping.h"
+#include "common/planner/fsdp/common.h"
 
 #include "common/base/text.h"
 #include "common/planner/emit.h"
+
+ss_precision ss_mixed_precision(const ss_job *job, ss_dtype stored)
+{
+    const ss_parallel *parallel = &job->parallel;
+    ss_precision precision = ss_uniform_precision(job, stored);
+    if (parallel->param_dtype)
+        precision.gathered = precision.compute = parallel->param_dtype;
+    precision.reduced = parallel->reduce_dtype ? parallel->reduce_dtype : precision.compute;
+    return precision;
+}
 
 static bool has_class(const ss_model *model, const char *class_name)
 {
@@ -45,19 +55,19 @@ void ss_require_uniform(ss_planner *p, const ss_unit *unit, ss_fault_kind kind, 
     }
 }
 
-void ss_settle_roles(ss_planner *p, ss_role *roles, int32_t unit)
+void ss_lazy_init(ss_planner *p, ss_tristate *is_root, int32_t unit)
 {
-    if (roles[unit] != SS_ROLE_UNKNOWN)
+    if (is_root[unit] != SS_UNSET)
         return;
     const ss_unit *units = p->units->list.at;
-    roles[unit] = SS_ROLE_ROOT;
+    is_root[unit] = SS_YES;
     for (int32_t inner = unit + 1;
          inner < (int32_t)p->units->list.count &&
          ss_module_contains(p->model, units[unit].module, units[inner].module);
          inner++) {
-        if (roles[inner] == SS_ROLE_ROOT)
+        if (is_root[inner] == SS_YES)
             ss_raise(p, ss_new_fault(SS_FAULT_FALSE_ROOT, units[inner].module, SS_NONE));
-        roles[inner] = SS_ROLE_INNER;
+        is_root[inner] = SS_NO;
     }
 }
 

@@ -1,0 +1,65 @@
+/* DistributedDataParallel. */
+#include "common/planner/ddp/runtime.h"
+#include "common/planner/optim_params.h"
+#include "common/planner/optimizer.h"
+#include "common/planner/state_dict.h"
+
+static const ss_units *find_units(ss_arena *arena, const ss_job *job, const ss_model *model,
+                                  bool on_meta)
+{
+    return ss_units_wrap(arena, job, model,
+                         (ss_sharing_rules){.cuts_ties = on_meta && !model->spec->retie});
+}
+
+static ss_precision precision(const ss_job *job, const ss_model *model, const ss_unit *unit,
+                              int32_t weight)
+{
+    (void)unit;
+    return ss_uniform_precision(job, model->parameters.at[weight].dtype);
+}
+
+static bool requires_grad(const ss_planner *p, int32_t parameter)
+{
+    return ss_parameter(p, parameter)->trainable;
+}
+
+static void optimizer_step(ss_planner *p)
+{
+    ss_torch_optim_step(p, NULL);
+}
+
+/* A plain state dict only refers to the live tensors. */
+static void save_model(ss_planner *p, const ss_action *action)
+{
+    (void)action;
+    if (!p->wrapped)
+        ss_move_model(p);
+    ss_write_weights(p);
+}
+
+static void save_optimizer(ss_planner *p, const ss_action *action)
+{
+    (void)action;
+    ss_write_moments(p);
+}
+
+static const ss_engine_hooks hooks = {0};
+
+const ss_engine ss_ddp_engine = {
+    .title = "DDP",
+    .has_units = ss_never,
+    .keeps_parameters = ss_always,
+    .syncs_module_states = ss_always,
+    .find_units = find_units,
+    .precision = precision,
+    .wrap = ss_ddp_wrap,
+    .root_pre_forward = ss_ddp_root_pre_forward,
+    .find_weight = ss_ddp_find_weight,
+    .requires_grad = requires_grad,
+    .take_gradient = ss_ddp_take_gradient,
+    .final_callback = ss_ddp_final_callback,
+    .optimizer_step = optimizer_step,
+    .save_model = save_model,
+    .save_optimizer = save_optimizer,
+    .hooks = &hooks,
+};

@@ -1,0 +1,10 @@
+/* Making FSDP2's units (torch/distributed/fsdp/_fully_shard/_fsdp_init.py), and sending them rank
+ * 0's values as set_model_state_dict does. */
+#ifndef SS_PLANNER_FSDP2_WRAP_H
+#define SS_PLANNER_FSDP2_WRAP_H
+
+#include "common/planner/fsdp2/state.h"
+
+void ss_fsdp2_wrap(ss_planner *p);
+
+#endif
