@@ -9,7 +9,6 @@ import subprocess
 import harness
 
 ROUNDS = 21
-GROWTH = 10
 MIB = 1 << 20
 
 
@@ -23,9 +22,9 @@ def roomy(size: str, gpus: int) -> harness.Scenario:
     return scenario
 
 
-def median_seconds(*commands: list[str]) -> list[float]:
+def median_seconds(*commands: list[str], status: int = 0) -> list[float]:
     """The commands take turns, so that a change of load hits all alike."""
-    rounds = [[harness.wall_seconds(command) for command in commands] for _ in range(ROUNDS)]
+    rounds = [[harness.wall_seconds(command, status) for command in commands] for _ in range(ROUNDS)]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
@@ -61,21 +60,37 @@ def at_scale() -> None:
     )
 
 
-def as_it_grows(what: str, count: int, key: str) -> None:
+def as_it_grows(what: str, key: str, few: int, many: int, most: int) -> None:
     command = check(what, roomy("8B", 8))
     small, large = median_seconds(
-        *([*command, f"--set={key}={n}"] for n in (count, GROWTH * count))
+        *([*command, f"--set={key}={n}"] for n in (few, many))
     )
     harness.report(
-        f"`check`, {GROWTH * count} {what} against {count}",
-        "at most 12 times the time",
+        f"`check`, {many:,} {what} against {few}",
+        f"at most {most} times the time",
         f"{large / small:.1f} times: {large * 1e3:.0f} ms against {small * 1e3:.0f}",
-        large <= 12 * small,
+        large <= most * small,
+    )
+
+
+def with_fixes() -> None:
+    scenario = harness.llama("8B", 8)
+    scenario["train"] |= {"activation_checkpointing": False, "batch": 4}
+    command = check("out-of-memory", scenario)
+    small, large = median_seconds(
+        *([*command, f"--set=program.1.step.repeat={n}"] for n in (10, 1_000_000)), status=1
+    )
+    harness.report(
+        "`check` with a search for fixes, 1,000,000 steps against 10",
+        "at most 3 times the time",
+        f"{large / small:.1f} times: {large * 1e3:.0f} ms against {small * 1e3:.0f}",
+        large <= 3 * small,
     )
 
 
 if __name__ == "__main__":
     against_pytorch()
     at_scale()
-    as_it_grows("layers", 80, "model.config.num_hidden_layers")
-    as_it_grows("steps", 20, "program.1.step.repeat")
+    as_it_grows("layers", "model.config.num_hidden_layers", 80, 800, most=12)
+    as_it_grows("steps", "program.1.step.repeat", 10, 1_000_000, most=3)
+    with_fixes()

@@ -72,10 +72,12 @@ def write_scenario(name: str, scenario: Scenario) -> str:
     return str(path)
 
 
-def wall_seconds(command: list[str]) -> float:
-    """The time of a whole process, which must succeed."""
+def wall_seconds(command: list[str], status: int = 0) -> float:
+    """The time of a whole process, which must exit with `status`."""
     start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
+    if done.returncode != status:
+        raise subprocess.CalledProcessError(done.returncode, command)
     return time.perf_counter() - start
 
 

@@ -1,3 +1,4 @@
+#include "common/exec/hang.h"
 #include "common/exec/host.h"
 #include "common/exec/observer.h"
 #include "common/exec/schedule.h"
@@ -36,14 +37,27 @@ static ss_executor *start(ss_arena *arena, const ss_plan *plan, const ss_predict
     return x;
 }
 
+/* Once many calls have been enqueued and none has ended, it is worth asking whether one ever can.
+ */
+static void run_ahead_until_sure(ss_executor *x)
+{
+    enum { FIRST_ASKED = 16 };
+    for (uint64_t in_vain = 0; ss_can_run_ahead(x);) {
+        uint64_t calls = x->outcome->calls;
+        ss_run_ahead(x);
+        in_vain = x->outcome->calls == calls ? in_vain + 1 : 0;
+        if (in_vain >= FIRST_ASKED && !(in_vain & (in_vain - 1)) && ss_find_hang(x, NULL))
+            return;
+    }
+}
+
 /* Only hosts that have run as far ahead as they can show whether a job hangs. */
 static void foresee(ss_executor *x, ss_predict_options options)
 {
     options.spans = (ss_span_sink){0};
     options.observer = NULL;
     ss_executor *ahead = start(x->arena, x->plan, &options, x->err);
-    while (ss_can_run_ahead(ahead))
-        ss_run_ahead(ahead);
+    run_ahead_until_sure(ahead);
     ss_outcome *outcome = NULL;
     x->status = conclude(ahead, &outcome);
     x->foreseen = outcome;

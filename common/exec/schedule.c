@@ -25,13 +25,25 @@ static void report_progress(ss_executor *x)
             x->total_ops =
                 ss_add(x->total_ops, ss_program_count(x->plan->classes.at[i].program, NULL));
     ss_progress_report(x->run ? "running" : "simulating", x->done_ops, x->total_ops);
-    if (x->run || x->outcome->walked_ops <= SS_MAX_EXECUTED_OPS)
-        return;
-    x->status = ss_fail(x->err, SS_EINPUT,
-                        "the job runs more than %s operations without coming to a steady state; "
-                        "lower `repeat` or `accumulate`, or let more ranks act alike",
-                        ss_format_count(x->scratch, SS_MAX_EXECUTED_OPS));
-    x->stopped = true;
+}
+
+static void enforce_limits(ss_executor *x)
+{
+    uint64_t queued = 0;
+    SS_EACH (c, x->classes)
+        queued += c->queue->count;
+    if (queued > SS_MAX_QUEUED_OPS)
+        x->status = ss_fail(x->err, SS_EINPUT,
+                            "more than %s operations wait behind calls at once; let more ranks act "
+                            "alike, or let their hosts synchronise sooner",
+                            ss_format_count(x->scratch, SS_MAX_QUEUED_OPS));
+    else if (x->outcome->walked_ops > SS_MAX_EXECUTED_OPS)
+        x->status =
+            ss_fail(x->err, SS_EINPUT,
+                    "the job runs more than %s operations without coming to a steady state; lower "
+                    "`repeat` or `accumulate`, or let more ranks act alike",
+                    ss_format_count(x->scratch, SS_MAX_EXECUTED_OPS));
+    x->stopped |= x->status != SS_OK;
 }
 
 static void walk(ss_class_state *c)
@@ -47,8 +59,11 @@ static void walk(ss_class_state *c)
         else
             ss_host_end(c);
         x->done_ops++;
-        if (!(++x->outcome->walked_ops & mask))
-            report_progress(x);
+        if (++x->outcome->walked_ops & mask)
+            continue;
+        report_progress(x);
+        if (!x->run)
+            enforce_limits(x);
     }
 }
 

@@ -139,3 +139,33 @@ SS_TEST(a_ring_of_receives_is_shown_whole_at_any_size)
     ck_assert_int_eq(chain->cycle_start, 0);
     ck_assert_uint_eq(chain->waits.at[0].awaited, RANKS - 1);
 }
+
+/* Each rank waits for its neighbour, and goes on to enqueue `kind` for ever. */
+static ss_plan *endless_ring(ss_op_kind kind)
+{
+    enum { RANKS = 100 };
+    ss_plan *plan = new_plan(RANKS);
+    SS_EACH (program, plan->programs) {
+        add_call(program, SS_RECV, 0, 0, (program->rank + RANKS - 1) % RANKS);
+        add_op(program, SS_OP_LOOP, 0)->repeat = 1000000000;
+        if (kind == SS_OP_CALL)
+            add_call(program, SS_SEND, 0, 0, (program->rank + 1) % RANKS);
+        add_kernel(program, 0, 1e-6);
+        add_op(program, SS_OP_END_LOOP, 0);
+    }
+    return with_classes(plan);
+}
+
+SS_TEST(hosts_stop_running_ahead_once_the_hang_is_certain)
+{
+    ck_assert_int_eq(predict(endless_ring(SS_OP_CALL), (ss_predict_options){0})->stall.status,
+                     SS_MATCH_HANG);
+}
+
+SS_TEST(what_waits_behind_calls_is_limited)
+{
+    ss_outcome *outcome = NULL;
+    ss_error err;
+    SS_ASSERT_FAILS(ss_predict(arena, endless_ring(SS_OP_COMPUTE), NULL, &outcome, &err), SS_EINPUT,
+                    err, "more than 2,000,000 operations wait");
+}
