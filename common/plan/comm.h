@@ -22,7 +22,9 @@ typedef struct ss_rank_run {
 typedef SS_VEC(ss_rank_run) ss_rank_runs;
 
 typedef struct ss_comm {
-    const char *name; /* "shard" */
+    const char *name;    /* "shard" */
+    bool joins_replicas; /* its members hold the same weights, so gradients must be reduced over it
+                          */
     ss_rank_runs members, offsets;
 
     /* Worked out from those. */

@@ -42,7 +42,7 @@ typedef enum ss_op_kind {
 
     /* Work on a stream. */
     SS_OP_COMPUTE,        /* output, a, b. It carries no payload */
-    SS_OP_FILL,           /* the initial weights */
+    SS_OP_FILL,           /* the initial weights; and the buffer that had them, if any */
     SS_OP_ZERO,           /* all of the buffer */
     SS_OP_COPY,           /* target, source */
     SS_OP_GRADIENT,       /* gradient, gathered weights */
@@ -118,6 +118,7 @@ typedef struct ss_op {
             bool accumulate;         /* copy: adds to the target */
             bool average;            /* copy: divides by the number of data-parallel ranks */
             bool placeholder;        /* fill: not the model's values, as after to_empty() */
+            uint32_t loaded_in;      /* fill: the section whose load gave the values, or 0 */
         } work;
         ss_call call;
         struct {

@@ -24,9 +24,8 @@ typedef struct ss_program_annotation {
     ss_buckets buckets;      /* as they stand at the end */
     ss_indices weights;      /* the buffers that hold the wrapped model's weights */
     uint32_t wrapped_at;     /* the operation from which they do; UINT32_MAX if never */
-    /* The first actions, or 0, in which the optimizer steps... */
-    uint32_t stale_step;     /* ...parameters that are no longer the model's */
-    uint32_t unreduced_step; /* ...on gradients that the replicas did not share */
+    /* The first action, or 0, in which the optimizer steps parameters that the model has lost. */
+    uint32_t stale_step;
 } ss_program_annotation;
 
 /* An origin's unit and parameter in its model; SS_NONE where it has none. */

@@ -38,6 +38,7 @@ uint16_t ss_mesh_get_group(ss_arena *arena, ss_plan *plan, ss_mesh_dim dim)
             return (uint16_t)comm;
     SS_PUSH(arena, plan->comms,
             ss_comm_strided(arena, dim.name, dim.size, dim.stride, plan->machine.world_size));
+    plan->comms.at[plan->comms.count - 1].joins_replicas = ss_equal(dim.name, SS_DIM_REPLICA);
     return (uint16_t)(plan->comms.count - 1);
 }
 

@@ -34,6 +34,7 @@ static int32_t build_weight(ss_planner *p, int32_t weight)
 void ss_build_model(ss_planner *p)
 {
     ss_optim_params *earlier = p->params;
+    p->loaded_in = 0;
     p->params = SS_NEW(p->scratch, ss_optim_params, 1);
     for (int32_t i = 0; i < (int32_t)p->model->parameters.count; i++) {
         if (p->units->weight_of[i] != i)

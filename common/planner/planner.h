@@ -63,6 +63,7 @@ struct ss_planner {
     const ss_subgraph *whole_graph;
     ss_program_annotation *annotation;
     bool on_meta, has_values; /* how this rank builds it */
+    uint32_t loaded_in;       /* the action that gave this build a checkpoint's values, or 0 */
 
     const ss_engine *engine;
     void *engine_state;
@@ -82,9 +83,8 @@ struct ss_planner {
     int32_t *param_of;          /* by parameter: an index into `params` */
     int32_t *module_buffers;    /* by the model's buffer: its memory on the GPU, or SS_NONE */
     bool wrapped;
-    uint64_t updates;        /* optimizer steps so far */
-    bool gradients_unshared; /* the last backward left the replicas with gradients of their own */
-    ss_indices kept;         /* buffers that last until the action ends */
+    uint64_t updates; /* optimizer steps so far */
+    ss_indices kept;  /* buffers that last until the action ends */
 
     SS_VEC(uint64_t) signatures; /* by layout */
     ss_indices *layouts_from;    /* by parameter: the layouts that start with it */
@@ -103,11 +103,6 @@ static inline bool ss_holds(const ss_planner *p, ss_rule rule)
 static inline bool ss_is_rank0(const ss_planner *p)
 {
     return ss_rank_is_first(&p->process->ranks, p->mesh->world);
-}
-
-static inline bool ss_has_replicas(const ss_planner *p)
-{
-    return ss_mesh_dim_named(p->mesh, SS_DIM_REPLICA).size > 1;
 }
 
 static inline const ss_tensor *ss_parameter(const ss_planner *p, int32_t index)

@@ -64,17 +64,11 @@ static void micro_batch(ss_planner *p, const void *context)
     ss_emit_op(p, SS_OP_END_MICRO_BATCH);
 }
 
-static void note_first(uint32_t *first, bool happens, uint32_t action)
-{
-    if (happens && !*first)
-        *first = action;
-}
-
 static void optimizer_step(ss_planner *p)
 {
     reset_origin(p, SS_PHASE_OPTIMIZER);
-    note_first(&p->annotation->stale_step, p->optimized != p->params, p->process->action);
-    note_first(&p->annotation->unreduced_step, p->gradients_unshared, p->process->action);
+    if (p->optimized != p->params && !p->annotation->stale_step)
+        p->annotation->stale_step = p->process->action;
     p->engine->optimizer_step(p);
     p->updates += p->optimized == p->params;
 }

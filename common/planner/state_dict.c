@@ -139,6 +139,20 @@ static void load_model(ss_planner *p, const ss_action *action)
         p->engine->hooks->load_model(p, action);
 }
 
+/* The payload is read once the shards exist, in ss_finish_early_load(). Until then the fills say
+ * where this rank's values come from, at no cost for the weights that are on the GPU already. */
+static void begin_early_load(ss_planner *p)
+{
+    p->loaded_in = p->process->action;
+    SS_EACH (param, *p->params) {
+        if (param->weights == SS_NONE || ss_buffer(p, param->weights)->device == SS_HOST)
+            continue;
+        p->device = ss_buffer(p, param->weights)->device;
+        ss_fill_weights(p, param->weights, true)->work.bytes = 0;
+    }
+    p->device = 0;
+}
+
 void ss_save_or_load(ss_planner *p, const ss_action *action)
 {
     bool loads = action->kind == SS_ACTION_LOAD_MODEL || action->kind == SS_ACTION_LOAD_OPTIMIZER;
@@ -146,8 +160,10 @@ void ss_save_or_load(ss_planner *p, const ss_action *action)
     ss_emit_op(p, SS_OP_SYNCHRONIZE);
     if (loads)
         hold_incoming(p, action);
-    if (action->kind == SS_ACTION_LOAD_MODEL && !p->wrapped)
-        return; /* see ss_finish_early_load() */
+    if (action->kind == SS_ACTION_LOAD_MODEL && !p->wrapped) {
+        begin_early_load(p);
+        return;
+    }
     ss_emit_file(p, SS_OP_OPEN, SS_CONTENT_WEIGHTS, SS_NONE);
     if (action->kind == SS_ACTION_LOAD_MODEL)
         load_model(p, action);

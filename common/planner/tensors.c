@@ -189,9 +189,12 @@ ss_op *ss_emit_elements(ss_planner *p, ss_op_kind kind, int32_t target, int32_t 
     return op;
 }
 
-void ss_fill_weights(ss_planner *p, int32_t buffer, bool has_values)
+ss_op *ss_fill_weights(ss_planner *p, int32_t buffer, bool has_values)
 {
-    ss_emit_elements(p, SS_OP_FILL, buffer, SS_NONE)->work.placeholder = !has_values;
+    ss_op *op = ss_emit_elements(p, SS_OP_FILL, buffer, SS_NONE);
+    op->work.placeholder = !has_values;
+    op->work.loaded_in = p->loaded_in;
+    return op;
 }
 
 ss_op *ss_copy(ss_planner *p, int32_t target, int32_t source)

@@ -30,7 +30,7 @@ void ss_drop_kept(ss_planner *p, size_t from);
 /* An operation on elements, which costs the bytes of the smaller buffer, read and written. */
 ss_op *ss_emit_elements(ss_planner *p, ss_op_kind kind, int32_t target, int32_t source);
 /* Give new weights the model's values, or else whatever to_empty() leaves. */
-void ss_fill_weights(ss_planner *p, int32_t buffer, bool has_values);
+ss_op *ss_fill_weights(ss_planner *p, int32_t buffer, bool has_values);
 ss_op *ss_copy(ss_planner *p, int32_t target, int32_t source);
 void ss_accumulate(ss_planner *p, int32_t *total, int32_t addend); /* takes over `addend` */
 

@@ -56,7 +56,7 @@ static const op_keys keys_by_word[SS_OP_WORDS] = {
     [SS_OP_FREE] = KEYS(1, "buffer"),
     [SS_OP_RECORD_STREAM] = KEYS(1, "buffer"),
     [SS_OP_COMPUTE] = KEYS(0, WORK, "dtype", "flops", "work", "m", "n", "k", "batch", "form"),
-    [SS_OP_FILL] = KEYS(1, WORK, "placeholder"),
+    [SS_OP_FILL] = KEYS(1, WORK, "placeholder", "loaded_in"),
     [SS_OP_ZERO] = KEYS(1, WORK),
     [SS_OP_COPY] = KEYS(1, WORK, "accumulate", "average"),
     [SS_OP_GRADIENT] = KEYS(1, WORK),
@@ -226,6 +226,7 @@ static ss_status read_work(ss_plan_reader *r, const ss_node *map, ss_op *op)
     SS_TRY(ss_get_flag(r, map, "accumulate", &op->work.accumulate));
     SS_TRY(ss_get_flag(r, map, "average", &op->work.average));
     SS_TRY(ss_get_flag(r, map, "placeholder", &op->work.placeholder));
+    SS_TRY(find_section(r, ss_node_get(map, "loaded_in"), &op->work.loaded_in));
     return ss_get_flag(r, map, "crosses_to_host", &op->work.crosses_to_host);
 }
 

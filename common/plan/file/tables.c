@@ -36,12 +36,13 @@ static ss_status read_runs(ss_plan_reader *r, const ss_node *node, ss_rank_runs 
 
 static ss_status read_comm(ss_plan_reader *r, const ss_node *map)
 {
-    static const char *const keys[] = {"name", "members", "offsets", NULL};
+    static const char *const keys[] = {"name", "members", "offsets", "joins_replicas", NULL};
     ss_comm comm = {0};
     SS_TRY(ss_node_check_keys(map, "a communicator", keys, 1, r->err));
     SS_TRY(ss_get_text(r, map, "name", &comm.name));
     SS_TRY(read_runs(r, ss_node_get(map, "members"), &comm.members));
     SS_TRY(read_runs(r, ss_node_get(map, "offsets"), &comm.offsets));
+    SS_TRY(ss_get_flag(r, map, "joins_replicas", &comm.joins_replicas));
     return add_comm(r, map->at, comm);
 }
 

@@ -107,6 +107,7 @@ static void write_comm(writer *w, const ss_comm *comm)
     ss_json_string(json, "members", ss_format_rank_list(w->arena, &comm->members));
     if (comm->instances > 1 || (comm->offsets.count && comm->offsets.at[0].first))
         ss_json_string(json, "offsets", ss_format_rank_list(w->arena, &comm->offsets));
+    put_flag(json, "joins_replicas", comm->joins_replicas);
     end_entry(w);
 }
 
@@ -202,6 +203,7 @@ static void put_work(writer *w, const ss_op *op)
     put_flag(&w->json, "accumulate", op->kind == SS_OP_COPY && op->work.accumulate);
     put_flag(&w->json, "average", op->kind == SS_OP_COPY && op->work.average);
     put_flag(&w->json, "placeholder", op->kind == SS_OP_FILL && op->work.placeholder);
+    put_number(&w->json, "loaded_in", op->kind == SS_OP_FILL ? op->work.loaded_in : 0, 0);
     put_flag(&w->json, "fused", op->work.fused);
     put_flag(&w->json, "crosses_to_host", op->work.crosses_to_host);
 }

@@ -252,7 +252,6 @@ void ss_ddp_final_callback(ss_planner *p)
         if (!d->arrived[item->weight] && d->unreduced == SS_NONE)
             d->unreduced = item->weight;
     /* With a bucket left open the reducer never finishes, and each rank keeps its own gradients. */
-    p->gradients_unshared = d->unreduced != SS_NONE && ss_has_replicas(p);
     for (size_t i = 0; i < d->trainable.count && d->unreduced == SS_NONE; i++) {
         int32_t weight = d->trainable.at[i].weight;
         int32_t gradient = ss_optim_param_of(p, weight)->gradient;

@@ -407,28 +407,25 @@ void ss_fsdp1_take_gradient(ss_planner *p, int32_t weight, int32_t gradient)
 }
 
 /* Unsharded weights work outside their unit's forward too, but then no hook reduces their
- * gradients. True if there were any. */
-static bool keep_unreduced_gradients(ss_planner *p)
+ * gradients. */
+static void keep_unreduced_gradients(ss_planner *p)
 {
-    bool found = false;
     for (int32_t unit = 0; unit < (int32_t)p->units->list.count; unit++) {
         int32_t gradient = concatenate_gradients(p, unit);
         if (gradient == SS_NONE)
             continue;
-        found = true;
         ss_accumulate(p, &handle_of(p, unit)->gradient, gradient);
         if (p->sync_gradients)
             reduce_gradient(p, unit, false);
     }
-    return found;
 }
 
 /* _post_backward_final_callback(), and _catch_all_reshard(). */
 void ss_fsdp1_final_callback(ss_planner *p)
 {
     ss_fsdp1 *fsdp = ss_fsdp1_of(p);
-    bool unreduced = !fsdp->sharded && (keep_unreduced_gradients(p) || ss_is_hybrid(p->job));
-    p->gradients_unshared = unreduced && ss_has_replicas(p);
+    if (!fsdp->sharded)
+        keep_unreduced_gradients(p);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_GATHER);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REDUCE);
     ss_wait_stream(p, SS_STREAM_COMPUTE, SS_STREAM_REPLICA);

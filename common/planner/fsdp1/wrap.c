@@ -153,7 +153,7 @@ static void upcast(ss_planner *p, ss_optim_param *param)
     p->device = narrow.device;
     int32_t wide = ss_alloc_part(p, SS_USE_PARAMETERS, dtype, narrow.layout);
     bool has_values = p->has_values || p->job->parallel.sync_module_states;
-    ss_fill_weights(p, wide, has_values);
+    ss_fill_weights(p, wide, has_values)->buffers[1] = param->weights;
     ss_drop(p, &param->weights);
     param->weights = wide;
 }

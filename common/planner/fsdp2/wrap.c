@@ -32,8 +32,8 @@ static void make_unit(ss_planner *p, int32_t index, ss_optim_params *shards, int
         int32_t shard = alloc_shard(p, *weight);
         if (init == SS_INIT_ALL_RANKS)
             ss_copy(p, shard, ss_optim_param_of(p, *weight)->weights);
-        else
-            ss_fill_weights(p, shard, init == SS_INIT_META);
+        else /* to_empty() drops whatever was loaded before */
+            ss_fill_weights(p, shard, init == SS_INIT_META)->work.loaded_in = 0;
         if (init == SS_INIT_ALL_RANKS)
             ss_retire_weight(p, *weight);
         param_of[*weight] = (int32_t)shards->count;
