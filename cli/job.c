@@ -1,5 +1,6 @@
 /* Reading the job that a command line names, and reporting on it. */
 #include "cli/command.h"
+#include "common/fixes/search.h"
 #include "common/report/json.h"
 #include "common/report/text.h"
 

@@ -1,22 +1,8 @@
 #include "common/diagnose/align.h"
 
-void ss_align_say(const ss_aligner *a, const char *format, ...)
-{
-    ss_text text = {.arena = a->arena};
-    va_list arguments;
-    va_start(arguments, format);
-    ss_text_vprintf(&text, format, arguments);
-    va_end(arguments);
-    ss_strings_add_once(a->arena, &a->diagnosis->alignment, ss_text_string(&text));
-}
-
-void ss_align_blame(const ss_aligner *a, ss_ranks culprits)
-{
-    ss_diagnosis *diagnosis = a->diagnosis;
-    ss_ranks_merge(a->arena, &diagnosis->bystanders, &diagnosis->findings.at[0].ranks);
-    diagnosis->bystanders = ss_ranks_without(a->arena, &diagnosis->bystanders, &culprits);
-    diagnosis->culprits = culprits;
-}
+#include "common/diagnose/align_failure.h"
+#include "common/diagnose/align_stall.h"
+#include "common/fixes/search.h"
 
 static bool world_fits(const ss_aligner *a)
 {
@@ -40,7 +26,7 @@ static ss_finding_kind family_of(ss_finding_kind kind)
     return kind == SS_SHARDED_ACCESS ? SS_MIXED_TENSOR : kind;
 }
 
-/* The rehearsal's finding of the same failure; NULL if another ends the job before it. */
+/* The simulation's finding of the same failure; NULL if another ends the job before it. */
 static const ss_finding *counterpart(const ss_result *result, const ss_finding *seen)
 {
     SS_EACH (predicted, result->findings) {
@@ -69,7 +55,7 @@ static void adopt(const ss_aligner *a, const ss_finding *predicted)
         ss_ranks_merge(a->arena, &culprits, &predicted->ranks);
         ss_align_blame(a, culprits);
     }
-    ss_align_say(a, "The job fails in the same way when rehearsed: %s.", predicted->summary);
+    ss_align_say(a, "The job fails in the same way when simulated: %s.", predicted->summary);
     SS_EACH (assumption, a->result->assumptions)
         ss_strings_add_once(a->arena, &a->diagnosis->assumptions, *assumption);
 }
@@ -95,14 +81,14 @@ ss_status ss_diagnosis_align(ss_arena *arena, const ss_job *job, ss_diagnosis *d
     }
     if (diagnosis->fit == SS_FIT_DIFFERS)
         ss_align_say(
-            &a, "The evidence does not fit the job, so nothing is concluded from its rehearsal.");
+            &a, "The evidence does not fit the job, so nothing is concluded from its simulation.");
     else
         diagnosis->fit = SS_FIT_CONSISTENT;
     if (ss_has_error(&result->findings))
         ss_align_say(&a, "The job has a failure that this evidence does not show; `shardsim check` "
                          "explains it.");
     else if (diagnosis->fit == SS_FIT_CONSISTENT && diagnosis->findings.count)
-        ss_align_say(&a, "The job does not fail when rehearsed, so the cause lies in something "
+        ss_align_say(&a, "The job does not fail when simulated, so the cause lies in something "
                          "that it does not describe.");
     return SS_OK;
 }

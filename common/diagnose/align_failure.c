@@ -1,30 +1,30 @@
-/* An exception or a lack of memory, against the rehearsal. */
+#include "common/diagnose/align_failure.h"
+
 #include <string.h>
 
 #include "common/base/size.h"
-#include "common/diagnose/align.h"
 #include "common/findings/words.h"
 
 enum { NAMES_SHOWN = 3 };
 enum { CAPACITY_TOLERANCE = 10 }; /* one part in this many; a driver keeps some of each GPU */
 
-static const ss_sign signs_of_faults[SS_FAULT_KINDS] = {
-    [SS_FAULT_STALE_VIEW] = SS_SIGN_STALE_VIEW,
-    [SS_FAULT_FREED_STORAGE] = SS_SIGN_FREED_STORAGE,
-    [SS_FAULT_FLAT_SHARD] = SS_SIGN_FLAT_SHARD,
-    [SS_FAULT_DTENSOR] = SS_SIGN_MIXED_TENSOR,
-    [SS_FAULT_MIXED_TENSOR] = SS_SIGN_MIXED_TENSOR,
-    [SS_FAULT_MISSING_CLASS] = SS_SIGN_MISSING_CLASS,
-    [SS_FAULT_MIXED_TRAINABLE] = SS_SIGN_MIXED_TRAINABLE,
-    [SS_FAULT_MIXED_DTYPES] = SS_SIGN_MIXED_DTYPES,
-    [SS_FAULT_TIE_ACROSS_UNITS] = SS_SIGN_TIE_ACROSS_UNITS,
-    [SS_FAULT_WRAPPED_CONTAINER] = SS_SIGN_WRAPPED_CONTAINER,
-    [SS_FAULT_FALSE_ROOT] = SS_SIGN_FALSE_ROOT,
-    [SS_FAULT_NOTHING_TRAINS] = SS_SIGN_NOTHING_TRAINS,
-    [SS_FAULT_UNUSED_PARAMETER] = SS_SIGN_UNUSED_PARAMETER,
-    [SS_FAULT_NO_FSDP2] = SS_SIGN_NO_FSDP2,
-    [SS_FAULT_NO_BF16] = SS_SIGN_NO_BF16,
-    [SS_FAULT_STATE_ON_HOST] = SS_SIGN_STATE_ON_HOST,
+static const ss_log_pattern patterns_of_faults[SS_FAULT_KINDS] = {
+    [SS_FAULT_STALE_VIEW] = SS_PATTERN_STALE_VIEW,
+    [SS_FAULT_FREED_STORAGE] = SS_PATTERN_FREED_STORAGE,
+    [SS_FAULT_FLAT_SHARD] = SS_PATTERN_FLAT_SHARD,
+    [SS_FAULT_DTENSOR] = SS_PATTERN_MIXED_TENSOR,
+    [SS_FAULT_MIXED_TENSOR] = SS_PATTERN_MIXED_TENSOR,
+    [SS_FAULT_MISSING_CLASS] = SS_PATTERN_MISSING_CLASS,
+    [SS_FAULT_MIXED_TRAINABLE] = SS_PATTERN_MIXED_TRAINABLE,
+    [SS_FAULT_MIXED_DTYPES] = SS_PATTERN_MIXED_DTYPES,
+    [SS_FAULT_TIE_ACROSS_UNITS] = SS_PATTERN_TIE_ACROSS_UNITS,
+    [SS_FAULT_WRAPPED_CONTAINER] = SS_PATTERN_WRAPPED_CONTAINER,
+    [SS_FAULT_FALSE_ROOT] = SS_PATTERN_FALSE_ROOT,
+    [SS_FAULT_NOTHING_TRAINS] = SS_PATTERN_NOTHING_TRAINS,
+    [SS_FAULT_UNUSED_PARAMETER] = SS_PATTERN_UNUSED_PARAMETER,
+    [SS_FAULT_NO_FSDP2] = SS_PATTERN_NO_FSDP2,
+    [SS_FAULT_NO_BF16] = SS_PATTERN_NO_BF16,
+    [SS_FAULT_STATE_ON_HOST] = SS_PATTERN_STATE_ON_HOST,
 };
 
 /* The traceback's name for the module counts only if the model has it. */
@@ -61,10 +61,10 @@ static ss_fit align_exception(const ss_aligner *a)
         name_shard(a, a->diagnosis->failure->numel);
     SS_EACH (raiser, a->result->predicted->raised) {
         const ss_fault *fault = &raiser->program->annotation->fault;
-        if (signs_of_faults[fault->kind] == a->diagnosis->sign && is_same_place(a, fault))
+        if (patterns_of_faults[fault->kind] == a->diagnosis->pattern && is_same_place(a, fault))
             return SS_FIT_PREDICTED;
     }
-    ss_align_say(a, "The job does not raise this error there when rehearsed.");
+    ss_align_say(a, "The job does not raise this error there when simulated.");
     return SS_FIT_DIFFERS;
 }
 
@@ -109,7 +109,7 @@ static bool capacity_fits(const ss_aligner *a)
 static bool clones_fit(const ss_aligner *a)
 {
     const ss_model *model = a->result->model;
-    const ss_refused *first = a->diagnosis->failure->refused.at;
+    const ss_alloc_report *first = a->diagnosis->failure->failed_allocs.at;
     int32_t index = first ? ss_model_find_parameter(model, first->name) : SS_NONE;
     if (!first)
         return true;
@@ -150,7 +150,7 @@ static ss_fit align_gpu_memory(const ss_aligner *a)
     const ss_op *request = NULL;
     bool is_same_kind = false;
     SS_EACH (alloc, predicted->oom.failed) {
-        if (alloc->op->alloc.only_warns != (a->diagnosis->sign == SS_SIGN_FAILED_CLONE))
+        if (alloc->op->alloc.only_warns != (a->diagnosis->pattern == SS_PATTERN_FAILED_CLONE))
             continue;
         is_same_kind = true;
         if (!request && bytes && prints_as(alloc->bytes, bytes))
@@ -159,10 +159,10 @@ static ss_fit align_gpu_memory(const ss_aligner *a)
     request = request || !bytes ? request : allocation_of(a, bytes);
     if (bytes && !request) {
         ss_align_say(a, "The plan has no request of %s.", ss_format_bytes(a->arena, bytes));
-        if (is_whole_model(a, bytes) || failure->refused.count || !is_same_kind)
+        if (is_whole_model(a, bytes) || failure->failed_allocs.count || !is_same_kind)
             return SS_FIT_DIFFERS;
     }
-    if (request && !failure->refused.count)
+    if (request && !failure->failed_allocs.count)
         ss_align_say(a, "In the plan, %s is the size of %s.", ss_format_bytes(a->arena, bytes),
                      ss_allocation_label(a->arena, a->result->plan, request));
     if (is_same_kind)
@@ -188,7 +188,7 @@ static ss_fit align_host_memory(const ss_aligner *a)
 static ss_fit align_mismatch(const ss_aligner *a)
 {
     const ss_collective_failure *stall = &a->result->predicted->stall;
-    bool is_order = a->diagnosis->sign == SS_SIGN_FORWARD_ORDER;
+    bool is_order = a->diagnosis->pattern == SS_PATTERN_FORWARD_ORDER;
     bool differs = stall->status == SS_MATCH_MISMATCH || stall->status == SS_MATCH_CROSSED;
     SS_EACH (caller, stall->callers) {
         if (differs && caller->op->call.checks_order == is_order)
@@ -199,7 +199,7 @@ static ss_fit align_mismatch(const ss_aligner *a)
 
 ss_fit ss_align_failure(const ss_aligner *a)
 {
-    switch (ss_meaning_of(a->diagnosis->sign)->kind) {
+    switch (ss_meaning_of(a->diagnosis->pattern)->kind) {
     case SS_OUT_OF_MEMORY:
         return align_gpu_memory(a);
     case SS_HOST_OUT_OF_MEMORY:

@@ -1,17 +1,15 @@
-/* A collective that failed, against the plan. A real script has collectives of its own, so numbers
- * are offset: calls are placed by their sizes and by the calls before them, and only then by
- * number. */
+/* A real script has collectives of its own, so numbers are offset: calls are placed by their sizes
+ * and by the calls before them, and only then by number. */
+#include "common/diagnose/align_stall.h"
+
 #include "common/base/size.h"
-#include "common/diagnose/align.h"
+#include "common/diagnose/call_sequence.h"
 #include "common/findings/divergence.h"
 #include "common/findings/words.h"
-#include "common/plan/cursor.h"
 
-enum { MOST_OPERATIONS = 1 << 24, MOST_CALLS = 1 << 16, PARTIES_PLACED = 8, SMALL_NUMEL = 64 };
+enum { PARTIES_PLACED = 8, SMALL_NUMEL = 64 };
 
-typedef SS_VEC(const ss_op *) schedule; /* a rank's calls in one group; number N is at[N - 1] */
-
-/* Where a call stands in a schedule. */
+/* Where a call stands in a rank's sequence. */
 typedef struct place {
     const ss_op *op; /* NULL if nowhere */
     uint64_t seq;
@@ -44,34 +42,18 @@ static bool is_planned(const ss_stall *stall, const ss_seen_call *call, const ss
             (stall->on_gloo && call->numel_out == call->numel_in));
 }
 
-static schedule schedule_of(const ss_aligner *a, uint32_t rank, size_t comm)
-{
-    ss_cursor cursor = {.program = ss_plan_program(a->result->plan, rank)};
-    schedule calls = {0};
-    const ss_op *op = NULL;
-    for (size_t i = 0;
-         i < MOST_OPERATIONS && calls.count < MOST_CALLS && (op = ss_cursor_next(&cursor)); i++) {
-        if (op->kind != SS_OP_CALL || op->call.comm != comm)
-            continue;
-        SS_PUSH(a->arena, calls, op);
-        if (op->call.type == SS_OBJECT)
-            SS_PUSH(a->arena, calls, op);
-    }
-    return calls;
-}
-
 /* Scripts add such calls anywhere: barriers, or the sum of the loss. */
 static bool is_small(const ss_seen_call *call)
 {
     return call->numel_in <= SMALL_NUMEL || call->numel_in == SS_UNKNOWN;
 }
 
-static size_t run_before(const ss_stall *stall, const schedule *calls, size_t index)
+static size_t run_before(const ss_stall *stall, const ss_call_sequence *calls, size_t index)
 {
     size_t run = 0;
     for (size_t i = stall->history.count; i > 0 && run < index; i--) {
         const ss_seen_call *call = &stall->history.at[i - 1];
-        if (is_planned(stall, call, calls->at[index - 1 - run]))
+        if (is_planned(stall, call, calls->at[index - 1 - run].op))
             run++;
         else if (!is_small(call))
             break;
@@ -111,12 +93,15 @@ static place place_of(const ss_aligner *a, const ss_stall_party *party)
 {
     const ss_stall *stall = a->diagnosis->stall;
     place best = {0};
-    for (size_t comm = 0; comm < a->result->plan->comms.count; comm++) {
-        schedule calls = schedule_of(a, party->ranks.at[0].first, comm);
+    const ss_program *program = ss_plan_program(a->result->plan, party->ranks.at[0].first);
+    uint64_t seq = stall->seq == SS_UNKNOWN ? 0 : stall->seq + stall->from_checker;
+    for (uint32_t comm = 0; comm < a->result->plan->comms.count; comm++) {
+        ss_call_sequence calls = ss_list_calls(a->arena, program, comm, stall->history.count, seq);
         for (size_t i = 0; i < calls.count; i++) {
-            if (is_planned(stall, &party->call, calls.at[i]))
+            const ss_numbered_call *call = &calls.at[i];
+            if (is_planned(stall, &party->call, call->op))
                 best = better_place(
-                    a, best, (place){calls.at[i], i + 1, run_before(stall, &calls, i), true});
+                    a, best, (place){call->op, call->seq, run_before(stall, &calls, i), true});
         }
     }
     return best;
@@ -173,7 +158,7 @@ static const ss_op *predicted_call(const ss_collective_failure *failure, uint32_
     return NULL;
 }
 
-/* Every rank that the evidence shows in a call must stand in that very call in the rehearsal. */
+/* Every rank that the evidence shows in a call must stand in that very call in the simulation. */
 static bool is_predicted(const ss_stall *stall, const ss_collective_failure *failure)
 {
     SS_EACH (party, stall->parties) {
@@ -336,7 +321,7 @@ static ss_fit place_parties(const ss_aligner *a)
     return is_any_planned ? SS_FIT_CONSISTENT : SS_FIT_DIFFERS;
 }
 
-/* Where ranks wait in several groups, the rehearsal may name another than the evidence's root. */
+/* Where ranks wait in several groups, the simulation may name another than the evidence's root. */
 static bool take_any_prediction(const ss_aligner *a, const ss_collective_failure *failure)
 {
     const ss_stall *root = a->diagnosis->stall;

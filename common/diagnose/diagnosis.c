@@ -32,12 +32,12 @@ static ss_ranks ranks_that_exited(const reasoning *r, int32_t code, bool only_fi
 }
 
 /* Before torch 2.2 a Python error has no prefix, so its rank comes from the GPU or the launcher. */
-static ss_ranks ranks_of(const reasoning *r, ss_sign sign)
+static ss_ranks ranks_of(const reasoning *r, ss_log_pattern pattern)
 {
-    const ss_failure *failure = &r->log->failures[sign];
+    const ss_failure *failure = &r->log->failures[pattern];
     if (failure->ranks.count)
         return failure->ranks;
-    if (ss_meaning_of(sign)->kind == SS_HOST_OUT_OF_MEMORY)
+    if (ss_meaning_of(pattern)->kind == SS_HOST_OUT_OF_MEMORY)
         return ranks_that_exited(r, -SIGKILL, false);
     ss_ranks ranks = {0};
     ss_ranks devices = {0};
@@ -87,21 +87,21 @@ static const char *memory_figures(ss_arena *arena, const ss_failure *failure)
     return ss_text_string(&text);
 }
 
-static const char *cause_of(ss_arena *arena, ss_sign sign, const ss_failure *failure,
+static const char *cause_of(ss_arena *arena, ss_log_pattern pattern, const ss_failure *failure,
                             const char *module)
 {
     ss_text text = {.arena = arena};
-    if (sign == SS_SIGN_GPU_MEMORY && failure->bytes)
+    if (pattern == SS_PATTERN_GPU_MEMORY && failure->bytes)
         ss_text_printf(&text, "The GPU had no room for %s.",
                        ss_format_bytes(arena, failure->bytes));
     else
-        ss_text_put(&text, ss_meaning_of(sign)->cause);
-    if (sign == SS_SIGN_HOST_MEMORY && failure->bytes)
+        ss_text_put(&text, ss_meaning_of(pattern)->cause);
+    if (pattern == SS_PATTERN_HOST_MEMORY && failure->bytes)
         ss_text_printf(&text, " The message names %s.", ss_format_bytes(arena, failure->bytes));
-    if (failure->refused.count)
+    if (failure->failed_allocs.count)
         ss_text_printf(&text, " The first clone that the log shows to fail is %s.",
-                       failure->refused.at[0].name);
-    if (failure->refused.count && failure->allocated)
+                       failure->failed_allocs.at[0].name);
+    if (failure->failed_allocs.count && failure->allocated)
         ss_text_printf(&text, " The GPU had no room for its %s.",
                        ss_format_bytes(arena, failure->bytes));
     ss_text_put(&text, memory_figures(arena, failure));
@@ -109,32 +109,32 @@ static const char *cause_of(ss_arena *arena, ss_sign sign, const ss_failure *fai
         ss_text_printf(&text, " The message names %s.", failure->subject);
     if (failure->where && module)
         ss_text_printf(&text, " The script called %s at %s.", module, failure->where);
-    else if (failure->where && sign != SS_SIGN_FAILED_CLONE)
+    else if (failure->where && pattern != SS_PATTERN_FAILED_CLONE)
         ss_text_printf(&text, " The script was at %s.", failure->where);
     return ss_text_string(&text);
 }
 
-static void add_failure(reasoning *r, ss_sign sign)
+static void add_failure(reasoning *r, ss_log_pattern pattern)
 {
-    const ss_failure *failure = &r->log->failures[sign];
-    const ss_sign_meaning *meaning = ss_meaning_of(sign);
+    const ss_failure *failure = &r->log->failures[pattern];
+    const ss_pattern_meaning *meaning = ss_meaning_of(pattern);
     ss_diagnosis *diagnosis = r->diagnosis;
     const char *module = meaning->kind == SS_SHARDED_ACCESS ? failure->module : NULL;
     ss_finding finding = {.kind = meaning->kind,
                           .action = SS_NONE,
-                          .ranks = ranks_of(r, sign),
+                          .ranks = ranks_of(r, pattern),
                           .summary = meaning->what,
-                          .cause = cause_of(r->arena, sign, failure, module),
+                          .cause = cause_of(r->arena, pattern, failure, module),
                           .symptom = failure->symptom,
                           .has_device = failure->has_device,
                           .device = failure->device,
                           .bytes = failure->bytes,
                           .module = module};
-    SS_EACH (refused, failure->refused)
-        SS_PUSH(r->arena, finding.refused, *refused);
+    SS_EACH (alloc, failure->failed_allocs)
+        SS_PUSH(r->arena, finding.failed_allocs, *alloc);
     if (!diagnosis->findings.count) {
         diagnosis->failure = failure;
-        diagnosis->sign = sign;
+        diagnosis->pattern = pattern;
         if (meaning->kind != SS_COLLECTIVE_MISMATCH)
             diagnosis->culprits = finding.ranks;
     }
@@ -152,15 +152,16 @@ static bool only_lost_a_peer(const ss_log *log, const ss_exit *seen)
 static bool was_killed_first(const reasoning *r)
 {
     const ss_log *log = r->log;
-    if (log->was_cancelled || log->failures[SS_SIGN_HOST_MEMORY].order)
+    if (log->was_cancelled || log->failures[SS_PATTERN_HOST_MEMORY].order)
         return false;
     ss_ranks first = ranks_that_exited(r, -SIGKILL, true);
     bool follows_timeout = false;
-    for (ss_sign sign = 0; sign < SS_SIGN_COUNT; sign++) {
-        uint64_t order = log->failures[sign].order;
-        if (!order || order >= log->failures[SS_SIGN_KILLED].order || sign == SS_SIGN_FAILED_CLONE)
+    for (ss_log_pattern pattern = 0; pattern < SS_PATTERN_COUNT; pattern++) {
+        uint64_t order = log->failures[pattern].order;
+        if (!order || order >= log->failures[SS_PATTERN_KILLED].order ||
+            pattern == SS_PATTERN_FAILED_CLONE)
             continue;
-        if (ss_meaning_of(sign)->kind != SS_HANG)
+        if (ss_meaning_of(pattern)->kind != SS_HANG)
             return false;
         follows_timeout = true;
     }
@@ -173,26 +174,26 @@ static bool was_killed_first(const reasoning *r)
     return !follows_timeout;
 }
 
-static bool is_a_cause(const reasoning *r, ss_sign sign)
+static bool is_a_cause(const reasoning *r, ss_log_pattern pattern)
 {
-    return r->log->failures[sign].order && sign != SS_SIGN_FAILED_CLONE &&
-           (sign != SS_SIGN_KILLED || was_killed_first(r));
+    return r->log->failures[pattern].order && pattern != SS_PATTERN_FAILED_CLONE &&
+           (pattern != SS_PATTERN_KILLED || was_killed_first(r));
 }
 
 static void add_causes(reasoning *r)
 {
     for (uint64_t order = 1; order <= r->log->failure_count; order++) {
-        for (ss_sign sign = 0; sign < SS_FIRST_VAGUE_SIGN; sign++) {
-            if (r->log->failures[sign].order == order && is_a_cause(r, sign))
-                add_failure(r, sign);
+        for (ss_log_pattern pattern = 0; pattern < SS_FIRST_VAGUE_PATTERN; pattern++) {
+            if (r->log->failures[pattern].order == order && is_a_cause(r, pattern))
+                add_failure(r, pattern);
         }
     }
 }
 
 /* A timeout that names no collective still shows who waited, and sometimes for whom. */
-static void add_vague_stall(reasoning *r, ss_sign sign)
+static void add_vague_stall(reasoning *r, ss_log_pattern pattern)
 {
-    const ss_failure *failure = &r->log->failures[sign];
+    const ss_failure *failure = &r->log->failures[pattern];
     ss_stall stall = {.seq = SS_UNKNOWN, .symptom = failure->symptom, .waiting = failure->ranks};
     stall.absent = ss_ranks_without(r->arena, &failure->awaited, &failure->ranks);
     if (failure->ranks.count && !r->log->is_folded) {
@@ -207,24 +208,24 @@ static void add_stall(reasoning *r)
 {
     const ss_failure *failures = r->log->failures;
     ss_diagnosis *diagnosis = r->diagnosis;
-    ss_sign sign = SS_FIRST_VAGUE_SIGN;
-    while (sign < SS_SIGN_COUNT && !failures[sign].order)
-        sign++;
-    bool is_vague = !diagnosis->stalls.count && sign < SS_SIGN_COUNT;
-    if (is_vague && ss_meaning_of(sign)->kind != SS_HANG) {
-        add_failure(r, sign);
+    ss_log_pattern pattern = SS_FIRST_VAGUE_PATTERN;
+    while (pattern < SS_PATTERN_COUNT && !failures[pattern].order)
+        pattern++;
+    bool is_vague = !diagnosis->stalls.count && pattern < SS_PATTERN_COUNT;
+    if (is_vague && ss_meaning_of(pattern)->kind != SS_HANG) {
+        add_failure(r, pattern);
         return;
     }
     if (is_vague)
-        add_vague_stall(r, sign);
+        add_vague_stall(r, pattern);
     diagnosis->stall = ss_root_stall(r->arena, &diagnosis->stalls);
     if (!diagnosis->stall)
         return;
     ss_finding finding = ss_stall_finding(r->arena, r->evidence, diagnosis);
     if (is_vague)
-        finding.cause = ss_format(r->arena, "%s %s", ss_meaning_of(sign)->cause, finding.cause);
-    if (!finding.symptom && sign < SS_SIGN_COUNT)
-        finding.symptom = failures[sign].symptom;
+        finding.cause = ss_format(r->arena, "%s %s", ss_meaning_of(pattern)->cause, finding.cause);
+    if (!finding.symptom && pattern < SS_PATTERN_COUNT)
+        finding.symptom = failures[pattern].symptom;
     SS_PUSH(r->arena, diagnosis->findings, finding);
 }
 
@@ -272,7 +273,7 @@ static void note_quiet_dumps(reasoning *r)
         note(r, "The dumps hold no collectives. Set TORCH_FR_BUFFER_SIZE=2000, or "
                 "TORCH_NCCL_TRACE_BUFFER_SIZE in older releases, and run again.");
     else if (dumps->on_gloo && r->diagnosis->undumped.count)
-        note(r, "The dumps at hand agree. Gloo records a call that timed out as finished, so if "
+        note(r, "The dumps given agree. Gloo records a call that timed out as finished, so if "
                 "the job hung, suspect the ranks without one.");
     else
         note(r, "The dumps agree, and no collective in them is left open.");
@@ -328,8 +329,8 @@ static void gather_stalls(reasoning *r, uint32_t world_size)
         r->diagnosis->stalls = ss_log_stalls(r->log, world_size);
     SS_EACH (stall, r->diagnosis->stalls)
         ss_ranks_merge(r->arena, &r->waiting, &stall->waiting);
-    ss_ranks_merge(r->arena, &r->waiting, &r->log->failures[SS_SIGN_TIMEOUT].ranks);
-    ss_ranks_merge(r->arena, &r->waiting, &r->log->failures[SS_SIGN_STORE_TIMEOUT].ranks);
+    ss_ranks_merge(r->arena, &r->waiting, &r->log->failures[SS_PATTERN_TIMEOUT].ranks);
+    ss_ranks_merge(r->arena, &r->waiting, &r->log->failures[SS_PATTERN_STORE_TIMEOUT].ranks);
 }
 
 static void find_bystanders(reasoning *r)
@@ -370,9 +371,9 @@ ss_diagnosis *ss_diagnose(ss_arena *arena, const ss_evidence *evidence,
     if (!diagnosis->findings.count)
         add_stall(&r);
     /* It only warns, so the job goes on and whatever ended it leads. */
-    if (r.log->failures[SS_SIGN_FAILED_CLONE].order &&
+    if (r.log->failures[SS_PATTERN_FAILED_CLONE].order &&
         !ss_findings_find(&diagnosis->findings, SS_OUT_OF_MEMORY))
-        add_failure(&r, SS_SIGN_FAILED_CLONE);
+        add_failure(&r, SS_PATTERN_FAILED_CLONE);
     find_bystanders(&r);
     add_notes(&r);
     return diagnosis;

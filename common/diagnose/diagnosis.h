@@ -6,7 +6,7 @@
 
 typedef enum ss_fit {
     SS_FIT_NO_JOB,
-    SS_FIT_PREDICTED,  /* the job fails just so when rehearsed */
+    SS_FIT_PREDICTED,  /* the job fails just so when simulated */
     SS_FIT_CONSISTENT, /* its plan has what the evidence shows, but not the failure */
     SS_FIT_DIFFERS     /* the evidence is not from the job as described */
 } ss_fit;
@@ -30,7 +30,7 @@ typedef struct ss_diagnosis {
     /* What the root cause rests on: one of these, if there is one. */
     ss_stall *stall;
     const ss_failure *failure;
-    ss_sign sign;
+    ss_log_pattern pattern;
 } ss_diagnosis;
 
 /* `expected_world_size` is the job's, or 0. It only shows which ranks are silent. */

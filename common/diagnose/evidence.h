@@ -3,7 +3,7 @@
 #define SS_DIAGNOSE_EVIDENCE_H
 
 #include "common/diagnose/dump.h"
-#include "common/diagnose/log.h"
+#include "common/diagnose/log_scanner.h"
 
 typedef struct ss_evidence {
     ss_log *log;

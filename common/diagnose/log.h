@@ -17,22 +17,22 @@ typedef struct ss_logged_call {
 } ss_logged_call;
 
 /* The watchdog's counters for one group. Any may be SS_UNKNOWN. */
-typedef struct ss_progress {
+typedef struct ss_watchdog_counters {
     const char *group; /* NULL for the world */
     uint32_t member;
     uint64_t failed, enqueued, completed;
-} ss_progress;
+} ss_watchdog_counters;
 
 typedef struct ss_log_rank {
     SS_VEC(ss_logged_call) timeouts;
-    SS_VEC(ss_progress) progress;
+    SS_VEC(ss_watchdog_counters) counters;
     ss_logged_call checked;        /* its `call.op` is NULL if there is none */
     char exception[SS_QUOTE_SIZE]; /* its last that is no consequence of another's failure */
     /* The script's innermost line in its last traceback, and the submodule called there. */
     char where[SS_NAME_SIZE], module[SS_NAME_SIZE];
 } ss_log_rank;
 
-/* All the lines of one sign. The details are those of the first. */
+/* All the lines of one pattern. The details are those of the first. */
 typedef struct ss_failure {
     uint64_t order; /* from 1 as they first appear; 0 if this one never does */
     ss_ranks ranks;
@@ -44,7 +44,7 @@ typedef struct ss_failure {
     bool has_device;
     uint32_t device;
     uint64_t bytes, capacity, allocated, cached, free; /* 0 if not printed */
-    SS_VEC(ss_refused) refused;
+    SS_VEC(ss_alloc_report) failed_allocs;
 } ss_failure;
 
 /* A process that its launcher saw fail. */
@@ -60,7 +60,7 @@ typedef struct ss_log {
     SS_VEC(ss_log_rank *) ranks; /* by rank; NULL for one with nothing to keep */
     ss_log_rank unnamed;         /* lines without a rank */
     uint32_t world_size;         /* at least */
-    ss_failure failures[SS_SIGN_COUNT];
+    ss_failure failures[SS_PATTERN_COUNT];
     uint64_t failure_count;
     SS_VEC(ss_exit) exits;
     ss_indices closed_pids; /* that the launcher stopped, since it last saw one fail */
@@ -72,10 +72,6 @@ typedef struct ss_log {
     bool was_cancelled;                       /* by the scheduler or a user */
     struct ss_log_stream *stream;
 } ss_log;
-
-ss_log *ss_log_create(ss_arena *arena);
-void ss_log_feed(ss_log *log, const char *bytes, size_t length); /* in pieces of any size */
-void ss_log_end_file(ss_log *log);
 
 /* A rank's record, made on first use. SS_UNKNOWN, or a rank that cannot be, gives `unnamed`. */
 ss_log_rank *ss_log_rank_of(ss_log *log, uint64_t rank);

@@ -62,21 +62,22 @@ static bool read_group_tag(const ss_hit *hit, size_t reach, group_tag *tag)
     return ss_take(&end, "Rank #]", &tag->member) && tag->member < SS_MAX_SEEN_RANKS;
 }
 
-static ss_progress *progress_of(const ss_hit *hit, const group_tag *tag)
+static ss_watchdog_counters *counters_of(const ss_hit *hit, const group_tag *tag)
 {
     ss_log *log = hit->log;
     ss_log_rank *rank =
         ss_log_rank_of(log, tag->is_world ? tag->member : global_rank(hit, tag->member));
-    SS_EACH (progress, rank->progress) {
-        if (tag->is_world ? !progress->group : ss_equal(progress->group, tag->name))
-            return progress;
+    SS_EACH (counters, rank->counters) {
+        if (tag->is_world ? !counters->group : ss_equal(counters->group, tag->name))
+            return counters;
     }
-    if (rank->progress.count == MOST_PER_RANK)
+    if (rank->counters.count == MOST_PER_RANK)
         return NULL;
     const char *group = tag->is_world ? NULL : ss_format(log->arena, "%s", tag->name);
-    SS_PUSH(log->arena, rank->progress,
-            (ss_progress){group, (uint32_t)tag->member, SS_UNKNOWN, SS_UNKNOWN, SS_UNKNOWN});
-    return &rank->progress.at[rank->progress.count - 1];
+    SS_PUSH(
+        log->arena, rank->counters,
+        (ss_watchdog_counters){group, (uint32_t)tag->member, SS_UNKNOWN, SS_UNKNOWN, SS_UNKNOWN});
+    return &rank->counters.at[rank->counters.count - 1];
 }
 
 /* -1 stands for none, and some releases print it without its sign. */
@@ -93,21 +94,22 @@ static bool take_counter(const ss_hit *hit, const char **at, uint64_t *count_out
 static void read_counters(const ss_hit *hit, const char *at, uint64_t failed)
 {
     group_tag tag = {0};
-    ss_progress *progress = read_group_tag(hit, TAG_REACH, &tag) ? progress_of(hit, &tag) : NULL;
-    if (!progress)
+    ss_watchdog_counters *counters =
+        read_group_tag(hit, TAG_REACH, &tag) ? counters_of(hit, &tag) : NULL;
+    if (!counters)
         return;
-    progress->failed = ss_min(progress->failed, failed);
+    counters->failed = ss_min(counters->failed, failed);
     uint64_t enqueued = 0;
     uint64_t completed = 0;
     if (!(ss_take(&at, "enqueued NCCL work:") || ss_take(&at, "enqueued work:")) ||
         !(ss_take(&at, "-1, last completed") || ss_take(&at, "#, last completed", &enqueued)))
         return;
     enqueued = enqueued == UINT64_MAX ? 0 : enqueued;
-    progress->enqueued = ss_min(progress->enqueued, enqueued);
+    counters->enqueued = ss_min(counters->enqueued, enqueued);
     if ((ss_take(&at, "NCCL work:") || ss_take(&at, "work:")) &&
         take_counter(hit, &at, &completed) && completed <= enqueued &&
-        (progress->completed == SS_UNKNOWN || completed > progress->completed))
-        progress->completed = completed;
+        (counters->completed == SS_UNKNOWN || completed > counters->completed))
+        counters->completed = completed;
 }
 
 static void read_failed_work(const ss_hit *hit)
@@ -116,7 +118,7 @@ static void read_failed_work(const ss_hit *hit)
     uint64_t seq = 0;
     if (ss_take(&at, "sequence id: # PG status: last", &seq) || ss_take(&at, ": #, last", &seq)) {
         read_counters(hit, at, seq);
-        ss_note_failure(hit, SS_SIGN_TIMEOUT, SS_UNKNOWN, hit->start);
+        ss_note_failure(hit, SS_PATTERN_TIMEOUT, SS_UNKNOWN, hit->start);
     }
 }
 
@@ -129,7 +131,7 @@ static void read_dump_signal(const ss_hit *hit)
         read_counters(hit, at, SS_UNKNOWN);
     at = hit->rest;
     if (ss_take(&at, "due to a collective timeout"))
-        ss_note_failure(hit, SS_SIGN_TIMEOUT, SS_UNKNOWN, hit->start);
+        ss_note_failure(hit, SS_PATTERN_TIMEOUT, SS_UNKNOWN, hit->start);
 }
 
 /* A field counts only if its comma is there, since a line may be cut off anywhere. */
@@ -180,7 +182,7 @@ static void note_timeout(const ss_hit *hit, const char *at)
     if (tag && !ss_take(&tag, "[Rank #]", &member))
         member = SS_UNKNOWN;
     uint64_t rank = global_rank(hit, member);
-    ss_note_failure(hit, SS_SIGN_TIMEOUT, rank, from);
+    ss_note_failure(hit, SS_PATTERN_TIMEOUT, rank, from);
 
     ss_logged_call work;
     if (!take_work(&at, &work))
@@ -197,9 +199,9 @@ static void note_timeout(const ss_hit *hit, const char *at)
     const char *repeated =
         ss_find(back(hit, from, TERMINATED_REACH), from, "terminated with exception");
     if (repeated && read_group_tag(hit, TAG_REACH, &group) && group.member == member) {
-        ss_progress *progress = progress_of(hit, &group);
-        if (progress)
-            progress->failed = ss_min(progress->failed, work.seq);
+        ss_watchdog_counters *counters = counters_of(hit, &group);
+        if (counters)
+            counters->failed = ss_min(counters->failed, work.seq);
     }
 }
 
@@ -276,7 +278,7 @@ static void add_awaited(const ss_hit *hit, uint64_t rank)
 {
     if (rank < SS_MAX_SEEN_RANKS) {
         ss_log_rank_of(hit->log, rank);
-        ss_ranks_add(hit->log->arena, &hit->log->failures[hit->sign].awaited, (uint32_t)rank,
+        ss_ranks_add(hit->log->arena, &hit->log->failures[hit->pattern].awaited, (uint32_t)rank,
                      (uint32_t)rank);
     }
 }
@@ -291,7 +293,7 @@ static void read_store_timeout(const ss_hit *hit)
     if (tag && !ss_take(&tag, "[#]", &member))
         member = SS_UNKNOWN;
     uint64_t rank = global_rank(hit, member);
-    ss_note_failure(hit, hit->sign, rank, from);
+    ss_note_failure(hit, hit->pattern, rank, from);
     if ((ss_take(&at, "retrieving") || ss_take(&at, "retreiving")) &&
         ss_take(&at, "ncclUniqueId from [#]", &awaited) && (rank == member || member == SS_UNKNOWN))
         add_awaited(hit, awaited);
@@ -301,7 +303,7 @@ static void read_store_timeout(const ss_hit *hit)
 static void read_monitored_barrier(const ss_hit *hit)
 {
     const char *at = ss_find_last(ss_message_start(hit), hit->start, "Rank");
-    ss_read_sign(hit);
+    ss_read_pattern(hit);
     if (!at || !(ss_take(&at, "Ranks") || ss_take(&at, "Rank")))
         return;
     for (uint64_t rank = 0; ss_take(&at, "#", &rank); ss_take(&at, ","))
@@ -313,19 +315,19 @@ static void read_gloo_timeout(const ss_hit *hit)
     const char *at = hit->rest;
     uint64_t milliseconds = 0;
     if (ss_take(&at, "# ms for", &milliseconds))
-        ss_read_sign(hit);
+        ss_read_pattern(hit);
 }
 
 /* The message names two ranks, and every rank raises it. */
 static void read_forward_order(const ss_hit *hit)
 {
-    ss_read_sign(hit);
+    ss_read_pattern(hit);
     const char *end = hit->rest + strnlen(hit->rest, SS_WINDOW_REACH);
     for (const char *at = hit->rest; (at = ss_find(at, end, "rank")); at++) {
         const char *next = at;
         uint64_t rank = 0;
         if (ss_take(&next, "rank # is all-gathering", &rank))
-            ss_note_failure(hit, hit->sign, rank, hit->start);
+            ss_note_failure(hit, hit->pattern, rank, hit->start);
     }
 }
 
@@ -368,19 +370,19 @@ const ss_keyword ss_collective_keywords[] = {
     {"Work WorkNCCL(", read_blocking_wait},
     {"detected by watchdog at work", read_failed_work},
     {"Timeout at NCCL work", read_failed_work},
-    {"ProcessGroupNCCL's watchdog got stuck", ss_read_sign, SS_SIGN_TIMEOUT},
+    {"ProcessGroupNCCL's watchdog got stuck", ss_read_pattern, SS_PATTERN_TIMEOUT},
     {"Received a dump signal", read_dump_signal},
     {"Received a global dump signal", read_dump_signal},
-    {"Detected mismatch between collectives", ss_read_sign, SS_SIGN_CHECKER},
+    {"Detected mismatch between collectives", ss_read_pattern, SS_PATTERN_CHECKER},
     {"is running", read_fingerprint},
-    {"is setting up NCCL communicator and", read_store_timeout, SS_SIGN_STORE_TIMEOUT},
-    {"failed to pass monitoredBarrier", read_monitored_barrier, SS_SIGN_TIMEOUT},
-    {"Timed out waiting", read_gloo_timeout, SS_SIGN_TIMEOUT},
-    {"op.preamble.length <= op.nbytes", ss_read_sign, SS_SIGN_GLOO_SIZE},
-    {"Forward order differs across ranks", read_forward_order, SS_SIGN_FORWARD_ORDER},
+    {"is setting up NCCL communicator and", read_store_timeout, SS_PATTERN_STORE_TIMEOUT},
+    {"failed to pass monitoredBarrier", read_monitored_barrier, SS_PATTERN_TIMEOUT},
+    {"Timed out waiting", read_gloo_timeout, SS_PATTERN_TIMEOUT},
+    {"op.preamble.length <= op.nbytes", ss_read_pattern, SS_PATTERN_GLOO_SIZE},
+    {"Forward order differs across ranks", read_forward_order, SS_PATTERN_FORWARD_ORDER},
     {"Forward order differs from that of the first iteration on rank", read_reordered},
-    {"DDP expects same model across all ranks", ss_read_sign, SS_SIGN_OTHER_MODEL},
-    {"appears not to match sizes of the same param", ss_read_sign, SS_SIGN_OTHER_MODEL},
+    {"DDP expects same model across all ranks", ss_read_pattern, SS_PATTERN_OTHER_MODEL},
+    {"appears not to match sizes of the same param", ss_read_pattern, SS_PATTERN_OTHER_MODEL},
     {"NCCL error", read_nccl_error},
     {"NCCL WARN NET/", read_network_warning},
     {"nranks", read_communicator},

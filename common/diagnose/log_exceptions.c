@@ -116,8 +116,8 @@ static void read_exception(const ss_hit *hit)
 
 static void read_with_subject(const ss_hit *hit, const char *from, const char *to)
 {
-    ss_failure *failure = &hit->log->failures[hit->sign];
-    ss_read_sign(hit);
+    ss_failure *failure = &hit->log->failures[hit->pattern];
+    ss_read_pattern(hit);
     if (!failure->subject && from && to && from < to)
         failure->subject = ss_quote(hit, from, to);
 }
@@ -151,7 +151,7 @@ static void read_unused_parameters(const ss_hit *hit)
     uint64_t rank = 0;
     if (!ss_take(&at, "#:", &rank))
         return;
-    ss_note_failure(hit, hit->sign, rank, hit->start);
+    ss_note_failure(hit, hit->pattern, rank, hit->start);
     if (isalpha((unsigned char)*at))
         read_with_subject(hit, at, ss_message_end(hit));
 }
@@ -169,8 +169,8 @@ static void read_size_mismatch(const ss_hit *hit)
                !ss_take_last_number(hit->window, &at, &numel)) {
         return;
     }
-    ss_failure *failure = &hit->log->failures[hit->sign];
-    ss_read_sign(hit);
+    ss_failure *failure = &hit->log->failures[hit->pattern];
+    ss_read_pattern(hit);
     failure->numel = failure->numel ? failure->numel : numel;
 }
 
@@ -179,37 +179,40 @@ const ss_keyword ss_exception_keywords[] = {
     {"File \"", read_frame},
     {"Error:", read_exception},
     {"Exception:", read_exception},
-    {"is a view and its base or another view of its base has been modified", ss_read_sign,
-     SS_SIGN_STALE_VIEW},
-    {"out of bounds for storage of size 0", ss_read_sign, SS_SIGN_FREED_STORAGE},
-    {"non-zero number of elements, but its data is not allocated", ss_read_sign,
-     SS_SIGN_FREED_STORAGE},
-    {"mat2 must be a matrix, got 1-D", ss_read_sign, SS_SIGN_FLAT_SHARD},
-    {"'weight' must be 2-D", ss_read_sign, SS_SIGN_FLAT_SHARD},
-    {"weight should have at least three dimensions", ss_read_sign, SS_SIGN_FLAT_SHARD},
-    {"size mismatch, got", read_size_mismatch, SS_SIGN_FLAT_SHARD},
-    {"got mixed", read_mixed_tensor, SS_SIGN_MIXED_TENSOR},
-    {"uniform `requires_grad`", ss_read_sign, SS_SIGN_MIXED_TRAINABLE},
-    {"with uniform requires_grad", ss_read_sign, SS_SIGN_MIXED_TRAINABLE},
-    {"tensors with uniform dtype", ss_read_sign, SS_SIGN_MIXED_DTYPES},
-    {"requires uniform dtype", ss_read_sign, SS_SIGN_MIXED_DTYPES},
-    {"expects uniform original parameter dtype", ss_read_sign, SS_SIGN_MIXED_DTYPES},
-    {"expects uniform gradient dtype", ss_read_sign, SS_SIGN_MIXED_DTYPES},
-    {"Could not find the transformer layer class", read_missing_class, SS_SIGN_MISSING_CLASS},
-    {"Expected to have finished reduction in the prior", ss_read_sign, SS_SIGN_UNUSED_PARAMETER},
-    {"which did not receive grad for rank", read_unused_parameters, SS_SIGN_UNUSED_PARAMETER},
+    {"is a view and its base or another view of its base has been modified", ss_read_pattern,
+     SS_PATTERN_STALE_VIEW},
+    {"out of bounds for storage of size 0", ss_read_pattern, SS_PATTERN_FREED_STORAGE},
+    {"non-zero number of elements, but its data is not allocated", ss_read_pattern,
+     SS_PATTERN_FREED_STORAGE},
+    {"mat2 must be a matrix, got 1-D", ss_read_pattern, SS_PATTERN_FLAT_SHARD},
+    {"'weight' must be 2-D", ss_read_pattern, SS_PATTERN_FLAT_SHARD},
+    {"weight should have at least three dimensions", ss_read_pattern, SS_PATTERN_FLAT_SHARD},
+    {"size mismatch, got", read_size_mismatch, SS_PATTERN_FLAT_SHARD},
+    {"got mixed", read_mixed_tensor, SS_PATTERN_MIXED_TENSOR},
+    {"uniform `requires_grad`", ss_read_pattern, SS_PATTERN_MIXED_TRAINABLE},
+    {"with uniform requires_grad", ss_read_pattern, SS_PATTERN_MIXED_TRAINABLE},
+    {"tensors with uniform dtype", ss_read_pattern, SS_PATTERN_MIXED_DTYPES},
+    {"requires uniform dtype", ss_read_pattern, SS_PATTERN_MIXED_DTYPES},
+    {"expects uniform original parameter dtype", ss_read_pattern, SS_PATTERN_MIXED_DTYPES},
+    {"expects uniform gradient dtype", ss_read_pattern, SS_PATTERN_MIXED_DTYPES},
+    {"Could not find the transformer layer class", read_missing_class, SS_PATTERN_MISSING_CLASS},
+    {"Expected to have finished reduction in the prior", ss_read_pattern,
+     SS_PATTERN_UNUSED_PARAMETER},
+    {"which did not receive grad for rank", read_unused_parameters, SS_PATTERN_UNUSED_PARAMETER},
     {"' is shared with a parameter already managed", read_shared_parameter,
-     SS_SIGN_TIE_ACROSS_UNITS},
-    {"Cannot writeback when the gradient shape", ss_read_sign, SS_SIGN_TIE_ACROSS_UNITS},
-    {"does not support containers that do not", ss_read_sign, SS_SIGN_WRAPPED_CONTAINER},
-    {"`_is_root` should not have been set", ss_read_sign, SS_SIGN_FALSE_ROOT},
-    {"has already been lazily initialized", ss_read_sign, SS_SIGN_FALSE_ROOT},
-    {"optimizer got an empty parameter list", ss_read_sign, SS_SIGN_NOTHING_TRAINS},
-    {"is not needed when a module doesn't have any parameter", ss_read_sign,
-     SS_SIGN_NOTHING_TRAINS},
-    {"Tensors of the same index must be on the same device", ss_read_sign, SS_SIGN_STATE_ON_HOST},
-    {"cannot import name 'fully_shard'", ss_read_sign, SS_SIGN_NO_FSDP2},
-    {"Device does not support bfloat16", ss_read_sign, SS_SIGN_NO_BF16},
-    {"'FullyShardedDataParallel' object is not iterable", ss_read_sign, SS_SIGN_WRAPPED_CONTAINER},
+     SS_PATTERN_TIE_ACROSS_UNITS},
+    {"Cannot writeback when the gradient shape", ss_read_pattern, SS_PATTERN_TIE_ACROSS_UNITS},
+    {"does not support containers that do not", ss_read_pattern, SS_PATTERN_WRAPPED_CONTAINER},
+    {"`_is_root` should not have been set", ss_read_pattern, SS_PATTERN_FALSE_ROOT},
+    {"has already been lazily initialized", ss_read_pattern, SS_PATTERN_FALSE_ROOT},
+    {"optimizer got an empty parameter list", ss_read_pattern, SS_PATTERN_NOTHING_TRAINS},
+    {"is not needed when a module doesn't have any parameter", ss_read_pattern,
+     SS_PATTERN_NOTHING_TRAINS},
+    {"Tensors of the same index must be on the same device", ss_read_pattern,
+     SS_PATTERN_STATE_ON_HOST},
+    {"cannot import name 'fully_shard'", ss_read_pattern, SS_PATTERN_NO_FSDP2},
+    {"Device does not support bfloat16", ss_read_pattern, SS_PATTERN_NO_BF16},
+    {"'FullyShardedDataParallel' object is not iterable", ss_read_pattern,
+     SS_PATTERN_WRAPPED_CONTAINER},
     {0},
 };

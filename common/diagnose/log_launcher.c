@@ -23,7 +23,7 @@ static void note_exit(const ss_hit *hit, ss_exit seen, bool is_global)
     ss_log *log = hit->log;
     ss_log_rank_of(log, seen.rank);
     if (seen.code == -SIGKILL)
-        ss_note_failure(hit, SS_SIGN_KILLED, SS_UNKNOWN, hit->start);
+        ss_note_failure(hit, SS_PATTERN_KILLED, SS_UNKNOWN, hit->start);
     SS_EACH (known, log->exits) {
         if (known->pid == seen.pid && known->local_rank == seen.local_rank) {
             known->rank = is_global ? seen.rank : known->rank;
@@ -44,7 +44,7 @@ static void read_failed(const ss_hit *hit)
         return;
     if (!ss_take(&at, ") local_rank: # (pid: #)", &rank, &seen.pid) || rank >= MOST_ON_A_NODE) {
         if (seen.code == -SIGKILL)
-            ss_note_failure(hit, SS_SIGN_KILLED, SS_UNKNOWN, hit->start);
+            ss_note_failure(hit, SS_PATTERN_KILLED, SS_UNKNOWN, hit->start);
         return;
     }
     seen.rank = seen.local_rank = (uint32_t)rank;
@@ -123,8 +123,8 @@ const ss_keyword ss_launcher_keywords[] = {
     {"process", read_spawned},
     {"Process", read_spawned},
     {"Sending process", read_closed},
-    {"Signal 9 (SIGKILL) received", ss_read_sign, SS_SIGN_KILLED},
-    {"died with <Signals.SIGKILL", ss_read_sign, SS_SIGN_KILLED},
+    {"Signal 9 (SIGKILL) received", ss_read_pattern, SS_PATTERN_KILLED},
+    {"died with <Signals.SIGKILL", ss_read_pattern, SS_PATTERN_KILLED},
     {"CANCELLED AT", read_cancelled},
     {"x across cluster]", read_folded},
     {0},

@@ -6,7 +6,12 @@
 #include "common/base/text.h"
 #include "common/diagnose/keywords.h"
 
-enum { MOST_REFUSED = 4096, MOST_DEVICES = 1024, LONGEST_NAME = 400, OTHER_PROCESSES_REACH = 1500 };
+enum {
+    MOST_FAILED_ALLOCS = 4096,
+    MOST_DEVICES = 1024,
+    LONGEST_NAME = 400,
+    OTHER_PROCESSES_REACH = 1500
+};
 
 /* "228.00 MiB", and `suffix` after it. */
 static bool take_size(const char **at, const char *suffix, uint64_t *bytes_out)
@@ -97,15 +102,15 @@ static void read_gpu_memory(const ss_hit *hit)
         return;
     const char *at = hit->rest;
     if (ss_take(&at, ". Tried to allocate more than 1EB")) {
-        ss_note_failure(hit, SS_SIGN_GARBAGE_SIZE, ss_prefix_rank(hit), hit->start);
+        ss_note_failure(hit, SS_PATTERN_GARBAGE_SIZE, ss_prefix_rank(hit), hit->start);
         return;
     }
     /* Advice and documentation speak of it too. */
     ss_failure figures = take_figures(hit->rest);
     if (!figures.bytes && !ss_find(ss_message_start(hit), hit->start, "Error:"))
         return;
-    ss_read_sign(hit);
-    note_figures(hit->log, &hit->log->failures[hit->sign], &figures, ss_prefix_rank(hit));
+    ss_read_pattern(hit);
+    note_figures(hit->log, &hit->log->failures[hit->pattern], &figures, ss_prefix_rank(hit));
 }
 
 /* The name without the wrappers' own attributes. */
@@ -119,17 +124,17 @@ static void copy_parameter_name(const char *at, const char *end, char name_out[L
     *name_out = '\0';
 }
 
-static void note_refused(ss_log *log, ss_failure *failure, const char *name, uint64_t bytes)
+static void note_failed_alloc(ss_log *log, ss_failure *failure, const char *name, uint64_t bytes)
 {
-    SS_EACH (known, failure->refused) {
+    SS_EACH (known, failure->failed_allocs) {
         if (ss_equal(known->name, name)) {
             known->bytes = known->bytes ? known->bytes : bytes;
             return;
         }
     }
-    if (failure->refused.count < MOST_REFUSED)
-        SS_PUSH(log->arena, failure->refused,
-                (ss_refused){ss_format(log->arena, "%s", name), bytes});
+    if (failure->failed_allocs.count < MOST_FAILED_ALLOCS)
+        SS_PUSH(log->arena, failure->failed_allocs,
+                (ss_alloc_report){ss_format(log->arena, "%s", name), bytes});
 }
 
 static void read_failed_clone(const ss_hit *hit)
@@ -143,7 +148,7 @@ static void read_failed_clone(const ss_hit *hit)
         name_end =
             ss_find(hit->rest, hit->rest + strnlen(hit->rest, LONGEST_NAME), ". This may mean");
     }
-    ss_note_failure(hit, hit->sign, rank, hit->start);
+    ss_note_failure(hit, hit->pattern, rank, hit->start);
     if (!name_end || ss_find(hit->rest, name_end, "["))
         return;
     const char *error =
@@ -151,19 +156,19 @@ static void read_failed_clone(const ss_hit *hit)
     bool has_figures = error && !ss_find(name_end, error, "Failed to clone") &&
                        ss_take(&error, ". Error: CUDA out of memory");
     ss_failure figures = has_figures ? take_figures(error) : (ss_failure){0};
-    ss_failure *failure = &hit->log->failures[hit->sign];
+    ss_failure *failure = &hit->log->failures[hit->pattern];
     char name[LONGEST_NAME + 1];
     copy_parameter_name(hit->rest, name_end, name);
     note_figures(hit->log, failure, &figures, rank);
-    note_refused(hit->log, failure, name, figures.bytes);
+    note_failed_alloc(hit->log, failure, name, figures.bytes);
 }
 
 /* The amount follows `before` in the same message, in units of `unit` bytes. */
 static void read_host_memory(const ss_hit *hit, const char *before, const char *pattern,
                              uint64_t unit)
 {
-    ss_read_sign(hit);
-    ss_failure *failure = &hit->log->failures[hit->sign];
+    ss_read_pattern(hit);
+    ss_failure *failure = &hit->log->failures[hit->pattern];
     const char *at = ss_find(hit->rest, hit->rest + strnlen(hit->rest, LONGEST_NAME), before);
     uint64_t amount = 0;
     if (!failure->bytes && at && ss_take(&at, before) && ss_take(&at, pattern, &amount))
@@ -192,26 +197,26 @@ static void read_killed(const ss_hit *hit)
     bool follows_word =
         start < hit->start && isalpha((unsigned char)hit->start[-1]) && hit->start[-1] != 'Z';
     if (follows_pid || (ends_line && !follows_word))
-        ss_read_sign(hit);
+        ss_read_pattern(hit);
 }
 
 const ss_keyword ss_memory_keywords[] = {
-    {"CUDA out of memory", read_gpu_memory, SS_SIGN_GPU_MEMORY},
-    {"HIP out of memory", read_gpu_memory, SS_SIGN_GPU_MEMORY},
-    {"CUDA error: out of memory", ss_read_sign, SS_SIGN_GPU_MEMORY},
-    {"Cuda failure 2 'out of memory'", ss_read_sign, SS_SIGN_GPU_MEMORY},
-    {"Cuda failure 'out of memory'", ss_read_sign, SS_SIGN_GPU_MEMORY},
-    {"CUBLAS_STATUS_ALLOC_FAILED", ss_read_sign, SS_SIGN_GPU_MEMORY},
-    {"Failed to clone() tensor with name", read_failed_clone, SS_SIGN_FAILED_CLONE},
-    {"Out of memory: Kill", read_kernel_kill, SS_SIGN_HOST_MEMORY},
-    {"Memory cgroup out of memory: Kill", read_kernel_kill, SS_SIGN_HOST_MEMORY},
-    {"DefaultCPUAllocator: can't allocate memory", read_cpu_allocator, SS_SIGN_HOST_MEMORY},
-    {"DefaultCPUAllocator: not enough memory", read_cpu_allocator, SS_SIGN_HOST_MEMORY},
-    {"oom-kill event", ss_read_sign, SS_SIGN_HOST_MEMORY},
-    {"oom_kill event", ss_read_sign, SS_SIGN_HOST_MEMORY},
-    {"OOMKilled", ss_read_sign, SS_SIGN_HOST_MEMORY},
-    {"killed due to the node running low on memory", ss_read_sign, SS_SIGN_HOST_MEMORY},
-    {"is killed by signal: Killed", ss_read_sign, SS_SIGN_KILLED},
-    {"Killed", read_killed, SS_SIGN_KILLED},
+    {"CUDA out of memory", read_gpu_memory, SS_PATTERN_GPU_MEMORY},
+    {"HIP out of memory", read_gpu_memory, SS_PATTERN_GPU_MEMORY},
+    {"CUDA error: out of memory", ss_read_pattern, SS_PATTERN_GPU_MEMORY},
+    {"Cuda failure 2 'out of memory'", ss_read_pattern, SS_PATTERN_GPU_MEMORY},
+    {"Cuda failure 'out of memory'", ss_read_pattern, SS_PATTERN_GPU_MEMORY},
+    {"CUBLAS_STATUS_ALLOC_FAILED", ss_read_pattern, SS_PATTERN_GPU_MEMORY},
+    {"Failed to clone() tensor with name", read_failed_clone, SS_PATTERN_FAILED_CLONE},
+    {"Out of memory: Kill", read_kernel_kill, SS_PATTERN_HOST_MEMORY},
+    {"Memory cgroup out of memory: Kill", read_kernel_kill, SS_PATTERN_HOST_MEMORY},
+    {"DefaultCPUAllocator: can't allocate memory", read_cpu_allocator, SS_PATTERN_HOST_MEMORY},
+    {"DefaultCPUAllocator: not enough memory", read_cpu_allocator, SS_PATTERN_HOST_MEMORY},
+    {"oom-kill event", ss_read_pattern, SS_PATTERN_HOST_MEMORY},
+    {"oom_kill event", ss_read_pattern, SS_PATTERN_HOST_MEMORY},
+    {"OOMKilled", ss_read_pattern, SS_PATTERN_HOST_MEMORY},
+    {"killed due to the node running low on memory", ss_read_pattern, SS_PATTERN_HOST_MEMORY},
+    {"is killed by signal: Killed", ss_read_pattern, SS_PATTERN_KILLED},
+    {"Killed", read_killed, SS_PATTERN_KILLED},
     {0},
 };

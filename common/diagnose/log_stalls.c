@@ -35,11 +35,11 @@ static void add_waiter(ss_arena *arena, groups *all, const char *name, waiter on
 }
 
 /* The timeout's own line names no group, but the counters' line has the same number. */
-static const ss_progress *progress_at(const ss_log_rank *rank, uint64_t seq)
+static const ss_watchdog_counters *counters_at(const ss_log_rank *rank, uint64_t seq)
 {
-    SS_EACH (progress, rank->progress) {
-        if (progress->failed == seq && seq != SS_UNKNOWN)
-            return progress;
+    SS_EACH (counters, rank->counters) {
+        if (counters->failed == seq && seq != SS_UNKNOWN)
+            return counters;
     }
     return NULL;
 }
@@ -59,15 +59,15 @@ static void add_rank(ss_arena *arena, groups *all, uint32_t number, const ss_log
                      bool named)
 {
     SS_EACH (timeout, rank->timeouts) {
-        const ss_progress *progress = progress_at(rank, timeout->seq);
+        const ss_watchdog_counters *counters = counters_at(rank, timeout->seq);
         waiter one = {number, timeout->member, timeout->seq, timeout};
-        if ((progress != NULL) == named)
-            add_waiter(arena, all, progress ? progress->group : likely_group(all, &one), one);
+        if ((counters != NULL) == named)
+            add_waiter(arena, all, counters ? counters->group : likely_group(all, &one), one);
     }
-    SS_EACH (progress, rank->progress) {
-        if (named && progress->failed != SS_UNKNOWN)
-            add_waiter(arena, all, progress->group,
-                       (waiter){number, progress->member, progress->failed});
+    SS_EACH (counters, rank->counters) {
+        if (named && counters->failed != SS_UNKNOWN)
+            add_waiter(arena, all, counters->group,
+                       (waiter){number, counters->member, counters->failed});
     }
 }
 
@@ -98,15 +98,15 @@ static ss_ranks members_of(const ss_log *log, const group *g, uint32_t size, uin
 }
 
 static void place_by_counters(const ss_log *log, ss_stall *stall, uint32_t rank,
-                              const ss_progress *progress)
+                              const ss_watchdog_counters *counters)
 {
-    if (progress->enqueued == SS_UNKNOWN || stall->seq == SS_UNKNOWN ||
+    if (counters->enqueued == SS_UNKNOWN || stall->seq == SS_UNKNOWN ||
         ss_ranks_contain(&stall->waiting, rank) || ss_ranks_contain(&stall->past, rank))
         return;
     ss_ranks *place = &stall->waiting;
-    if (progress->enqueued < stall->seq)
+    if (counters->enqueued < stall->seq)
         place = &stall->absent;
-    else if (progress->completed != SS_UNKNOWN && progress->completed >= stall->seq)
+    else if (counters->completed != SS_UNKNOWN && counters->completed >= stall->seq)
         place = &stall->past;
     ss_ranks_add(log->arena, place, rank, rank);
 }
@@ -123,9 +123,9 @@ static void place_the_rest(const ss_log *log, const group *g, ss_stall *stall, u
     for (uint32_t rank = 0; rank < log->ranks.count; rank++) {
         if (!log->ranks.at[rank])
             continue;
-        SS_EACH (progress, log->ranks.at[rank]->progress) {
-            if (same_group(progress->group, g->name))
-                place_by_counters(log, stall, rank, progress);
+        SS_EACH (counters, log->ranks.at[rank]->counters) {
+            if (same_group(counters->group, g->name))
+                place_by_counters(log, stall, rank, counters);
         }
     }
     members = ss_ranks_without(arena, &members, &stall->waiting);
@@ -153,7 +153,7 @@ static ss_stall stall_of(const ss_log *log, const group *g, uint32_t world_size)
     /* Without numbers, different calls may be different collectives. */
     stall.is_mismatch &= stall.seq != SS_UNKNOWN;
     if (!stall.symptom)
-        stall.symptom = log->failures[SS_SIGN_TIMEOUT].symptom;
+        stall.symptom = log->failures[SS_PATTERN_TIMEOUT].symptom;
     place_the_rest(log, g, &stall, world_size);
     return stall;
 }
@@ -161,7 +161,7 @@ static ss_stall stall_of(const ss_log *log, const group *g, uint32_t world_size)
 /* The checker's number is one that each rank counts for itself, so it may be what differs. */
 static void add_checked(const ss_log *log, ss_stalls *stalls)
 {
-    ss_stall stall = {.seq = SS_UNKNOWN, .symptom = log->failures[SS_SIGN_CHECKER].symptom};
+    ss_stall stall = {.seq = SS_UNKNOWN, .symptom = log->failures[SS_PATTERN_CHECKER].symptom};
     for (uint32_t number = 0; number < log->ranks.count; number++) {
         const ss_log_rank *rank = log->ranks.at[number];
         if (!rank || !rank->checked.call.op)

@@ -17,7 +17,7 @@ typedef struct machine {
     const char *problem; /* the first, which ends the run */
 } machine;
 
-static void refuse(machine *m, const char *problem)
+static void reject(machine *m, const char *problem)
 {
     if (!m->problem)
         m->problem = problem;
@@ -26,7 +26,7 @@ static void refuse(machine *m, const char *problem)
 static inline const uint8_t *take_bytes(machine *m, uint64_t count)
 {
     if (count > (size_t)(m->end - m->next)) {
-        refuse(m, "the dump is cut off");
+        reject(m, "the dump is cut off");
         return NULL;
     }
     m->next += count;
@@ -80,7 +80,7 @@ static size_t pop_mark(machine *m)
 {
     if (m->marks.count && m->marks.at[m->marks.count - 1] <= m->stack.count)
         return m->stack.count - m->marks.at[--m->marks.count];
-    refuse(m, "the dump is damaged: a list has no start");
+    reject(m, "the dump is damaged: a list has no start");
     return 0;
 }
 
@@ -102,7 +102,7 @@ static void extend(machine *m, ss_value_kind kind, size_t count)
     if (target && target->kind == kind && (kind != SS_VALUE_DICT || count % 2 == 0))
         move_top(m, count, target->items);
     else
-        refuse(m, "the dump is damaged: items have no list or dict to go to");
+        reject(m, "the dump is damaged: items have no list or dict to go to");
 }
 
 static void make_tuple(machine *m, size_t count)
@@ -111,7 +111,7 @@ static void make_tuple(machine *m, size_t count)
     if (count <= m->stack.count)
         move_top(m, count, tuple.items);
     else
-        refuse(m, "the dump is damaged: a tuple lacks items");
+        reject(m, "the dump is damaged: a tuple lacks items");
     push(m, tuple);
 }
 
@@ -119,7 +119,7 @@ static void make_tuple(machine *m, size_t count)
 static void remember(machine *m, uint64_t index)
 {
     if (!m->stack.count || index > m->memo.count + 1 || index > SS_MAX_PICKLE_VALUES) {
-        refuse(m, "the dump is damaged: a value is noted out of turn");
+        reject(m, "the dump is damaged: a value is noted out of turn");
         return;
     }
     while (m->memo.count <= index)
@@ -132,7 +132,7 @@ static inline void recall(machine *m, uint64_t index)
     if (index < m->memo.count)
         push(m, m->memo.at[index]);
     else
-        refuse(m, "the dump is damaged: it refers to a value that it never gave");
+        reject(m, "the dump is damaged: it refers to a value that it never gave");
 }
 
 static void step(machine *m, uint8_t opcode)
@@ -218,8 +218,8 @@ static void step(machine *m, uint8_t opcode)
         recall(m, take_unsigned(m, 4));
         break;
     default:
-        refuse(m, ss_format(m->arena,
-                            "pickle opcode 0x%02X is refused; a dump holds plain data only, and "
+        reject(m, ss_format(m->arena,
+                            "pickle opcode 0x%02X is rejected; a dump holds plain data only, and "
                             "nothing in one is run",
                             opcode));
     }
@@ -240,13 +240,13 @@ ss_status ss_parse_pickle(ss_arena *arena, const char *name, const char *bytes, 
     while (!m.problem && (opcode = take_bytes(&m, 1)) && *opcode != SS_PICKLE_STOP) {
         step(&m, *opcode);
         if (m.values > SS_MAX_PICKLE_VALUES)
-            refuse(&m, "the dump holds too many values; lower TORCH_FR_BUFFER_SIZE");
+            reject(&m, "the dump holds too many values; lower TORCH_FR_BUFFER_SIZE");
     }
     if (!m.problem && m.stack.count == 1) {
         *root_out = m.stack.at[0];
         return SS_OK;
     }
-    refuse(&m, "the dump is damaged: it is not one value");
+    reject(&m, "the dump is damaged: it is not one value");
     return ss_fail_at(err, (ss_position){name}, "at byte %td, %s",
                       (opcode ? opcode : m.end) - start, m.problem);
 }

@@ -1,5 +1,5 @@
 /* Pickles of plain data: dicts, lists, tuples, strings, numbers, booleans and None. Nothing is run,
- * and an opcode that names code is refused. The values are much smaller than a tree of ss_node, as
+ * and an opcode that names code is rejected. The values are much smaller than a tree of ss_node, as
  * a job's dumps hold tens of millions. */
 #ifndef SS_DIAGNOSE_PICKLE_H
 #define SS_DIAGNOSE_PICKLE_H

@@ -51,10 +51,10 @@ typedef struct ss_wait_report {
     const char *text; /* all of that but the stack, as a clause */
 } ss_wait_report;
 
-typedef struct ss_refused {
+typedef struct ss_alloc_report {
     const char *name;
     uint64_t bytes;
-} ss_refused;
+} ss_alloc_report;
 
 typedef struct ss_fix {
     const char *title; /* what to change in the script or its settings */
@@ -85,7 +85,7 @@ typedef struct ss_finding {
     bool has_device;
     uint32_t device; /* the GPU's number in its node */
     uint64_t bytes;
-    SS_VEC(ss_refused) refused;
+    SS_VEC(ss_alloc_report) failed_allocs;
     const char *module;
 } ss_finding;
 typedef SS_VEC(ss_finding) ss_findings; /* errors first, the root cause leading */

@@ -47,8 +47,8 @@ ss_finding ss_oom_finding(ss_arena *arena, const ss_plan *plan, const ss_oom *oo
                           .device = first_gpu + first->op->device,
                           .bytes = first->bytes};
     SS_EACH (alloc, oom->failed)
-        SS_PUSH(arena, finding.refused,
-                (ss_refused){ss_allocation_label(arena, plan, alloc->op), alloc->bytes});
+        SS_PUSH(arena, finding.failed_allocs,
+                (ss_alloc_report){ss_allocation_label(arena, plan, alloc->op), alloc->bytes});
     finding.symptom = ss_oom_symptom(arena, plan, oom, finding.device);
     finding.summary =
         ss_format(arena, "GPU %u cannot allocate %s for %s%s", finding.device,

@@ -40,7 +40,4 @@ void ss_result_add_run(ss_arena *arena, ss_result *result, const ss_backend_ops 
 /* The first section in which a GPU reaches the predicted peak. */
 uint32_t ss_peak_action(const ss_result *result);
 
-/* Give each finding the fixes that hold up when simulated. Without a job there are none. */
-void ss_prove_fixes(ss_arena *arena, ss_result *result);
-
 #endif

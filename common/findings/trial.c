@@ -1,7 +1,5 @@
 #include "common/findings/trial.h"
 
-#include "common/planner/engines.h"
-
 uint64_t ss_global_batch(const ss_job *job)
 {
     return job->train.batch * job->train.accumulate * ss_data_ranks(job);

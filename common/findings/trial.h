@@ -4,7 +4,7 @@
 
 #include "common/findings/result.h"
 
-/* The result of `base`'s job with `set` applied, without fixes. NULL if that job is refused, or
+/* The result of `base`'s job with `set` applied, without fixes. NULL if that job is invalid, or
  * trains otherwise: other parameters, trainable set, global batch or sequence length. */
 const ss_result *ss_try(ss_arena *arena, const ss_result *base, const ss_overrides *set);
 

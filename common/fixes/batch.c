@@ -1,8 +1,8 @@
-/* Making up the same global batch from other micro-batches, or on other ranks. */
+#include "common/fixes/batch.h"
+
 #include <inttypes.h>
 
 #include "common/findings/trial.h"
-#include "common/fixes/remedy.h"
 
 bool ss_find_batching(const ss_job *job, uint64_t ranks, uint64_t most, ss_batching *batching_out)
 {

@@ -1,5 +1,6 @@
-/* Remedies for a save or a load that does not fit. */
-#include "common/fixes/remedy.h"
+#include "common/fixes/checkpoints.h"
+
+#include "common/findings/oom_reason.h"
 
 static bool is_lean(const ss_action *action)
 {

@@ -1,5 +1,7 @@
-/* Remedies for a node that runs out of host memory. */
-#include "common/fixes/remedy.h"
+#include "common/fixes/host.h"
+
+#include "common/findings/oom_reason.h"
+#include "common/fixes/checkpoints.h"
 
 #define HOST_MEMORY_STEP (64 * SS_GIB)
 
@@ -30,7 +32,8 @@ static void advise_on_loading(ss_advice *advice)
         offer_one_reader(advice);
     if (model->init == SS_INIT_LOCAL_RANK0 && model->zeroed_placeholders) {
         ss_offer(advice, "placeholders",
-                 "leave the placeholders untouched (torch.empty), as transformers 4 does");
+                 "have the ranks that do not read the weights allocate them with torch.empty, not "
+                 "torch.zeros, as transformers 4 does");
         ss_set(advice, "model.placeholders", "untouched");
     }
     if (model->init == SS_INIT_ALL_RANKS || model->init == SS_INIT_LOCAL_RANK0)

@@ -1,6 +1,10 @@
-/* Remedies for a GPU that runs out of memory, from the cheapest to the dearest. */
-#include "common/fixes/remedy.h"
-#include "common/planner/engines.h"
+#include "common/fixes/memory.h"
+
+#include "common/findings/oom_reason.h"
+#include "common/fixes/batch.h"
+#include "common/fixes/checkpoints.h"
+#include "common/fixes/script.h"
+#include "common/fixes/wrapping.h"
 
 #define FRAGMENTED_DIVISOR 8 /* of reserved memory lies in pieces too small */
 

@@ -1,18 +1,14 @@
-/* Remedies for ranks that part ways. */
+#include "common/fixes/schedule.h"
+
 #include <inttypes.h>
 #include <math.h>
 
-#include "common/fixes/remedy.h"
+#include "common/findings/divergence.h"
+#include "common/fixes/wrapping.h"
 
 #define TIMEOUT_STEP_SECONDS 600
 #define TIMEOUT_MARGIN 2
 #define MODULES_SHOWN 2
-
-void ss_offer_real_weights(ss_advice *advice)
-{
-    ss_offer(advice, "init", "build the model with real weights on every rank");
-    ss_set(advice, "model.init", "all_ranks");
-}
 
 static void advise_on_uneven_gather(ss_advice *advice)
 {
@@ -115,7 +111,7 @@ static const char *how_to_join(const ss_job *job, ss_action_kind kind)
     }
 }
 
-/* One habit of the script lies behind all the actions of a kind, so they are mended together. */
+/* One habit of the script lies behind all the actions of a kind, so they are fixed together. */
 static void offer_on_all_ranks(ss_advice *advice, ss_action_kind kind)
 {
     const ss_job *job = advice->job;

@@ -1,6 +1,7 @@
-/* Remedies in the order of the script, and in how it calls the model. */
+#include "common/fixes/script.h"
+
 #include "common/base/json_writer.h"
-#include "common/fixes/remedy.h"
+#include "common/fixes/wrapping.h"
 
 static bool concerns_optimizer(const ss_action *action)
 {

@@ -1,24 +1,31 @@
-/* Proving fixes. A remedy that is enough by itself is a fix. If none is, remedies are stacked, each
+/* A remedy that is enough by itself is a fix. If none is, remedies are stacked, each
  * for what the last trial left, and those that turn out needless are taken out again. */
+#include "common/fixes/search.h"
+
 #include <string.h>
 
+#include "common/base/progress.h"
 #include "common/findings/trial.h"
-#include "common/fixes/remedy.h"
+#include "common/fixes/catalogue.h"
 
 #define FIXES_SHOWN 3
-#define MOST_RUNGS 40
+#define MOST_STACKED 40
 /* The effort is counted, not timed, so that every machine finds the same fixes. */
 #define MOST_TRIALS 150
 #define MOST_OPERATIONS 40000000
+
+#define TRYING "trying fixes"
+#define COMBINING "combining fixes"
 
 typedef struct search {
     ss_arena *arena;
     const ss_result *base;
     ss_finding_kind target;
     uint64_t trials, operations;
+    bool is_combining;
 } search;
 
-/* What a trial leaves to mend. */
+/* What a trial leaves to fix. */
 typedef struct problem {
     enum { SOLVED, UNSOLVED, DEAD_END } state;
     bool is_memory;
@@ -43,20 +50,20 @@ static bool replaces(const char *key, const char *earlier)
 }
 
 /* Each key stands once, as it does in a JSON object. */
-static ss_overrides combine(ss_arena *arena, const ss_remedies *ladder)
+static ss_overrides combine(ss_arena *arena, const ss_remedies *stack)
 {
     ss_overrides set = {0};
-    SS_EACH (rung, *ladder) {
+    SS_EACH (entry, *stack) {
         size_t kept = 0;
         SS_EACH (earlier, set) {
             bool stays = true;
-            SS_EACH (override, rung->set)
+            SS_EACH (override, entry->set)
                 stays &= !replaces(override->key, earlier->key);
             if (stays)
                 set.at[kept++] = *earlier;
         }
         set.count = kept;
-        SS_EACH (override, rung->set)
+        SS_EACH (override, entry->set)
             SS_PUSH(arena, set, *override);
     }
     return set;
@@ -67,10 +74,28 @@ static bool is_exhausted(const search *s)
     return s->trials >= MOST_TRIALS || s->operations >= MOST_OPERATIONS;
 }
 
-static problem assess(search *s, const ss_remedies *ladder)
+/* A job that fails early is still planned to its end. */
+static uint64_t effort_of(const ss_result *trial)
 {
+    uint64_t planned = 0;
+    SS_EACH (program, trial->plan->programs)
+        planned += program->ops.count;
+    return ss_max(planned, trial->predicted->walked_ops);
+}
+
+/* How far a search for a combination has come shows only in how much of its effort is spent. */
+static void report_effort(const search *s)
+{
+    uint64_t spent = ss_max(s->trials, s->operations * MOST_TRIALS / MOST_OPERATIONS);
+    ss_progress_report(COMBINING, ss_min(spent, MOST_TRIALS - 1), MOST_TRIALS);
+}
+
+static problem assess(search *s, const ss_remedies *stack)
+{
+    if (s->is_combining)
+        report_effort(s);
     ss_arena *scratch = ss_arena_create();
-    ss_overrides set = combine(scratch, ladder);
+    ss_overrides set = combine(scratch, stack);
     const ss_result *trial = ss_try(scratch, s->base, &set);
     problem left = {.state = DEAD_END};
     s->trials++;
@@ -78,7 +103,7 @@ static problem assess(search *s, const ss_remedies *ladder)
         const ss_finding *finding = ss_trial_objection(s->base, trial);
         finding = finding ? finding : ss_findings_find(&trial->findings, s->target);
         left = finding ? describe(s->arena, trial, finding) : (problem){.state = SOLVED};
-        s->operations += trial->predicted->walked_ops;
+        s->operations += effort_of(trial);
     }
     ss_arena_free(scratch);
     return left;
@@ -92,12 +117,12 @@ static const ss_remedy *find_idea(const ss_remedies *remedies, const char *idea)
     return NULL;
 }
 
-static ss_remedies without_idea(ss_arena *arena, const ss_remedies *ladder, const char *idea)
+static ss_remedies without_idea(ss_arena *arena, const ss_remedies *stack, const char *idea)
 {
     ss_remedies rest = {0};
-    SS_EACH (rung, *ladder)
-        if (!ss_equal(rung->idea, idea))
-            SS_PUSH(arena, rest, *rung);
+    SS_EACH (entry, *stack)
+        if (!ss_equal(entry->idea, idea))
+            SS_PUSH(arena, rest, *entry);
     return rest;
 }
 
@@ -109,24 +134,24 @@ static bool was_met_before(const problem *left)
     return false;
 }
 
-/* Savings of memory add up, so one that falls short stays on the ladder; any other remedy must get
- * past its problem. On success `ladder` holds the whole fix. */
-static bool climb(search *s, ss_remedies *ladder, const problem *at, unsigned depth)
+/* Savings of memory add up, so one that falls short stays on the stack; any other remedy must get
+ * past its problem. On success `stack` holds the whole fix. */
+static bool stack_remedies(search *s, ss_remedies *stack, const problem *at, unsigned depth)
 {
     SS_EACH (remedy, at->remedies) {
-        const ss_remedy *same = find_idea(ladder, remedy->idea);
-        if (depth == MOST_RUNGS || is_exhausted(s))
+        const ss_remedy *same = find_idea(stack, remedy->idea);
+        if (depth == MOST_STACKED || is_exhausted(s))
             return false;
         if (same && ss_equal(same->title, remedy->title))
             continue;
-        ss_remedies higher = without_idea(s->arena, ladder, remedy->idea);
-        SS_PUSH(s->arena, higher, *remedy);
-        problem left = assess(s, &higher);
+        ss_remedies longer = without_idea(s->arena, stack, remedy->idea);
+        SS_PUSH(s->arena, longer, *remedy);
+        problem left = assess(s, &longer);
         left.before = at;
         if (left.state == DEAD_END || (left.state == UNSOLVED && was_met_before(&left)))
             continue;
-        if (left.state == SOLVED || climb(s, &higher, &left, depth + 1)) {
-            *ladder = higher;
+        if (left.state == SOLVED || stack_remedies(s, &longer, &left, depth + 1)) {
+            *stack = longer;
             return true;
         }
         if (at->is_memory && left.is_memory)
@@ -135,76 +160,87 @@ static bool climb(search *s, ss_remedies *ladder, const problem *at, unsigned de
     return false;
 }
 
-/* A later rung that rewrites the whole program carries this one's changes along, so taking this
+/* A later remedy that rewrites the whole program carries this one's changes along, so taking this
  * one out would only drop its title. */
-static bool is_written_into_program(const ss_remedy *rung, const ss_remedy *end)
+static bool is_written_into_program(const ss_remedy *entry, const ss_remedy *end)
 {
     bool changes_program = false;
-    SS_EACH (override, rung->set)
+    SS_EACH (override, entry->set)
         changes_program |= replaces("program", override->key);
-    for (const ss_remedy *later = rung + 1; later < end && changes_program; later++)
+    for (const ss_remedy *later = entry + 1; later < end && changes_program; later++)
         SS_EACH (override, later->set)
             if (ss_equal(override->key, "program"))
                 return true;
     return false;
 }
 
-/* The later rungs cost the user more, so they get the first chance to go. One may be there only
- * to mend what an earlier one broke, hence the further passes. */
-static void prune(search *s, ss_remedies *ladder)
+/* The later remedies cost the user more, so they get the first chance to go. One may be there only
+ * to undo what an earlier one broke, hence the further passes. */
+static void prune(search *s, ss_remedies *stack)
 {
     s->trials = s->operations = 0;
-    for (size_t length = SIZE_MAX; ladder->count > 1 && ladder->count < length;) {
-        const ss_remedy *rungs = ladder->at;
-        length = ladder->count;
+    for (size_t length = SIZE_MAX; stack->count > 1 && stack->count < length;) {
+        const ss_remedy *stacked = stack->at;
+        length = stack->count;
         for (size_t i = length - 1; i-- > 0 && !is_exhausted(s);) {
-            if (is_written_into_program(&rungs[i], rungs + length))
+            if (is_written_into_program(&stacked[i], stacked + length))
                 continue;
-            ss_remedies shorter = without_idea(s->arena, ladder, rungs[i].idea);
+            ss_remedies shorter = without_idea(s->arena, stack, stacked[i].idea);
             if (assess(s, &shorter).state == SOLVED)
-                *ladder = shorter;
+                *stack = shorter;
         }
     }
 }
 
-ss_fix ss_remedies_as_fix(ss_arena *arena, const ss_remedies *ladder)
+ss_fix ss_remedies_as_fix(ss_arena *arena, const ss_remedies *stack)
 {
     ss_strings titles = {0};
-    SS_EACH (rung, *ladder)
-        ss_strings_add_once(arena, &titles, rung->title);
+    SS_EACH (entry, *stack)
+        ss_strings_add_once(arena, &titles, entry->title);
     return (ss_fix){
         ss_capitalised(arena, ss_format(arena, "%s.", ss_join(arena, &titles, "; and "))),
-        combine(arena, ladder)};
+        combine(arena, stack)};
 }
 
-static ss_fixes find_fixes(search *s, const ss_finding *finding)
+static ss_fixes find_single_fixes(search *s, const ss_remedies *remedies)
 {
-    problem start = describe(s->arena, s->base, finding);
     ss_remedies proved = {0};
     ss_fixes fixes = {0};
-    SS_EACH (remedy, start.remedies) {
+    for (size_t i = 0; i < remedies->count && fixes.count < FIXES_SHOWN && !is_exhausted(s); i++) {
+        ss_remedy *remedy = &remedies->at[i];
         ss_remedies alone = {remedy, 1, 1};
-        if (fixes.count == FIXES_SHOWN || is_exhausted(s))
-            break;
+        ss_progress_report(TRYING, i, remedies->count);
         if (remedy->is_last_resort || find_idea(&proved, remedy->idea) ||
             assess(s, &alone).state != SOLVED)
             continue;
         SS_PUSH(s->arena, proved, *remedy);
         SS_PUSH(s->arena, fixes, ss_remedies_as_fix(s->arena, &alone));
     }
-    ss_remedies ladder = {0};
+    ss_progress_report(TRYING, remedies->count, remedies->count);
+    return fixes;
+}
+
+static ss_fixes find_fixes(search *s, const ss_finding *finding)
+{
+    problem start = describe(s->arena, s->base, finding);
+    ss_fixes fixes = find_single_fixes(s, &start.remedies);
+    if (fixes.count)
+        return fixes;
+    ss_remedies stack = {0};
     s->trials = s->operations = 0;
-    if (!fixes.count && climb(s, &ladder, &start, 0)) {
-        prune(s, &ladder);
-        SS_PUSH(s->arena, fixes, ss_remedies_as_fix(s->arena, &ladder));
+    s->is_combining = true;
+    if (stack_remedies(s, &stack, &start, 0)) {
+        prune(s, &stack);
+        SS_PUSH(s->arena, fixes, ss_remedies_as_fix(s->arena, &stack));
     }
+    ss_progress_report(COMBINING, MOST_TRIALS, MOST_TRIALS);
     return fixes;
 }
 
 void ss_prove_fixes(ss_arena *arena, ss_result *result)
 {
     SS_EACH (finding, result->findings) {
-        search s = {arena, result, finding->kind, 0, 0};
+        search s = {arena, result, finding->kind};
         const ss_finding *lead = &result->findings.at[0];
         if (finding->no_fix || finding->kind == SS_IGNORED_SETTING)
             continue;
@@ -216,6 +252,6 @@ void ss_prove_fixes(ss_arena *arena, ss_result *result)
         finding->fixes =
             ss_is_error(finding) && finding != lead ? lead->fixes : find_fixes(&s, finding);
         if (!finding->fixes.count)
-            finding->no_fix = "None of the remedies that shardsim knows mends this job.";
+            finding->no_fix = "None of the remedies that shardsim knows fixes this job.";
     }
 }

@@ -1,7 +1,11 @@
-/* Remedies for what PyTorch or its libraries raise. */
+#include "common/fixes/settings.h"
+
 #include <string.h>
 
-#include "common/fixes/remedy.h"
+#include "common/fixes/schedule.h"
+#include "common/fixes/script.h"
+#include "common/fixes/splitting.h"
+#include "common/fixes/wrapping.h"
 
 /* The modules that hold what `sample` stands for: trainable parameters, or those of its dtype. */
 static void offer_units_of_their_own(ss_advice *advice, const ss_tensor *sample, bool by_dtype)

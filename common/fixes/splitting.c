@@ -1,8 +1,10 @@
-/* Remedies for a tensor-parallel plan that the model cannot follow. */
+#include "common/fixes/splitting.h"
+
 #include <string.h>
 
 #include "common/base/json_writer.h"
-#include "common/fixes/remedy.h"
+#include "common/fixes/batch.h"
+#include "common/fixes/wrapping.h"
 
 static bool is_feed_forward(const ss_module *module)
 {

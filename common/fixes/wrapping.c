@@ -1,8 +1,8 @@
-/* Remedies in the wrap policy. */
+#include "common/fixes/wrapping.h"
+
 #include <string.h>
 
 #include "common/base/json_writer.h"
-#include "common/fixes/remedy.h"
 
 #define NAMES_SHOWN 3
 
@@ -80,6 +80,12 @@ void ss_offer_own_units(ss_advice *advice, const ss_strings *patterns, const cha
         return;
     ss_offer(advice, ss_format(arena, "unit %s", what), "make %s a unit of its own", what);
     ss_set(advice, "parallel.wrap.names", "%s", as_list(arena, &names));
+}
+
+void ss_offer_real_weights(ss_advice *advice)
+{
+    ss_offer(advice, "init", "build the model with real weights on every rank");
+    ss_set(advice, "model.init", "all_ranks");
 }
 
 static bool has_tie_across_units(const ss_advice *advice)

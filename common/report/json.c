@@ -67,7 +67,7 @@ static void write_calls(ss_json *json, const ss_call_reports *calls)
 static void write_refused(ss_json *json, const ss_finding *finding)
 {
     ss_json_begin_array(json, "refused");
-    SS_EACH (refused, finding->refused) {
+    SS_EACH (refused, finding->failed_allocs) {
         ss_json_begin_object(json, NULL);
         ss_json_string(json, "name", refused->name);
         ss_json_count(json, "bytes", refused->bytes);

@@ -71,11 +71,11 @@ static void add_evidence(ss_arena *arena, ss_remarks *remarks, const ss_finding 
     if (finding->calls.count > CALLS_SHOWN)
         remark(arena, remarks, "",
                ss_format(arena, "and %zu other calls", finding->calls.count - CALLS_SHOWN));
-    if (finding->refused.count > 1) {
-        const ss_refused *first = &finding->refused.at[0];
+    if (finding->failed_allocs.count > 1) {
+        const ss_alloc_report *first = &finding->failed_allocs.at[0];
         remark(arena, remarks, "refused",
-               ss_format(arena, "%zu requests, from %s to %s", finding->refused.count, first->name,
-                         first[finding->refused.count - 1].name));
+               ss_format(arena, "%zu requests, from %s to %s", finding->failed_allocs.count,
+                         first->name, first[finding->failed_allocs.count - 1].name));
     }
 }
 

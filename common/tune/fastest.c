@@ -1,16 +1,18 @@
-/* The fastest settings. Each sharding, wrapping and checkpointing gets the largest micro-batch that
+/* Each sharding, wrapping and checkpointing gets the largest micro-batch that
  * fits, by bisection. Lean settings go first, so that one that runs out of memory rules out all
  * that need more. */
+#include "common/tune/fastest.h"
+
 #include <stdlib.h>
 
-#include "common/planner/engines.h"
-#include "common/tune/tuner.h"
+#include "common/tune/attempt.h"
+#include "common/tune/space.h"
 
 #define CANDIDATES_LISTED 5
 #define AS_FAST 1.02 /* well within the error of a predicted step time */
 
 typedef struct passed {
-    ss_setting setting;
+    ss_trial_settings setting;
     ss_candidate candidate;
     size_t turn;
     bool is_listed;
@@ -19,7 +21,7 @@ typedef struct passed {
 typedef struct search {
     ss_tuner *tuner;
     SS_VEC(ss_batching) batchings; /* the largest micro-batch first */
-    SS_VEC(ss_setting) too_large;
+    SS_VEC(ss_trial_settings) too_large;
     SS_VEC(passed) passed;
 } search;
 
@@ -49,7 +51,7 @@ static bool accumulates(const ss_job *job, ss_batching batching)
 
 /* Unsharded weights need no gather, and one large micro-batch holds no earlier gradients, so
  * neither compares with its opposite. */
-static bool needs_as_much(const ss_setting *a, const ss_setting *b)
+static bool needs_as_much(const ss_trial_settings *a, const ss_trial_settings *b)
 {
     bool recomputes_less = a->checkpointing == b->checkpointing ||
                            a->checkpointing == SS_RECOMPUTE_NONE ||
@@ -64,38 +66,38 @@ static bool needs_as_much(const ss_setting *a, const ss_setting *b)
            waits_more && a->starts_prefetching >= b->starts_prefetching;
 }
 
-static ss_attempt attempt(search *s, ss_setting setting, size_t batching)
+static ss_attempt attempt(search *s, ss_trial_settings setting, size_t batching)
 {
     ss_tuner *tuner = s->tuner;
     setting.batching = s->batchings.at[batching];
     SS_EACH (failed, s->too_large)
         if (needs_as_much(&setting, failed))
-            return (ss_attempt){.fit = SS_SHORT_OF_MEMORY};
+            return (ss_attempt){.status = SS_FAILS_BY_OOM};
     ss_advice advice = ss_advice_for(tuner->arena, tuner->given);
     ss_offer_setting(&advice, tuner, &setting);
     ss_attempt result = ss_attempt_changes(tuner, &advice.remedies, false);
     size_t turn = s->passed.count;
-    if (result.fit == SS_PASSES)
+    if (result.status == SS_PASSES)
         SS_PUSH(tuner->arena, s->passed, (passed){setting, result.candidate, turn, false});
-    else if (result.fit == SS_SHORT_OF_MEMORY)
+    else if (result.status == SS_FAILS_BY_OOM)
         SS_PUSH(tuner->arena, s->too_large, setting);
     return result;
 }
 
 static bool has_room(const ss_attempt *result)
 {
-    return result->fit == SS_PASSES && !result->releases_cache && !result->candidate.is_tight;
+    return result->status == SS_PASSES && !result->releases_cache && !result->candidate.is_tight;
 }
 
 /* Bisect for the largest micro-batch with room to spare; those that barely fit are met on the way.
  */
-static void bisect_batchings(search *s, ss_setting setting, size_t first)
+static void bisect_batchings(search *s, ss_trial_settings setting, size_t first)
 {
     size_t end = s->batchings.count;
     while (first < end) {
         size_t middle = first + (end - first) / 2;
         ss_attempt result = attempt(s, setting, middle);
-        if (result.fit == SS_FAILS_OTHERWISE)
+        if (result.status == SS_FAILS_OTHERWISE)
             return;
         if (has_room(&result))
             end = middle;
@@ -104,13 +106,13 @@ static void bisect_batchings(search *s, ss_setting setting, size_t first)
     }
 }
 
-static void try_batchings(search *s, ss_setting setting)
+static void try_batchings(search *s, ss_trial_settings setting)
 {
     const ss_job *job = s->tuner->given->job;
     size_t first = 0;
     if (s->batchings.count && !accumulates(job, s->batchings.at[0])) {
         ss_attempt result = attempt(s, setting, first++);
-        if (has_room(&result) || result.fit == SS_FAILS_OTHERWISE)
+        if (has_room(&result) || result.status == SS_FAILS_OTHERWISE)
             return;
     }
     setting.no_sync = false;
@@ -122,7 +124,7 @@ static void try_batchings(search *s, ss_setting setting)
 
 static void try_sharding(search *s, ss_sharding sharding, bool starts_prefetching)
 {
-    ss_setting setting = ss_given_setting(s->tuner->given->job);
+    ss_trial_settings setting = ss_given_setting(s->tuner->given->job);
     setting.starts_prefetching = starts_prefetching;
     size_t wrappings = sharding.is_ddp ? 1 : s->tuner->wrappings.count;
     setting.sharding = sharding;
@@ -205,7 +207,7 @@ static ss_candidates shortlist(search *s)
 static void try_given(search *s)
 {
     ss_attempt result = ss_attempt_changes(s->tuner, &(ss_remedies){0}, false);
-    if (result.fit == SS_PASSES)
+    if (result.status == SS_PASSES)
         SS_PUSH(s->tuner->arena, s->passed,
                 (passed){ss_given_setting(s->tuner->given->job), result.candidate, 0, false});
 }
@@ -213,7 +215,7 @@ static void try_given(search *s)
 ss_candidates ss_find_fastest(ss_tuner *tuner)
 {
     search s = {.tuner = tuner};
-    tuner->stage = "the fastest settings";
+    tuner->stage = "finding the fastest settings";
     list_batchings(&s);
     try_given(&s);
     for (size_t i = 0; i < tuner->shardings.count; i++) {
@@ -224,7 +226,7 @@ ss_candidates ss_find_fastest(ss_tuner *tuner)
     }
     ss_candidates listed = shortlist(&s);
     if (listed.count) { /* it may be that full sharding is what breaks the job */
-        ss_setting best = s.passed.at[0].setting;
+        ss_trial_settings best = s.passed.at[0].setting;
         best.checkpointing = SS_RECOMPUTE_FULL;
         SS_PUSH(tuner->arena, tuner->lean, best);
     }

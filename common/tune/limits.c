@@ -1,6 +1,8 @@
-/* The largest micro-batch and the fewest GPUs that pass, each by bisection. */
+#include "common/tune/limits.h"
+
 #include "common/findings/trial.h"
-#include "common/tune/tuner.h"
+#include "common/tune/attempt.h"
+#include "common/tune/space.h"
 
 #define MOST_GPUS_TRIED 4096U
 
@@ -14,10 +16,10 @@ static ss_candidate *copy_of(ss_arena *arena, const ss_candidate *candidate)
 static ss_candidate *passing(ss_tuner *tuner, const ss_advice *advice)
 {
     ss_attempt attempt = ss_attempt_changes(tuner, &advice->remedies, true);
-    return attempt.fit == SS_PASSES ? copy_of(tuner->arena, &attempt.candidate) : NULL;
+    return attempt.status == SS_PASSES ? copy_of(tuner->arena, &attempt.candidate) : NULL;
 }
 
-static ss_candidate *try_batch(ss_tuner *tuner, ss_setting setting, uint64_t batch)
+static ss_candidate *try_batch(ss_tuner *tuner, ss_trial_settings setting, uint64_t batch)
 {
     ss_advice advice = ss_advice_for(tuner->arena, tuner->given);
     setting.batching = (ss_batching){batch, advice.job->train.accumulate};
@@ -26,7 +28,7 @@ static ss_candidate *try_batch(ss_tuner *tuner, ss_setting setting, uint64_t bat
 }
 
 /* The largest micro-batch that passes with `setting`, if that beats `best`. */
-static ss_candidate *enlarge_batch(ss_tuner *tuner, ss_setting setting, ss_candidate *best)
+static ss_candidate *enlarge_batch(ss_tuner *tuner, ss_trial_settings setting, ss_candidate *best)
 {
     uint64_t start = best ? best->batch : 0;
     uint64_t fits = start;
@@ -47,7 +49,7 @@ static ss_candidate *enlarge_batch(ss_tuner *tuner, ss_setting setting, ss_candi
 void ss_find_largest_batches(ss_tuner *tuner, ss_tuning *tuning)
 {
     const ss_job *job = tuner->given->job;
-    tuner->stage = "the largest micro-batch";
+    tuner->stage = "finding the largest micro-batch";
     tuner->percent = 0;
     tuning->largest_given_batch = enlarge_batch(tuner, ss_given_setting(job), NULL);
     if (tuning->largest_given_batch)
@@ -100,7 +102,7 @@ static ss_candidate *try_gpus_with(ss_tuner *tuner, uint32_t gpus, ss_batching b
 {
     SS_EACH (lean, tuner->lean) {
         ss_advice advice = ss_advice_for(tuner->arena, tuner->given);
-        ss_setting setting = *lean;
+        ss_trial_settings setting = *lean;
         setting.batching = batching;
         offer_gpus(&advice, gpus);
         ss_offer_setting(&advice, tuner, &setting);
@@ -135,7 +137,7 @@ ss_candidate *ss_find_fewest_gpus(ss_tuner *tuner, const ss_candidates *fastest)
     size_t end = counts.count;
     while (best && end && (uint64_t)counts.at[end - 1] >= best->gpus)
         end--;
-    tuner->stage = "the fewest GPUs";
+    tuner->stage = "finding the fewest GPUs";
     for (size_t span = end; first < end;) {
         size_t middle = first + (end - first) / 2;
         tuner->percent = (unsigned)(100 - 100 * (end - first) / span);

@@ -1,7 +1,9 @@
-/* The settings that are searched, and the overrides that lead to each. */
+#include "common/tune/space.h"
+
 #include "common/findings/trial.h"
-#include "common/planner/engines.h"
-#include "common/tune/tuner.h"
+#include "common/fixes/memory.h"
+#include "common/fixes/search.h"
+#include "common/fixes/wrapping.h"
 
 ss_advice ss_advice_for(ss_arena *arena, const ss_result *result)
 {
@@ -9,22 +11,23 @@ ss_advice ss_advice_for(ss_arena *arena, const ss_result *result)
         .arena = arena, .result = result, .job = result->job, .model = result->model};
 }
 
-ss_setting ss_given_setting(const ss_job *job)
+ss_trial_settings ss_given_setting(const ss_job *job)
 {
     const ss_parallel *parallel = &job->parallel;
     bool keeps = parallel->shard_size > 1 && ss_keeps_units_gathered(job);
-    return (ss_setting){.sharding = {parallel->shard_size, keeps, parallel->api == SS_DDP, true},
-                        .checkpointing = job->train.checkpointing,
-                        .no_sync = job->train.no_sync,
-                        .batching = {job->train.batch, job->train.accumulate}};
+    return (ss_trial_settings){
+        .sharding = {parallel->shard_size, keeps, parallel->api == SS_DDP, true},
+        .checkpointing = job->train.checkpointing,
+        .no_sync = job->train.no_sync,
+        .batching = {job->train.batch, job->train.accumulate}};
 }
 
-ss_setting ss_lean_setting(const ss_job *job, size_t wrapping)
+ss_trial_settings ss_lean_setting(const ss_job *job, size_t wrapping)
 {
-    return (ss_setting){.sharding.size = ss_data_ranks(job),
-                        .wrapping = wrapping,
-                        .checkpointing = SS_RECOMPUTE_FULL,
-                        .batching = {job->train.batch, job->train.accumulate}};
+    return (ss_trial_settings){.sharding.size = ss_data_ranks(job),
+                               .wrapping = wrapping,
+                               .checkpointing = SS_RECOMPUTE_FULL,
+                               .batching = {job->train.batch, job->train.accumulate}};
 }
 
 static ss_strategy strategy_of(const ss_job *job, ss_sharding sharding)
@@ -73,7 +76,7 @@ static void offer_checkpointing(ss_advice *advice, ss_recompute checkpointing)
     ss_set(advice, "train.activation_checkpointing", "%s", ways[checkpointing][0]);
 }
 
-void ss_offer_setting(ss_advice *advice, const ss_tuner *tuner, const ss_setting *setting)
+void ss_offer_setting(ss_advice *advice, const ss_tuner *tuner, const ss_trial_settings *setting)
 {
     const ss_train *train = &advice->job->train;
     offer_sharding(advice, setting->sharding);
@@ -141,7 +144,7 @@ static void add_wrapping(ss_tuner *tuner, ss_remedies remedies)
 static void add_table_units(ss_tuner *tuner)
 {
     ss_advice advice = ss_advice_for(tuner->arena, tuner->given);
-    ss_setting lean = ss_lean_setting(advice.job, tuner->block_wrapping);
+    ss_trial_settings lean = ss_lean_setting(advice.job, tuner->block_wrapping);
     ss_offer_setting(&advice, tuner, &lean);
     ss_fix change = ss_remedies_as_fix(tuner->arena, &advice.remedies);
     const ss_result *wrapped = ss_try(tuner->arena, tuner->given, &change.set);

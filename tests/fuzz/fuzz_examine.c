@@ -5,6 +5,7 @@
 
 #include "common/base/document.h"
 #include "common/base/size.h"
+#include "common/fixes/search.h"
 #include "common/payload/run.h"
 #include "common/plan/cursor.h"
 #include "common/planner/build.h"

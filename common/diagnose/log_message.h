@@ -1,0 +1,32 @@
+/* The message around a keyword: its extent, its rank, and noting it as a failure. */
+#ifndef SS_DIAGNOSE_LOG_MESSAGE_H
+#define SS_DIAGNOSE_LOG_MESSAGE_H
+
+#include "common/diagnose/log.h"
+#include "common/diagnose/window.h"
+
+typedef struct ss_hit {
+    ss_log *log;
+    const ss_window *window;
+    const char *start, *rest; /* of the keyword, and after it */
+    ss_log_pattern pattern;   /* the keyword's */
+} ss_hit;
+
+/* The first place where a process begins a line of its own: `[rank3]:`, or a bare `[E304 ...`. */
+const char *ss_find_header(const char *from, const char *to);
+
+/* Where the message starts and ends; another process's may share its line. */
+const char *ss_message_start(const ss_hit *hit);
+const char *ss_message_end(const ss_hit *hit);
+
+uint64_t ss_prefix_rank(const ss_hit *hit); /* of `[rank3]:`; else SS_UNKNOWN */
+const char *ss_quote(const ss_hit *hit, const char *from, const char *to); /* in the log's arena */
+
+/* Note that `rank`, or SS_UNKNOWN, printed a pattern. Returns true for the pattern's first line,
+ * whose symptom is then quoted from `from`. */
+bool ss_note_failure(const ss_hit *hit, ss_log_pattern pattern, uint64_t rank, const char *from);
+
+/* The reader for a keyword that says it all. */
+void ss_read_pattern(const ss_hit *hit);
+
+#endif
