@@ -2,6 +2,7 @@
 
 #include "common/findings/tally.h"
 #include "common/findings/words.h"
+#include "common/planner/engines.h"
 
 #define ACTIONS_SHOWN 3
 
@@ -141,8 +142,7 @@ static const char *why_it_communicates(const ss_job *job, ss_action_kind kind)
         return "Loading into a wrapped model gathers each unit";
     case SS_ACTION_EVAL:
     case SS_ACTION_CALL:
-        return job->parallel.api == SS_DDP ? "DDP's forward broadcasts the model's buffers"
-                                           : "Every forward gathers weights, under no_grad too";
+        return ss_engine_of(job)->symptoms->lone_forward;
     case SS_ACTION_STEP:
         return "Every micro-batch makes collectives";
     default:
@@ -167,13 +167,9 @@ static const char *why_skipping_matters(const ss_plan *plan, const ss_collective
         reduces_one_unit &=
             caller->op->call.type == SS_REDUCE_SCATTER &&
             ss_module_of(plan, caller->op) == ss_module_of(plan, failure->callers.at[0].op);
-    if (plan->annotation->job->parallel.api == SS_DDP)
-        return "DDP reduces a bucket only once all its parameters have gradients";
-    if (reduces_one_unit)
-        return "FSDP2 reduces only the parameters that got a gradient, so the unit's message "
-               "differs by rank";
-    return "A skipped unit is neither gathered nor reduced, and calls pair up by their order, not "
-           "by module";
+    const ss_symptoms *symptoms = plan->annotation->engine->symptoms;
+    return reduces_one_unit && symptoms->skipped_gradient ? symptoms->skipped_gradient
+                                                          : symptoms->skipped_module;
 }
 
 static const char *skip_cause(ss_arena *arena, const ss_plan *plan,

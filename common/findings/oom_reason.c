@@ -1,6 +1,7 @@
 #include "common/findings/oom_reason.h"
 
 #include "common/findings/words.h"
+#include "common/planner/engines.h"
 
 bool ss_is_logits(const ss_plan *plan, const ss_op *op)
 {
@@ -66,12 +67,13 @@ static const char *training_reason(ss_arena *arena, const ss_plan *plan, const s
         return ss_format(arena, "Activations grow with the %s tokens of a micro-batch%s.",
                          ss_format_count(arena, job->train.batch * job->train.seq_len),
                          job->train.checkpointing ? "" : ", and every layer keeps its own");
+    const char *extras = ss_engine_of(job)->symptoms->unsharded_extras;
     if (job->parallel.shard_size == 1)
         return ss_format(arena,
                          "Nothing is sharded: each rank holds all %s parameters, with their "
-                         "gradients and optimizer state%s.",
+                         "gradients and optimizer state%s%s.",
                          ss_format_count(arena, plan->annotation->model->parameter_count),
-                         job->parallel.api == SS_DDP ? ", and DDP's buckets besides" : "");
+                         extras ? ", as well as " : "", extras ? extras : "");
     if (ss_plan_program(plan, oom->rank)->annotation->units->list.count == 1)
         return "No module is wrapped, so the whole model is one unit, which is moved, gathered and "
                "reduced in one piece.";

@@ -3,6 +3,7 @@
 #include "common/findings/provenance.h"
 #include "common/findings/unreduced.h"
 #include "common/findings/words.h"
+#include "common/planner/engines.h"
 
 static const char *placeholder_cause(ss_arena *arena, const ss_plan *plan, const ss_ranks *holders)
 {
@@ -41,16 +42,13 @@ static bool find_unequal_values(ss_arena *arena, const ss_plan *plan, ss_finding
     return true;
 }
 
-static const char *unreduced_cause(const ss_job *job)
+static const char *unreduced_cause(const ss_plan *plan)
 {
-    if (job->parallel.api == SS_DDP)
-        return "A trainable parameter gets no gradient, so without find_unused_parameters DDP "
-               "never finishes its reduction.";
-    if (ss_is_hybrid(job))
-        return "With a shard group of one rank, FSDP1 falls back to no_shard on that very group, "
-               "and never reduces across the replicas.";
-    return "A weight is used only outside its own unit's forward, so FSDP1 never reduces its "
-           "gradient.";
+    const ss_annotation *annotation = plan->annotation;
+    if (annotation && annotation->engine->symptoms->why_unreduced)
+        return annotation->engine->symptoms->why_unreduced(annotation->job);
+    return "No reduction over all the replicas lies between a gradient and the optimizer's use of "
+           "it.";
 }
 
 /* DDP notices at its next forward, and that exception is what the user sees. */
@@ -81,10 +79,7 @@ static bool find_unreduced_step(ss_arena *arena, const ss_plan *plan, ss_finding
         return false;
     finding.action = (int32_t)first->section;
     finding.stack = ss_origin_of(plan, first)->stack;
-    finding.cause = plan->annotation
-                        ? unreduced_cause(plan->annotation->job)
-                        : "No reduction over all the replicas lies between a gradient and the "
-                          "optimizer's use of it.";
+    finding.cause = unreduced_cause(plan);
     *finding_out = finding;
     return true;
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/findings/words.h"
+#include "common/planner/engines.h"
 
 /* A plan that names no release is taken for the latest. */
 static bool holds(const ss_plan *plan, ss_rule rule)
@@ -178,117 +179,31 @@ static const char *mixed_tensor_line(ss_arena *arena, const ss_plan *plan, const
                      op);
 }
 
-static const char *flat_shard_line(const ss_fault *fault)
-{
-    if (ss_starts_with(fault->text, "aten.embedding"))
-        return "RuntimeError: 'weight' must be 2-D";
-    if (ss_starts_with(fault->text, "aten.addmm"))
-        return "RuntimeError: mat2 must be a matrix, got 1-D tensor";
-    if (ss_starts_with(fault->text, "aten.mm"))
-        return "RuntimeError: size mismatch, got input (..), mat (..), vec (..)";
-    return "RuntimeError: The size of tensor a (..) must match the size of tensor b (..)";
-}
-
-static const char *mixed_dtypes_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
-{
-    const ss_tensor *tensors = fault->model->parameters.at;
-    const char *first = ss_dtype_torch_name(tensors[ss_min(fault->parameter, fault->other)].dtype);
-    const char *second = ss_dtype_torch_name(tensors[ss_max(fault->parameter, fault->other)].dtype);
-    if (plan->annotation->job->parallel.api == SS_FSDP2)
-        return ss_format(
-            arena, "AssertionError: FSDP expects uniform original parameter dtype but got {%s, %s}",
-            first, second);
-    return ss_format(arena, "ValueError: Must flatten tensors with uniform dtype but got %s and %s",
-                     first, second);
-}
-
-static const char *split_tie_line(ss_arena *arena, const ss_plan *plan, const ss_fault *fault)
-{
-    const ss_parallel *parallel = &plan->annotation->job->parallel;
-    if (parallel->api == SS_FSDP1 && parallel->param_dtype &&
-        parallel->param_dtype != fault->model->parameters.at[fault->parameter].dtype)
-        return "RuntimeError: expected m1 and m2 to have the same dtype";
-    if (parallel->api == SS_FSDP1)
-        return "RuntimeError: Cannot writeback when the gradient shape changes";
-    return ss_format(arena,
-                     "ValueError: Parameter '%s' is shared with a parameter already managed by "
-                     "another FSDP group.",
-                     fault->model->parameters.at[fault->parameter].name);
-}
-
-static const char *nothing_trains_line(const ss_plan *plan, const ss_program *program)
-{
-    if (ss_origin_of(plan, &program->ops.at[program->ops.count - 1])->phase == SS_PHASE_INIT)
-        return "RuntimeError: DistributedDataParallel is not needed when a module doesn't have any "
-               "parameter that requires a gradient.";
-    return "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn";
-}
-
-static const char *stranded_views_line(const ss_plan *plan, const ss_program *program)
-{
-    if (ss_origin_of(plan, &program->ops.at[program->ops.count - 1])->phase == SS_PHASE_SAVE)
-        return "AssertionError: FSDP assumes (..) is in the state_dict but the state_dict only has";
-    if (holds(plan, SS_TORCH_WRITES_BACK_VECTORS_ONLY))
-        return "RuntimeError: Cannot writeback when the parameter shape changes";
-    return "AssertionError: as_params=True type(prim_param)=<class 'torch.Tensor'>";
-}
-
-/* Lines that are the same for every job. */
 static const char *const fixed_lines[SS_FAULT_KINDS] = {
-    [SS_FAULT_FREED_STORAGE] =
-        "RuntimeError: setStorage: sizes (..) are out of bounds for storage of size 0",
     [SS_FAULT_LOCAL_SLICE] =
         "RuntimeError: The size of tensor a (..) must match the size of tensor b (..)",
-    [SS_FAULT_MIXED_TRAINABLE] = "ValueError: Must flatten tensors with uniform `requires_grad` "
-                                 "when `use_orig_params=False`",
-    [SS_FAULT_FALSE_ROOT] = "AssertionError: Non-root FSDP instance's `_is_root` should not have "
-                            "been set yet or should have been set to `False`",
-    [SS_FAULT_UNUSED_PARAMETER] = "RuntimeError: Expected to have finished reduction in the prior "
-                                  "iteration before starting a new one.",
-    [SS_FAULT_STATE_ON_HOST] = "RuntimeError: Tensors of the same index must be on the same device "
-                               "and the same dtype",
-    [SS_FAULT_STILL_GATHERED] = "KeyError: 0",
-    [SS_FAULT_NO_FSDP2] =
-        "ImportError: cannot import name 'fully_shard' from 'torch.distributed.fsdp'",
+    [SS_FAULT_NOTHING_TRAINS] =
+        "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn",
+    [SS_FAULT_STATE_ON_HOST] =
+        "RuntimeError: Tensors of the same index must be on the same device and the same dtype",
     [SS_FAULT_NO_BF16] = "RuntimeError: Current CUDA Device does not support bfloat16. Please "
                          "switch dtype to float16.",
 };
 
 const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_program *program)
 {
+    const ss_annotation *annotation = plan->annotation;
     const ss_fault *fault = &program->annotation->fault;
-    bool is_fsdp2 = plan->annotation->job->parallel.api == SS_FSDP2;
-    switch (fault->kind) {
-    case SS_FAULT_STALE_VIEW:
-        return ss_format(arena,
-                         "RuntimeError: Output 0 of %s is a view and its base or another view of "
-                         "its base has been modified inplace.",
-                         holds(plan, SS_TORCH_NAMES_VIEW_BRIEFLY) ? "View" : "ViewBackward0");
-    case SS_FAULT_FLAT_SHARD:
-        return flat_shard_line(fault);
-    case SS_FAULT_DTENSOR:
-    case SS_FAULT_MIXED_TENSOR:
+    ss_phase phase = ss_origin_of(plan, &program->ops.at[program->ops.count - 1])->phase;
+    const char *line =
+        annotation->engine->symptoms->fault_line(arena, annotation->job, fault, phase);
+    if (line)
+        return line;
+    if (fault->kind == SS_FAULT_DTENSOR || fault->kind == SS_FAULT_MIXED_TENSOR)
         return mixed_tensor_line(arena, plan, fault->text);
-    case SS_FAULT_MISSING_CLASS:
+    if (fault->kind == SS_FAULT_MISSING_CLASS)
         return ss_format(arena,
                          "ValueError: Could not find the transformer layer class %s in the model.",
                          fault->text);
-    case SS_FAULT_MIXED_DTYPES:
-        return mixed_dtypes_line(arena, plan, fault);
-    case SS_FAULT_TIE_ACROSS_UNITS:
-        return split_tie_line(arena, plan, fault);
-    case SS_FAULT_WRAPPED_CONTAINER:
-        return is_fsdp2 ? "ValueError: fully_shard does not support containers that do not "
-                          "implement forward"
-                        : "TypeError: 'FullyShardedDataParallel' object is not iterable";
-    case SS_FAULT_FALSE_ROOT:
-        return is_fsdp2 ? "RuntimeError: FSDP state has already been lazily initialized"
-                        : fixed_lines[fault->kind];
-    case SS_FAULT_STRANDED_VIEWS:
-        return stranded_views_line(plan, program);
-    case SS_FAULT_NOTHING_TRAINS:
-        return nothing_trains_line(plan, program);
-    default:
-        return fixed_lines[fault->kind];
-    }
+    return fixed_lines[fault->kind];
 }

@@ -47,7 +47,7 @@ static void advise(ss_advice *advice)
 
 ss_remedies ss_list_remedies(ss_arena *arena, const ss_result *result, const ss_finding *finding)
 {
-    ss_advice advice = {arena, result, result->job, result->model, finding, {0}};
+    ss_advice advice = {arena, result->job, result->model, .result = result, .finding = finding};
     if (!finding->no_fix)
         advise(&advice);
     return advice.remedies;

@@ -10,10 +10,7 @@ static bool is_lean(const ss_action *action)
 static void offer_offloaded_saves(ss_advice *advice)
 {
     const ss_job *job = advice->job;
-    ss_offer(advice, "save", "%s",
-             job->parallel.api == SS_FSDP1
-                 ? "save with FullStateDictConfig(offload_to_cpu=True, rank0_only=True)"
-                 : "save with StateDictOptions(full_state_dict=True, cpu_offload=True)");
+    ss_offer(advice, "save", "save with %s", ss_engine_advice(advice)->offloaded_save);
     for (size_t number = 1; number <= job->program.count; number++) {
         const ss_action *action = &job->program.at[number - 1];
         if (!ss_is_save(action) || is_lean(action))
@@ -52,9 +49,9 @@ bool ss_advise_on_checkpoint(ss_advice *advice, bool on_host)
 {
     const ss_job *job = advice->job;
     const ss_action *action = ss_action_at(job, (uint32_t)advice->finding->action);
-    bool is_sharded_job = job->parallel.api != SS_DDP;
+    bool is_sharded_job = ss_has_units(job);
     size_t before = advice->remedies.count;
-    if (ss_is_save(action) && is_sharded_job && !is_lean(action))
+    if (ss_is_save(action) && ss_engine_advice(advice)->offloaded_save && !is_lean(action))
         offer_offloaded_saves(advice);
     if (ss_is_load(action) && !on_host && action->to != SS_TO_CPU)
         offer_loads_to_host(advice);

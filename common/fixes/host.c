@@ -5,15 +5,22 @@
 
 #define HOST_MEMORY_STEP (64 * SS_GIB)
 
+static void set_synchronisation(ss_advice *advice)
+{
+    const char *flag = ss_engine_advice(advice)->sync_flag;
+    if (flag)
+        ss_set(advice, ss_format(advice->arena, "parallel.%s", flag), "true");
+}
+
 static void offer_one_reader(ss_advice *advice)
 {
-    const ss_job *job = advice->job;
-    ss_offer(advice, "init",
-             "read the weights on one rank a node and broadcast them (cpu_ram_efficient_loading%s)",
-             job->parallel.api == SS_FSDP1 ? " with sync_module_states" : "");
+    const char *flag = ss_engine_advice(advice)->sync_flag;
+    ss_offer(
+        advice, "init",
+        "read the weights on one rank a node and broadcast them (cpu_ram_efficient_loading%s%s)",
+        flag ? " with " : "", flag ? flag : "");
     ss_set(advice, "model.init", "local_rank0");
-    if (job->parallel.api == SS_FSDP1)
-        ss_set(advice, "parallel.sync_module_states", "true");
+    set_synchronisation(advice);
 }
 
 static void offer_meta_elsewhere(ss_advice *advice)
@@ -21,8 +28,7 @@ static void offer_meta_elsewhere(ss_advice *advice)
     ss_offer(advice, "init",
              "build the model on meta on all ranks but 0, and broadcast the weights");
     ss_set(advice, "model.init", "rank0");
-    if (advice->job->parallel.api == SS_FSDP1)
-        ss_set(advice, "parallel.sync_module_states", "true");
+    set_synchronisation(advice);
 }
 
 static void advise_on_loading(ss_advice *advice)
@@ -53,7 +59,7 @@ void ss_advise_on_host_memory(ss_advice *advice)
     bool is_set_up = !action || action->kind == SS_ACTION_BUILD_MODEL ||
                      action->kind == SS_ACTION_WRAP || ss_is_load(action);
     ss_advise_on_checkpoint(advice, true);
-    if (is_set_up && job->parallel.api != SS_DDP)
+    if (is_set_up && ss_has_units(job))
         advise_on_loading(advice);
     if (job->parallel.cpu_offload) {
         ss_offer(advice, "offload", "keep the shards on the GPUs, without cpu_offload");

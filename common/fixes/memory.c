@@ -8,19 +8,6 @@
 
 #define FRAGMENTED_DIVISOR 8 /* of reserved memory lies in pieces too small */
 
-void ss_offer_fsdp(ss_advice *advice, const char *remark)
-{
-    bool is_new = ss_rule_holds(&advice->job->releases, SS_TORCH_HAS_FSDP2);
-    ss_offer(advice, "api", "replace DDP with %s%s", is_new ? "FSDP2" : "FSDP1", remark);
-    ss_set(advice, "parallel.api", "%s", is_new ? "fsdp2" : "fsdp1");
-    /* DDP passes over these, and FSDP would not. */
-    static const char *const dormant[] = {"strategy", "mixed_precision", "cpu_offload",
-                                          "reshard_after_forward"};
-    for (size_t i = 0; i < SS_COUNT(dormant); i++)
-        if (ss_node_get(ss_node_get(advice->job->source, "parallel"), dormant[i]))
-            ss_set(advice, ss_format(advice->arena, "parallel.%s", dormant[i]), "null");
-}
-
 static void offer_sharding(ss_advice *advice)
 {
     const ss_job *job = advice->job;
@@ -28,8 +15,8 @@ static void offer_sharding(ss_advice *advice)
     uint32_t data_ranks = ss_data_ranks(job);
     if (data_ranks == 1)
         return;
-    if (parallel->api == SS_DDP) {
-        ss_offer_fsdp(advice, ", with a unit for each layer");
+    if (ss_engine_advice(advice)->shard) {
+        ss_engine_advice(advice)->shard(advice, ", with a unit for each layer");
         ss_set_block_wrapping(advice);
     } else if (parallel->strategy != SS_FULL_SHARD || parallel->reshard_after_forward == SS_NO) {
         ss_offer(advice, "strategy", "use full_shard, over all %u ranks", data_ranks);
@@ -71,15 +58,12 @@ static void offer_prompt_release(ss_advice *advice)
     bool accumulates = false;
     SS_EACH (action, job->program)
         accumulates |= action->kind == SS_ACTION_STEP && action->accumulate > 1;
-    if (job->train.no_sync && accumulates && job->parallel.api != SS_DDP) {
+    if (job->train.no_sync && accumulates && ss_has_units(job)) {
         ss_offer(advice, "no_sync", "reduce the gradients in every micro-batch, without no_sync");
         ss_set(advice, "train.no_sync", "false");
         offer_one_micro_batch(advice);
     }
-    if (job->parallel.api == SS_FSDP1 && !job->parallel.limit_all_gathers) {
-        ss_offer(advice, "limit", "pass limit_all_gathers=True");
-        ss_set(advice, "parallel.limit_all_gathers", "true");
-    }
+    ss_offer_hook(advice, ss_engine_advice(advice)->for_gathered_units);
 }
 
 static bool is_tied(const ss_model *model, const ss_tensor *tensor)
@@ -179,7 +163,7 @@ static void offer_more_gpus(ss_advice *advice)
 
 static void offer_cpu_offload(ss_advice *advice)
 {
-    if (advice->job->parallel.cpu_offload || advice->job->parallel.api == SS_DDP)
+    if (advice->job->parallel.cpu_offload || !ss_has_units(advice->job))
         return;
     ss_offer(advice, "offload", "offload the shards and the optimizer to the CPU, which is slow");
     ss_set(advice, "parallel.cpu_offload", "true");

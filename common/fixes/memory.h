@@ -6,6 +6,5 @@
 
 void ss_advise_on_gpu_memory(ss_advice *advice);
 void ss_offer_table_units(ss_advice *advice);
-void ss_offer_fsdp(ss_advice *advice, const char *remark); /* in place of DDP */
 
 #endif

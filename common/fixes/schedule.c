@@ -16,8 +16,7 @@ static void advise_on_uneven_gather(ss_advice *advice)
                      "saves the optimizer in equal shards");
     ss_offer(advice, "debug", "unset TORCH_DISTRIBUTED_DEBUG");
     ss_set(advice, "env.debug", "null");
-    ss_offer(advice, "orig", "turn use_orig_params off");
-    ss_set(advice, "parallel.use_orig_params", "false");
+    ss_offer_hook(advice, ss_engine_advice(advice)->for_uneven_gather);
 }
 
 static void advise_on_timeout(ss_advice *advice, const ss_collective_failure *failure)
@@ -139,15 +138,6 @@ static void offer_these_on_all_ranks(ss_advice *advice, const ss_indices *number
         ss_set_in_action(advice, (size_t)*number, "ranks", "null");
 }
 
-void ss_offer_unused_search(ss_advice *advice)
-{
-    const ss_parallel *parallel = &advice->job->parallel;
-    if (parallel->api != SS_DDP || parallel->find_unused_parameters)
-        return;
-    ss_offer(advice, "unused", "pass find_unused_parameters=True to DDP");
-    ss_set(advice, "parallel.find_unused_parameters", "true");
-}
-
 static void offer_dummy_inputs(ss_advice *advice, int32_t first)
 {
     const ss_job *job = advice->job;
@@ -170,7 +160,7 @@ static void advise_on_divergence(ss_advice *advice, const ss_collective_failure 
         return;
     }
     if (found.skips.count) {
-        ss_offer_unused_search(advice);
+        ss_offer_hook(advice, ss_engine_advice(advice)->for_skipped_modules);
         offer_dummy_inputs(advice, found.skips.at[0]);
     }
     if (found.actions.count) {
@@ -200,17 +190,10 @@ void ss_advise_on_replicas(ss_advice *advice)
     if (kind == SS_ACTION_LOAD_MODEL || kind == SS_ACTION_LOAD_OPTIMIZER)
         offer_on_all_ranks(advice, kind);
     if (kind == SS_ACTION_STEP) {
-        ss_offer_unused_search(advice);
-        ss_offer(advice, "strategy", "use no_shard, which reduces over all ranks");
-        ss_set(advice, "parallel.strategy", "no_shard");
-        ss_set(advice, "parallel.shard_size", "null");
+        ss_offer_hook(advice, ss_engine_advice(advice)->for_unreduced_gradients);
         ss_offer_block_wrapping(advice, ", and nothing else");
         return;
     }
-    if (job->parallel.api == SS_FSDP1 && !job->parallel.sync_module_states) {
-        ss_offer(advice, "sync", "pass sync_module_states=True");
-        ss_set(advice, "parallel.sync_module_states", "true");
-    }
-    ss_offer_release(advice, SS_TORCH_SYNCS_REPLICAS, true, "syncs the other replicas too");
+    ss_offer_hook(advice, ss_engine_advice(advice)->for_unequal_weights);
     ss_offer_real_weights(advice);
 }

@@ -6,6 +6,5 @@
 
 void ss_advise_on_collective(ss_advice *advice);
 void ss_advise_on_replicas(ss_advice *advice);
-void ss_offer_unused_search(ss_advice *advice);
 
 #endif

@@ -85,11 +85,10 @@ void ss_advise_on_call(ss_advice *advice, size_t number)
     const char *idea = ss_format(arena, "call %s", call->module);
     ss_offer(advice, idea, "call %s from inside the root's forward", call->module);
     set_every_call(advice, call->module, "root");
-    if (!call->grad) {
+    const char *summon = ss_engine_advice(advice)->summon;
+    if (!call->grad && summon) {
         ss_offer(advice, ss_format(arena, "gather %s", call->module), "call %s %s", call->module,
-                 advice->job->parallel.api == SS_FSDP1
-                     ? "inside FSDP.summon_full_params(model)"
-                     : "between unshard() and reshard() of its unit");
+                 summon);
         set_every_call(advice, call->module, "summon");
     }
     ss_strings names = {0};

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/fixes/schedule.h"
 #include "common/fixes/script.h"
 #include "common/fixes/splitting.h"
 #include "common/fixes/wrapping.h"
@@ -28,25 +27,6 @@ static void offer_units_of_their_own(ss_advice *advice, const ss_tensor *sample,
                            : "each module that trains");
 }
 
-static void offer_fsdp2(ss_advice *advice)
-{
-    if (advice->job->parallel.api != SS_FSDP1)
-        return;
-    ss_offer(advice, "api", "shard with FSDP2, which keeps each parameter apart");
-    ss_set(advice, "parallel.api", "fsdp2");
-}
-
-static void advise_on_mixed_trainable(ss_advice *advice, const ss_fault *fault)
-{
-    if (!advice->job->parallel.use_orig_params) {
-        ss_offer(advice, "orig", "pass use_orig_params=True");
-        ss_set(advice, "parallel.use_orig_params", "true");
-    }
-    offer_units_of_their_own(advice, &advice->model->parameters.at[fault->parameter], false);
-    offer_fsdp2(advice);
-    ss_offer_release(advice, SS_TORCH_ALIGNS_ORIG_PARAMS, true, "lets a unit mix them");
-}
-
 static void advise_on_mixed_dtypes(ss_advice *advice, const ss_fault *fault)
 {
     const ss_model_spec *spec = ss_trained_model(advice->job);
@@ -60,10 +40,6 @@ static void advise_on_mixed_dtypes(ss_advice *advice, const ss_fault *fault)
     if (spec->lora.r)
         ss_set(advice, "model.lora.dtype", "%s", ss_dtype_name(spec->dtype));
     offer_units_of_their_own(advice, odd, true);
-    if (advice->job->parallel.api == SS_FSDP2)
-        ss_offer_release(advice, SS_TORCH_MIXES_FROZEN_DTYPES, true,
-                         "lets frozen parameters differ in dtype");
-    offer_fsdp2(advice);
 }
 
 static void offer_fp16(ss_advice *advice)
@@ -100,7 +76,7 @@ static void advise_on_access(ss_advice *advice, const ss_fault *fault)
                                         "wherever it is used");
 }
 
-static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
+static void offer_shared_remedies(ss_advice *advice, const ss_fault *fault)
 {
     if (fault->model != advice->model) /* a scenario's keys speak of the trained model */
         return;
@@ -124,7 +100,7 @@ static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
         ss_offer_block_wrapping(advice, ", not the list that holds them");
         break;
     case SS_FAULT_MIXED_TRAINABLE:
-        advise_on_mixed_trainable(advice, fault);
+        offer_units_of_their_own(advice, &advice->model->parameters.at[fault->parameter], false);
         break;
     case SS_FAULT_MIXED_DTYPES:
         advise_on_mixed_dtypes(advice, fault);
@@ -132,26 +108,11 @@ static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
     case SS_FAULT_TIE_ACROSS_UNITS:
         ss_advise_on_ties(advice);
         break;
-    case SS_FAULT_UNUSED_PARAMETER:
-        ss_offer_unused_search(advice);
-        break;
     case SS_FAULT_STATE_ON_HOST:
         ss_offer_late_optimizer(advice);
         break;
     case SS_FAULT_STILL_GATHERED:
         ss_offer_state_before_forwards(advice);
-        ss_offer(advice, "reshard", "pass reshard_after_forward=True to every fully_shard call");
-        ss_set(advice, "parallel.reshard_after_forward", "true");
-        break;
-    case SS_FAULT_STRANDED_VIEWS:
-        ss_offer(advice, "api", "use DDP, as nothing is sharded anyway");
-        ss_set(advice, "parallel.api", "ddp");
-        offer_fsdp2(advice);
-        break;
-    case SS_FAULT_NO_FSDP2:
-        ss_offer_release(advice, SS_TORCH_HAS_FSDP2, true, "has FSDP2");
-        ss_offer(advice, "api", "shard with FSDP1");
-        ss_set(advice, "parallel.api", "fsdp1");
         break;
     case SS_FAULT_NO_BF16:
         offer_fp16(advice);
@@ -159,6 +120,16 @@ static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
     default:
         break;
     }
+}
+
+static void advise_on_fault(ss_advice *advice, const ss_fault *fault)
+{
+    const ss_engine_remedies *own = ss_engine_advice(advice);
+    if (own->first_for_fault)
+        own->first_for_fault(advice, fault);
+    offer_shared_remedies(advice, fault);
+    if (own->last_for_fault)
+        own->last_for_fault(advice, fault);
 }
 
 void ss_advise_on_exception(ss_advice *advice)

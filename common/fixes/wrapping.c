@@ -41,7 +41,7 @@ void ss_set_block_wrapping(ss_advice *advice)
 void ss_offer_block_wrapping(ss_advice *advice, const char *remark)
 {
     ss_strings classes = ss_block_classes(advice->arena, advice->model);
-    if (!classes.count || advice->job->parallel.api == SS_DDP)
+    if (!classes.count || !ss_has_units(advice->job))
         return;
     ss_offer(advice, "wrap", "wrap each %s%s", ss_enumerate(advice->arena, &classes, NAMES_SHOWN),
              remark);
@@ -76,7 +76,7 @@ void ss_offer_own_units(ss_advice *advice, const ss_strings *patterns, const cha
     size_t before = names.count;
     SS_EACH (pattern, *patterns)
         ss_strings_add_once(arena, &names, *pattern);
-    if (names.count == before || advice->job->parallel.api == SS_DDP)
+    if (names.count == before || !ss_has_units(advice->job))
         return;
     ss_offer(advice, ss_format(arena, "unit %s", what), "make %s a unit of its own", what);
     ss_set(advice, "parallel.wrap.names", "%s", as_list(arena, &names));

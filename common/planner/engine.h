@@ -4,6 +4,8 @@
 #define SS_PLANNER_ENGINE_H
 
 #include "common/planner/precision.h"
+#include "common/planner/remedies.h"
+#include "common/planner/symptoms.h"
 
 typedef struct ss_planner ss_planner;
 
@@ -52,6 +54,9 @@ typedef struct ss_engine {
     void (*optimizer_step)(ss_planner *p);
     ss_state_dict_hook *save_model, *save_optimizer;
     const ss_engine_hooks *hooks;
+
+    const ss_symptoms *symptoms;
+    const ss_engine_remedies *remedies;
 } ss_engine;
 
 bool ss_engine_is_complete(const ss_engine *engine);

@@ -45,4 +45,15 @@ typedef struct ss_fault {
     const char *text;         /* an operator's name or a class's */
 } ss_fault;
 
+/* `parameter` and `other`, in the model's order. */
+static inline int32_t ss_earlier_parameter(const ss_fault *fault)
+{
+    return fault->parameter < fault->other ? fault->parameter : fault->other;
+}
+
+static inline int32_t ss_later_parameter(const ss_fault *fault)
+{
+    return fault->parameter < fault->other ? fault->other : fault->parameter;
+}
+
 #endif

@@ -126,7 +126,7 @@ static void try_sharding(search *s, ss_sharding sharding, bool starts_prefetchin
 {
     ss_trial_settings setting = ss_given_setting(s->tuner->given->job);
     setting.starts_prefetching = starts_prefetching;
-    size_t wrappings = sharding.is_ddp ? 1 : s->tuner->wrappings.count;
+    size_t wrappings = sharding.lacks_units ? 1 : s->tuner->wrappings.count;
     setting.sharding = sharding;
     for (setting.wrapping = 0; setting.wrapping < wrappings; setting.wrapping++) {
         for (size_t i = 0; i < SS_COUNT(lean_first); i++) {
@@ -137,10 +137,11 @@ static void try_sharding(search *s, ss_sharding sharding, bool starts_prefetchin
     }
 }
 
-static bool could_prefetch(const ss_job *job, ss_sharding sharding)
+static bool could_prefetch(const ss_tuner *tuner, ss_sharding sharding)
 {
-    return job->parallel.api == SS_FSDP1 && job->parallel.backward_prefetch != SS_PREFETCH_PRE &&
-           sharding.size > 1 && !sharding.keeps;
+    ss_advice advice = ss_advice_for(tuner->arena, tuner->given);
+    ss_offer_hook(&advice, ss_engine_advice(&advice)->for_slow_backward);
+    return advice.remedies.count && sharding.size > 1 && !sharding.keeps;
 }
 
 static int order_of(double a, double b)
@@ -221,7 +222,7 @@ ss_candidates ss_find_fastest(ss_tuner *tuner)
     for (size_t i = 0; i < tuner->shardings.count; i++) {
         tuner->percent = (unsigned)(100 * i / tuner->shardings.count);
         try_sharding(&s, tuner->shardings.at[i], false);
-        if (could_prefetch(tuner->given->job, tuner->shardings.at[i]))
+        if (could_prefetch(tuner, tuner->shardings.at[i]))
             try_sharding(&s, tuner->shardings.at[i], true);
     }
     ss_candidates listed = shortlist(&s);

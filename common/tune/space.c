@@ -15,11 +15,10 @@ ss_trial_settings ss_given_setting(const ss_job *job)
 {
     const ss_parallel *parallel = &job->parallel;
     bool keeps = parallel->shard_size > 1 && ss_keeps_units_gathered(job);
-    return (ss_trial_settings){
-        .sharding = {parallel->shard_size, keeps, parallel->api == SS_DDP, true},
-        .checkpointing = job->train.checkpointing,
-        .no_sync = job->train.no_sync,
-        .batching = {job->train.batch, job->train.accumulate}};
+    return (ss_trial_settings){.sharding = {parallel->shard_size, keeps, !ss_has_units(job), true},
+                               .checkpointing = job->train.checkpointing,
+                               .no_sync = job->train.no_sync,
+                               .batching = {job->train.batch, job->train.accumulate}};
 }
 
 ss_trial_settings ss_lean_setting(const ss_job *job, size_t wrapping)
@@ -44,12 +43,13 @@ static void offer_sharding(ss_advice *advice, ss_sharding sharding)
     const ss_job *job = advice->job;
     ss_sharding given = ss_given_setting(job).sharding;
     ss_strategy strategy = strategy_of(job, sharding);
-    bool is_same = !given.is_ddp && sharding.size == given.size && sharding.keeps == given.keeps &&
+    bool is_same = !given.lacks_units && sharding.size == given.size &&
+                   sharding.keeps == given.keeps &&
                    (strategy == job->parallel.strategy || job->parallel.strategy == SS_FULL_SHARD);
-    if (sharding.is_given || sharding.is_ddp || is_same)
+    if (sharding.is_given || sharding.lacks_units || is_same)
         return;
-    if (given.is_ddp)
-        ss_offer_fsdp(advice, "");
+    if (given.lacks_units)
+        ss_engine_advice(advice)->shard(advice, "");
     const char *name = ss_strategy_name(strategy);
     if (strategy >= SS_HYBRID_SHARD)
         ss_offer(advice, "strategy", "use %s in groups of %u ranks", name, sharding.size);
@@ -88,10 +88,8 @@ void ss_offer_setting(ss_advice *advice, const ss_tuner *tuner, const ss_trial_s
         ss_offer(advice, "batch", "take %s", ss_describe_batching(advice->arena, batching));
         ss_set_batching(advice, batching);
     }
-    if (setting->starts_prefetching) {
-        ss_offer(advice, "prefetch", "prefetch in backward, with BACKWARD_PRE");
-        ss_set(advice, "parallel.backward_prefetch", "pre");
-    }
+    if (setting->starts_prefetching)
+        ss_offer_hook(advice, ss_engine_advice(advice)->for_slow_backward);
     if (setting->no_sync != train->no_sync && !tuner->keeps_no_sync) {
         ss_offer(advice, "no_sync", "reduce the gradients %s",
                  setting->no_sync ? "only in the last micro-batch, with no_sync"
@@ -122,7 +120,7 @@ static void list_shardings(ss_tuner *tuner)
         SS_PUSH(tuner->arena, tuner->shardings, (ss_sharding){.size = size, .keeps = true});
     }
     SS_PUSH(tuner->arena, tuner->shardings,
-            (ss_sharding){.size = 1, .is_ddp = job->parallel.api == SS_DDP});
+            (ss_sharding){.size = 1, .lacks_units = !ss_has_units(job)});
 }
 
 static bool wraps_just_blocks(const ss_job *job, const ss_strings *blocks)

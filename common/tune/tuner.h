@@ -6,10 +6,10 @@
 #include "common/tune/tuning.h"
 
 typedef struct ss_sharding {
-    uint32_t size; /* the ranks that share one copy of the weights */
-    bool keeps;    /* units stay gathered from forward to backward */
-    bool is_ddp;
-    bool is_given; /* spelled as the job spells it */
+    uint32_t size;    /* the ranks that share one copy of the weights */
+    bool keeps;       /* units stay gathered from forward to backward */
+    bool lacks_units; /* the job's own engine, which does not shard */
+    bool is_given;    /* spelled as the job spells it */
 } ss_sharding;
 
 /* One value of each setting that is searched. */
@@ -18,7 +18,7 @@ typedef struct ss_trial_settings {
     size_t wrapping; /* an index into the tuner's */
     ss_recompute checkpointing;
     bool no_sync;
-    bool starts_prefetching; /* FSDP1: in backward, where the job does not */
+    bool starts_prefetching; /* in backward, where the job does not */
     ss_batching batching;
 } ss_trial_settings;
 

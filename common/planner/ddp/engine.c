@@ -1,4 +1,5 @@
 /* DistributedDataParallel. */
+#include "common/planner/ddp/diagnostics.h"
 #include "common/planner/ddp/runtime.h"
 #include "common/planner/optim_params.h"
 #include "common/planner/optimizer.h"
@@ -62,4 +63,6 @@ const ss_engine ss_ddp_engine = {
     .save_model = save_model,
     .save_optimizer = save_optimizer,
     .hooks = &hooks,
+    .symptoms = &ss_ddp_symptoms,
+    .remedies = &ss_ddp_remedies,
 };

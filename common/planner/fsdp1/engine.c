@@ -1,5 +1,6 @@
 /* FullyShardedDataParallel. */
 #include "common/planner/collectives.h"
+#include "common/planner/fsdp1/diagnostics.h"
 #include "common/planner/fsdp1/runtime.h"
 #include "common/planner/fsdp1/state_dict.h"
 #include "common/planner/fsdp1/wrap.h"
@@ -84,4 +85,6 @@ const ss_engine ss_fsdp1_engine = {
     .save_model = ss_fsdp1_save_model,
     .save_optimizer = ss_fsdp1_save_optimizer,
     .hooks = &hooks,
+    .symptoms = &ss_fsdp1_symptoms,
+    .remedies = &ss_fsdp1_remedies,
 };

@@ -1,5 +1,6 @@
 /* fully_shard. */
 #include "common/planner/collectives.h"
+#include "common/planner/fsdp2/diagnostics.h"
 #include "common/planner/fsdp2/runtime.h"
 #include "common/planner/fsdp2/state_dict.h"
 #include "common/planner/fsdp2/wrap.h"
@@ -83,4 +84,6 @@ const ss_engine ss_fsdp2_engine = {
     .save_model = ss_fsdp2_save_model,
     .save_optimizer = ss_fsdp2_save_optimizer,
     .hooks = &hooks,
+    .symptoms = &ss_fsdp2_symptoms,
+    .remedies = &ss_fsdp2_remedies,
 };

@@ -1,4 +1,6 @@
-#include "common/fixes/remedy.h"
+#include "common/planner/advice.h"
+
+#include "common/base/text.h"
 
 static ss_remedy *latest(ss_advice *advice)
 {

@@ -1,0 +1,11 @@
+/* What FSDP2 prints when it fails, and its own remedies. */
+#ifndef SS_PLANNER_FSDP2_DIAGNOSTICS_H
+#define SS_PLANNER_FSDP2_DIAGNOSTICS_H
+
+#include "common/planner/remedies.h"
+#include "common/planner/symptoms.h"
+
+extern const ss_symptoms ss_fsdp2_symptoms;
+extern const ss_engine_remedies ss_fsdp2_remedies;
+
+#endif
