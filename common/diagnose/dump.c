@@ -71,44 +71,44 @@ typedef struct reader {
     notes fields, ops, frames, kept;
 } reader;
 
-static const ss_values *items_of(ss_value value, ss_value_kind kind)
+static const ss_dump_values *items_of(ss_dump_value value, ss_dump_value_kind kind)
 {
-    static const ss_values none = {0};
+    static const ss_dump_values none = {0};
     return value.kind == kind ? value.items : &none;
 }
 
-static const char *text_of(ss_value value)
+static const char *text_of(ss_dump_value value)
 {
     bool is_text =
-        value.kind == SS_VALUE_STRING && strnlen(value.string, LONGEST_TEXT) < LONGEST_TEXT;
+        value.kind == SS_DUMP_STRING && strnlen(value.string, LONGEST_TEXT) < LONGEST_TEXT;
     return is_text ? value.string : NULL;
 }
 
 /* JSON gives some counts as strings. */
-static uint64_t count_of(ss_value value)
+static uint64_t count_of(ss_dump_value value)
 {
     const char *text = text_of(value);
     if (text && *text >= '0' && *text <= '9')
         return strtoull(text, NULL, 10);
-    return value.kind == SS_VALUE_INTEGER && value.integer >= 0 ? (uint64_t)value.integer
-                                                                : SS_UNKNOWN;
+    return value.kind == SS_DUMP_INTEGER && value.integer >= 0 ? (uint64_t)value.integer
+                                                               : SS_UNKNOWN;
 }
 
-static ss_value get(ss_value dict, const char *key)
+static ss_dump_value get(ss_dump_value dict, const char *key)
 {
-    const ss_values *items = items_of(dict, SS_VALUE_DICT);
+    const ss_dump_values *items = items_of(dict, SS_DUMP_DICT);
     for (size_t i = 0; i + 1 < ss_min(items->count, 2 * MOST_KEYS); i += 2) {
-        const ss_value *own = &items->at[i];
-        if (own->kind == SS_VALUE_STRING && *own->string == *key && strcmp(own->string, key) == 0)
+        const ss_dump_value *own = &items->at[i];
+        if (own->kind == SS_DUMP_STRING && *own->string == *key && strcmp(own->string, key) == 0)
             return own[1];
     }
-    return (ss_value){SS_VALUE_NONE};
+    return (ss_dump_value){SS_DUMP_NONE};
 }
 
-static ss_value item(ss_value list, size_t index)
+static ss_dump_value item(ss_dump_value list, size_t index)
 {
-    const ss_values *items = items_of(list, SS_VALUE_LIST);
-    return index < items->count ? items->at[index] : (ss_value){SS_VALUE_NONE};
+    const ss_dump_values *items = items_of(list, SS_DUMP_LIST);
+    return index < items->count ? items->at[index] : (ss_dump_value){SS_DUMP_NONE};
 }
 
 static bool spend(reader *r, uint64_t steps)
@@ -134,11 +134,11 @@ static const void *field_named(__attribute__((unused)) reader *r, const void *ke
     return &field_names[i];
 }
 
-static void read_fields(reader *r, ss_value dict, ss_value fields_out[FIELD_COUNT])
+static void read_fields(reader *r, ss_dump_value dict, ss_dump_value fields_out[FIELD_COUNT])
 {
-    const ss_values *items = items_of(dict, SS_VALUE_DICT);
+    const ss_dump_values *items = items_of(dict, SS_DUMP_DICT);
     for (size_t i = 0; i + 1 < ss_min(items->count, 2 * MOST_KEYS); i += 2) {
-        if (items->at[i].kind != SS_VALUE_STRING)
+        if (items->at[i].kind != SS_DUMP_STRING)
             continue;
         const char *const *name = recall(r, r->fields, items->at[i].string, field_named);
         fields_out[name - field_names] = items->at[i + 1];
@@ -166,12 +166,12 @@ static const void *keep(reader *r, const void *text)
     return kept;
 }
 
-static uint64_t total_numel(reader *r, ss_value shapes)
+static uint64_t total_numel(reader *r, ss_dump_value shapes)
 {
-    const ss_values *tensors = items_of(shapes, SS_VALUE_LIST);
+    const ss_dump_values *tensors = items_of(shapes, SS_DUMP_LIST);
     uint64_t total = tensors->count ? 0 : SS_UNKNOWN;
     SS_EACH (shape, *tensors) {
-        const ss_values *dims = items_of(*shape, SS_VALUE_LIST);
+        const ss_dump_values *dims = items_of(*shape, SS_DUMP_LIST);
         uint64_t numel = 1;
         if (!spend(r, 1 + dims->count))
             return SS_UNKNOWN;
@@ -185,7 +185,7 @@ static uint64_t total_numel(reader *r, ss_value shapes)
 /* NULL for a library's. */
 static const void *describe_frame(reader *r, const void *items)
 {
-    ss_value frame = {SS_VALUE_DICT, .items = (ss_values *)items};
+    ss_dump_value frame = {SS_DUMP_DICT, .items = (ss_dump_values *)items};
     const char *file = spend(r, MOST_KEYS) ? text_of(get(frame, "filename")) : NULL;
     if (!file || strstr(file, "/torch/") || strstr(file, "/lib/python") ||
         !ss_ends_with(file, ".py"))
@@ -196,16 +196,16 @@ static const void *describe_frame(reader *r, const void *items)
                      (uintmax_t)count_of(get(frame, "line")), function ? function : "?");
 }
 
-static const char *script_line(reader *r, ss_value frames)
+static const char *script_line(reader *r, ss_dump_value frames)
 {
-    const ss_values *list = items_of(frames, SS_VALUE_LIST);
+    const ss_dump_values *list = items_of(frames, SS_DUMP_LIST);
     const char *where = NULL;
     for (size_t i = 0; i < list->count && !where && spend(r, 1); i++)
-        where = recall(r, r->frames, items_of(list->at[i], SS_VALUE_DICT), describe_frame);
+        where = recall(r, r->frames, items_of(list->at[i], SS_DUMP_DICT), describe_frame);
     return where;
 }
 
-static ss_record_state state_of(const ss_value *fields, bool on_gloo)
+static ss_record_state state_of(const ss_dump_value *fields, bool on_gloo)
 {
     const char *state = text_of(fields[STATE]);
     if (ss_equal(state, "completed"))
@@ -220,16 +220,16 @@ static ss_record_state state_of(const ss_value *fields, bool on_gloo)
 static uint64_t peer_of(const char *name)
 {
     const char *arrow = strpbrk(name, "<-");
-    return arrow && arrow[1] ? count_of((ss_value){SS_VALUE_STRING, .string = arrow + 2})
+    return arrow && arrow[1] ? count_of((ss_dump_value){SS_DUMP_STRING, .string = arrow + 2})
                              : SS_UNKNOWN;
 }
 
-static bool read_entry(reader *r, ss_value dict)
+static bool read_entry(reader *r, ss_dump_value dict)
 {
-    ss_value fields[FIELD_COUNT] = {0};
+    ss_dump_value fields[FIELD_COUNT] = {0};
     read_fields(r, dict, fields);
     const char *name = text_of(fields[NAME]);
-    ss_value group = fields[GROUP];
+    ss_dump_value group = fields[GROUP];
     entry e = {.group = text_of(item(group, 0)), .description = text_of(item(group, 1))};
     e.is_transfer = count_of(fields[IS_P2P]) == 1;
     e.record.seq = count_of(fields[e.is_transfer ? P2P_SEQ : SEQ]);
@@ -280,18 +280,18 @@ static void list_member(ss_dumps *dumps, ss_dump_group *group, uint64_t rank)
 }
 
 /* `ranks` is the text of a list. Gloo gives one group, without a name: it still counts ranks. */
-static void add_config(reader *r, const char *name, ss_value config)
+static void add_config(reader *r, const char *name, ss_dump_value config)
 {
     ss_dump_group *group = group_named(r, name, text_of(get(config, "desc")));
-    ss_value ranks = get(config, "ranks");
+    ss_dump_value ranks = get(config, "ranks");
     if (!group || group->listed.count)
         return;
-    SS_EACH (rank, *items_of(ranks, SS_VALUE_LIST)) {
+    SS_EACH (rank, *items_of(ranks, SS_DUMP_LIST)) {
         if (!spend(r, STEPS_A_BYTE))
             return;
         list_member(r->dumps, group, count_of(*rank));
     }
-    const char *at = ranks.kind == SS_VALUE_STRING && r->steps_left ? ranks.string : "";
+    const char *at = ranks.kind == SS_DUMP_STRING && r->steps_left ? ranks.string : "";
     spend(r, STEPS_A_BYTE * strlen(at));
     for (char *end = NULL; (at = strpbrk(at, "0123456789")); at = end)
         list_member(r->dumps, group, strtoull(at, &end, 10));
@@ -324,7 +324,7 @@ static void add_entry(reader *r, uint32_t rank, entry *e)
 }
 
 static ss_status parse(ss_arena *scratch, const char *name, const char *bytes, size_t length,
-                       ss_value *root_out, ss_error *err)
+                       ss_dump_value *root_out, ss_error *err)
 {
     if (length == 0)
         return ss_fail_at(err, (ss_position){name}, "the dump is empty");
@@ -334,18 +334,19 @@ static ss_status parse(ss_arena *scratch, const char *name, const char *bytes, s
     ss_node *root = NULL;
     SS_TRY(ss_decode_text(scratch, name, bytes, length, &text, err));
     SS_TRY(ss_parse_json(scratch, name, text, &root, err));
-    *root_out = ss_value_of_node(scratch, root);
+    *root_out = ss_dump_value_of_node(scratch, root);
     return SS_OK;
 }
 
-static ss_status read_dump(reader *r, uint32_t rank, const char *name, ss_value root, ss_error *err)
+static ss_status read_dump(reader *r, uint32_t rank, const char *name, ss_dump_value root,
+                           ss_error *err)
 {
-    ss_value entries = get(root, "entries");
-    if (entries.kind != SS_VALUE_LIST &&
-        (entries.kind || get(root, "pg_config").kind != SS_VALUE_DICT))
+    ss_dump_value entries = get(root, "entries");
+    if (entries.kind != SS_DUMP_LIST &&
+        (entries.kind || get(root, "pg_config").kind != SS_DUMP_DICT))
         return ss_fail_at(err, (ss_position){name},
                           "not a Flight Recorder dump: it has no list of `entries`");
-    SS_EACH (fields, *items_of(entries, SS_VALUE_LIST)) {
+    SS_EACH (fields, *items_of(entries, SS_DUMP_LIST)) {
         if (!read_entry(r, *fields))
             return ss_fail_at(
                 err, (ss_position){name},
@@ -354,7 +355,7 @@ static ss_status read_dump(reader *r, uint32_t rank, const char *name, ss_value 
                 r->entries.count + 1);
     }
     ss_dumps *dumps = r->dumps;
-    const ss_values *configs = items_of(get(root, "pg_config"), SS_VALUE_DICT);
+    const ss_dump_values *configs = items_of(get(root, "pg_config"), SS_DUMP_DICT);
     for (size_t i = 0; i + 1 < configs->count; i += 2) {
         if (text_of(configs->at[i]))
             add_config(r, configs->at[i].string, configs->at[i + 1]);
@@ -375,7 +376,7 @@ ss_status ss_dumps_add(ss_dumps *dumps, uint32_t rank, const char *name, const c
     reader r = {.dumps = dumps,
                 .scratch = ss_arena_create(),
                 .steps_left = ss_mul(length, 2 * STEPS_A_BYTE)};
-    ss_value root = {SS_VALUE_NONE};
+    ss_dump_value root = {SS_DUMP_NONE};
     ss_status status = parse(r.scratch, name, bytes, length, &root, err);
     if (status == SS_OK)
         status = read_dump(&r, rank, name, root, err);

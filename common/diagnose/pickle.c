@@ -11,7 +11,7 @@ enum { OLDEST_PROTOCOL = 2, NEWEST_PROTOCOL = 5 };
 typedef struct machine {
     ss_arena *arena;
     const uint8_t *next, *end;
-    ss_values stack, memo;
+    ss_dump_values stack, memo;
     SS_VEC(size_t) marks;
     size_t values;
     const char *problem; /* the first, which ends the run */
@@ -43,7 +43,7 @@ static inline uint64_t take_unsigned(machine *m, size_t width)
     return value;
 }
 
-static inline void push(machine *m, ss_value value)
+static inline void push(machine *m, ss_dump_value value)
 {
     m->values++;
     SS_PUSH(m->arena, m->stack, value);
@@ -51,7 +51,7 @@ static inline void push(machine *m, ss_value value)
 
 static void push_integer(machine *m, uint64_t value)
 {
-    push(m, (ss_value){SS_VALUE_INTEGER, .integer = (int64_t)value});
+    push(m, (ss_dump_value){SS_DUMP_INTEGER, .integer = (int64_t)value});
 }
 
 static void push_signed(machine *m, size_t width)
@@ -66,13 +66,13 @@ static void push_string(machine *m, uint64_t length)
 {
     const uint8_t *bytes = take_bytes(m, length);
     if (bytes)
-        push(m, (ss_value){SS_VALUE_STRING,
-                           .string = ss_copy_string(m->arena, (const char *)bytes, length)});
+        push(m, (ss_dump_value){SS_DUMP_STRING,
+                                .string = ss_copy_string(m->arena, (const char *)bytes, length)});
 }
 
-static ss_value new_container(ss_arena *arena, ss_value_kind kind)
+static ss_dump_value new_container(ss_arena *arena, ss_dump_value_kind kind)
 {
-    return (ss_value){kind, .items = SS_NEW(arena, ss_values, 1)};
+    return (ss_dump_value){kind, .items = SS_NEW(arena, ss_dump_values, 1)};
 }
 
 /* The number of values above the last mark, which is taken away. */
@@ -84,22 +84,22 @@ static size_t pop_mark(machine *m)
     return 0;
 }
 
-static void move_top(machine *m, size_t count, ss_values *items)
+static void move_top(machine *m, size_t count, ss_dump_values *items)
 {
     if (!count)
         return;
     items->at = ss_arena_grow(m->arena, items->at, &items->capacity, items->count + count,
-                              sizeof(ss_value));
+                              sizeof(ss_dump_value));
     m->stack.count -= count;
-    memcpy(items->at + items->count, m->stack.at + m->stack.count, count * sizeof(ss_value));
+    memcpy(items->at + items->count, m->stack.at + m->stack.count, count * sizeof(ss_dump_value));
     items->count += count;
 }
 
-static void extend(machine *m, ss_value_kind kind, size_t count)
+static void extend(machine *m, ss_dump_value_kind kind, size_t count)
 {
-    const ss_value *target =
+    const ss_dump_value *target =
         count < m->stack.count ? &m->stack.at[m->stack.count - count - 1] : NULL;
-    if (target && target->kind == kind && (kind != SS_VALUE_DICT || count % 2 == 0))
+    if (target && target->kind == kind && (kind != SS_DUMP_DICT || count % 2 == 0))
         move_top(m, count, target->items);
     else
         reject(m, "the dump is damaged: items have no list or dict to go to");
@@ -107,7 +107,7 @@ static void extend(machine *m, ss_value_kind kind, size_t count)
 
 static void make_tuple(machine *m, size_t count)
 {
-    ss_value tuple = new_container(m->arena, SS_VALUE_LIST);
+    ss_dump_value tuple = new_container(m->arena, SS_DUMP_LIST);
     if (count <= m->stack.count)
         move_top(m, count, tuple.items);
     else
@@ -123,7 +123,7 @@ static void remember(machine *m, uint64_t index)
         return;
     }
     while (m->memo.count <= index)
-        SS_PUSH(m->arena, m->memo, (ss_value){SS_VALUE_NONE});
+        SS_PUSH(m->arena, m->memo, (ss_dump_value){SS_DUMP_NONE});
     m->memo.at[index] = m->stack.at[m->stack.count - 1];
 }
 
@@ -149,23 +149,23 @@ static void step(machine *m, uint8_t opcode)
         SS_PUSH(m->arena, m->marks, m->stack.count);
         break;
     case SS_PICKLE_EMPTY_DICT:
-        push(m, new_container(m->arena, SS_VALUE_DICT));
+        push(m, new_container(m->arena, SS_DUMP_DICT));
         break;
     case SS_PICKLE_SETITEM:
-        extend(m, SS_VALUE_DICT, 2);
+        extend(m, SS_DUMP_DICT, 2);
         break;
     case SS_PICKLE_SETITEMS:
-        extend(m, SS_VALUE_DICT, pop_mark(m));
+        extend(m, SS_DUMP_DICT, pop_mark(m));
         break;
     case SS_PICKLE_EMPTY_LIST:
     case SS_PICKLE_EMPTY_TUPLE:
         make_tuple(m, 0);
         break;
     case SS_PICKLE_APPEND:
-        extend(m, SS_VALUE_LIST, 1);
+        extend(m, SS_DUMP_LIST, 1);
         break;
     case SS_PICKLE_APPENDS:
-        extend(m, SS_VALUE_LIST, pop_mark(m));
+        extend(m, SS_DUMP_LIST, pop_mark(m));
         break;
     case SS_PICKLE_TUPLE:
         make_tuple(m, pop_mark(m));
@@ -200,7 +200,7 @@ static void step(machine *m, uint8_t opcode)
     case SS_PICKLE_BINFLOAT:
     case SS_PICKLE_NONE:
         take_bytes(m, opcode == SS_PICKLE_BINFLOAT ? 8 : 0);
-        push(m, (ss_value){SS_VALUE_NONE});
+        push(m, (ss_dump_value){SS_DUMP_NONE});
         break;
     case SS_PICKLE_BINPUT:
         remember(m, take_unsigned(m, 1));
@@ -232,7 +232,7 @@ bool ss_is_pickle(const char *bytes, size_t length)
 }
 
 ss_status ss_parse_pickle(ss_arena *arena, const char *name, const char *bytes, size_t length,
-                          ss_value *root_out, ss_error *err)
+                          ss_dump_value *root_out, ss_error *err)
 {
     const uint8_t *start = (const uint8_t *)bytes;
     machine m = {.arena = arena, .next = start, .end = start + length};
@@ -251,33 +251,34 @@ ss_status ss_parse_pickle(ss_arena *arena, const char *name, const char *bytes, 
                       (opcode ? opcode : m.end) - start, m.problem);
 }
 
-static ss_value value_of_scalar(const ss_node *node)
+static ss_dump_value value_of_scalar(const ss_node *node)
 {
     if (node->quoted)
-        return (ss_value){SS_VALUE_STRING, .string = node->text};
+        return (ss_dump_value){SS_DUMP_STRING, .string = node->text};
     if (ss_equal(node->text, "true") || ss_equal(node->text, "false"))
-        return (ss_value){SS_VALUE_INTEGER, .integer = *node->text == 't'};
+        return (ss_dump_value){SS_DUMP_INTEGER, .integer = *node->text == 't'};
     uint64_t count = 0;
     ss_error ignored;
     if (*node->text == '-')
-        return (ss_value){SS_VALUE_INTEGER, .integer = strtoll(node->text, NULL, 10)};
+        return (ss_dump_value){SS_DUMP_INTEGER, .integer = strtoll(node->text, NULL, 10)};
     if (ss_node_count(node, 0, INT64_MAX, &count, &ignored) == SS_OK)
-        return (ss_value){SS_VALUE_INTEGER, .integer = (int64_t)count};
-    return (ss_value){SS_VALUE_NONE};
+        return (ss_dump_value){SS_DUMP_INTEGER, .integer = (int64_t)count};
+    return (ss_dump_value){SS_DUMP_NONE};
 }
 
-ss_value ss_value_of_node(ss_arena *arena, const ss_node *node)
+ss_dump_value ss_dump_value_of_node(ss_arena *arena, const ss_node *node)
 {
     if (node->kind == SS_NODE_NULL)
-        return (ss_value){SS_VALUE_NONE};
+        return (ss_dump_value){SS_DUMP_NONE};
     if (node->kind == SS_NODE_SCALAR)
         return value_of_scalar(node);
-    ss_value container =
-        new_container(arena, node->kind == SS_NODE_MAP ? SS_VALUE_DICT : SS_VALUE_LIST);
+    ss_dump_value container =
+        new_container(arena, node->kind == SS_NODE_MAP ? SS_DUMP_DICT : SS_DUMP_LIST);
     SS_EACH (item, node->items) {
-        if (container.kind == SS_VALUE_DICT)
-            SS_PUSH(arena, *container.items, (ss_value){SS_VALUE_STRING, .string = (*item)->key});
-        SS_PUSH(arena, *container.items, ss_value_of_node(arena, *item));
+        if (container.kind == SS_DUMP_DICT)
+            SS_PUSH(arena, *container.items,
+                    (ss_dump_value){SS_DUMP_STRING, .string = (*item)->key});
+        SS_PUSH(arena, *container.items, ss_dump_value_of_node(arena, *item));
     }
     return container;
 }

@@ -52,7 +52,7 @@ SS_TEST(only_plain_data_is_read)
     static const char code[] = "c\x93RbioPQ\x81\x82\x83\x84\x92";
     for (const char *opcode = code; *opcode; opcode++) {
         const char *pickle = ss_format(arena, "\x80\x02%cbuiltins\nprint\n.", *opcode);
-        ss_value root;
+        ss_dump_value root;
         ss_error err;
         SS_ASSERT_FAILS(ss_parse_pickle(arena, "a", pickle, strlen(pickle), &root, &err), SS_EINPUT,
                         err, "plain data only");
@@ -64,7 +64,7 @@ SS_TEST(integers_keep_their_sign_and_width)
     static const char pickle[] =
         "\x80\x02(K\xFFM\x01\x02J\xFE\xFF\xFF\xFF\x8A\x05\x01\x01\x01\x01\x01\x8A\x01\x80t.";
     static const int64_t expected[] = {255, 513, -2, 0x0101010101, -128};
-    ss_value root;
+    ss_dump_value root;
     ss_error err;
     SS_ASSERT_OK(ss_parse_pickle(arena, "a", pickle, sizeof pickle - 1, &root, &err), err);
     ck_assert_uint_eq(root.items->count, SS_COUNT(expected));
