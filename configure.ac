@@ -16,6 +16,7 @@ AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static dlopen])
 AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([sqrt], [m])
 
 SS_COMPILER_FLAGS

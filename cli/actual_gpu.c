@@ -14,10 +14,10 @@ static uint64_t equivalent_memory(const ss_machine *machine, const ss_measured *
     return ss_min(room + ss_outside_allocator_bytes(machine), ss_gpu_memory_limit(machine));
 }
 
-/* The plan does not depend on the memory, and the run's outcome points into it, so it stays. */
-static ss_status predict_with(ss_arena *arena, ss_result *result, uint64_t gpu_memory,
-                              ss_error *err)
+/* Fixes start from the job's source, so that changes too. */
+static ss_status change_job(ss_arena *arena, ss_result *result, ss_plan *plan, ss_error *err)
 {
+    uint64_t gpu_memory = plan->machine.cluster.gpu_memory;
     ss_overrides set = {0};
     SS_PUSH(arena, set,
             (ss_override){"cluster.gpu_memory", ss_format(arena, "%" PRIu64, gpu_memory)});
@@ -25,18 +25,27 @@ static ss_status predict_with(ss_arena *arena, ss_result *result, uint64_t gpu_m
     SS_TRY(ss_job_read_with(arena, result->job->source, result->job->path, &set, &overridden, err));
     ss_job *job = SS_NEW(arena, ss_job, 1);
     *job = *result->job;
-    job->source = overridden->source; /* fixes start from it */
+    job->source = overridden->source;
     job->cluster.gpu_memory = gpu_memory;
-    ss_plan *plan = SS_NEW(arena, ss_plan, 1);
-    *plan = *result->plan;
     ss_annotation *annotation = SS_NEW(arena, ss_annotation, 1);
     *annotation = *plan->annotation;
-    annotation->job = job;
+    result->job = annotation->job = job;
     plan->annotation = annotation;
+    return SS_OK;
+}
+
+/* The programs do not depend on the memory, and the run's outcome points into them, so they stay.
+ */
+static ss_status predict_with(ss_arena *arena, ss_result *result, uint64_t gpu_memory,
+                              ss_error *err)
+{
+    ss_plan *plan = SS_NEW(arena, ss_plan, 1);
+    *plan = *result->plan;
     plan->machine.cluster.gpu_memory = gpu_memory;
+    if (result->job)
+        SS_TRY(change_job(arena, result, plan, err));
     ss_outcome *predicted = NULL;
     SS_TRY(ss_predict(arena, plan, NULL, &predicted, err));
-    result->job = job;
     result->plan = plan;
     result->predicted = predicted;
     return SS_OK;
@@ -51,9 +60,8 @@ ss_status ss_fit_to_actual_gpu(ss_arena *arena, ss_result *result, const char *d
         SS_PUSH(arena, result->assumptions,
                 ss_format(arena, "Predictions are for cluster.gpu %s, but the run was on: %s.",
                           machine->cluster.gpu->name, device_name));
-    bool is_short = ran->oom.failed.count || result->predicted->oom.failed.count;
-    if (!measured || !is_short ||
-        equivalent_memory(machine, measured) == machine->cluster.gpu_memory)
+    bool is_oom = ran->oom.failed.count || result->predicted->oom.failed.count;
+    if (!measured || !is_oom || equivalent_memory(machine, measured) == machine->cluster.gpu_memory)
         return SS_OK;
     uint64_t gpu_memory = equivalent_memory(machine, measured);
     SS_PUSH(arena, result->assumptions,

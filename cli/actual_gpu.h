@@ -1,4 +1,5 @@
-/* A job names a GPU, and a run takes the one at hand. Where they differ, the real one decides. */
+/* A job names a GPU, and a run takes the one that is there. Where they differ, the real one
+ * decides. */
 #ifndef SS_CLI_ACTUAL_GPU_H
 #define SS_CLI_ACTUAL_GPU_H
 

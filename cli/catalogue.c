@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/home.h"
+#include "cli/installed.h"
 #include "common/base/text.h"
 
 static int is_scenario(const struct dirent *entry)

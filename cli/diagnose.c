@@ -1,6 +1,7 @@
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/fixes.h"
+#include "cli/progress.h"
 #include "common/diagnose/align.h"
 #include "common/report/diagnosis.h"
 
@@ -29,6 +30,8 @@ static ss_status read_evidence(const ss_cli *cli, ss_evidence **evidence_out, ss
         return ss_fail(err, SS_EINPUT, "name a log or a folder of dumps, or - to paste a log");
     if (!paths.count)
         SS_PUSH(cli->arena, paths, "-");
+    if (!ss_strings_contain(&paths, "-") || !isatty(STDIN_FILENO)) /* or it would cross a paste */
+        ss_cli_start_progress(cli);
     return ss_evidence_read(cli->arena, &paths, evidence_out, err);
 }
 
@@ -48,7 +51,7 @@ static ss_status diagnose(ss_cli *cli, ss_error *err)
     if (cli->options.json)
         ss_diagnosis_write_json(&cli->json, diagnosis);
     else
-        ss_diagnosis_write_text(&cli->page, diagnosis);
+        ss_diagnosis_write_text(&cli->console, diagnosis);
     return SS_OK;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/home.h"
+#include "cli/installed.h"
 #include "common/base/text.h"
 
 #define MODULE_FILE "nccl.so"

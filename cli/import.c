@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/job.h"
 #include "common/model/build.h"
 
 static ss_status import(ss_cli *cli, ss_error *err)
@@ -7,7 +7,7 @@ static ss_status import(ss_cli *cli, ss_error *err)
     ss_model *model = NULL;
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
     SS_TRY(ss_model_build(cli->arena, loaded.job, &model, err)); /* refuses what `check` would */
-    ss_text_put(&cli->page.text, ss_import_print(cli->arena, loaded.import, cli->options.json));
+    ss_text_put(&cli->console.text, ss_import_print(cli->arena, loaded.import, cli->options.json));
     return SS_OK;
 }
 

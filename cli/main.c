@@ -2,7 +2,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/progress.h"
 #include "sim/launch.h"
 
 enum { EXIT_JOB_FAILS = 1, EXIT_BAD_INPUT = 2, EXIT_UNABLE = 3 };
@@ -32,6 +33,8 @@ static void write_help(ss_text *text, const ss_command *command)
                    command->operands, command->help);
     if (ss_equal(command->operands, "JOB"))
         ss_text_put(text, "JOB is a scenario file, or --model with --config, --gpu and --gpus.\n");
+    if (command->takes_plan)
+        ss_text_put(text, "It may also be a plan file, as --save-plan writes.\n");
     ss_text_put(text, "\n");
     ss_options_write_help(text, command->groups);
 }
@@ -58,10 +61,11 @@ static ss_status run_command(ss_cli *cli, const char *name, char *const *argumen
     SS_TRY(ss_options_parse(cli->arena, name, command->groups, arguments, &cli->options, err));
     if (cli->options.help) {
         cli->options = (ss_options){0};
-        write_help(&cli->page.text, command);
+        write_help(&cli->console.text, command);
         return SS_OK;
     }
-    ss_cli_open_page(cli);
+    cli->command = command->name;
+    ss_cli_open_output(cli);
     return command->uses_all_processes || cli->peers->index == 0 ? command->run(cli, err) : SS_OK;
 }
 
@@ -74,22 +78,23 @@ static ss_status dispatch(ss_cli *cli, char *const *arguments, ss_error *err)
     if (wants_help && arguments[1])
         SS_TRY(run_command(cli, arguments[1], (char *[]){(char[]){"--help"}, NULL}, err));
     else if (wants_help)
-        write_overview(&cli->page.text);
+        write_overview(&cli->console.text);
     else if (ss_equal(first, "--version") || ss_equal(arguments[1], "--version"))
-        ss_text_put(&cli->page.text, "shardsim " PACKAGE_VERSION "\n");
+        ss_text_put(&cli->console.text, "shardsim " PACKAGE_VERSION "\n");
     else
         SS_TRY(run_command(cli, first, arguments + 1, err));
-    return ss_cli_finish_page(cli, err);
+    return ss_cli_finish_output(cli, err);
 }
 
 /* A message that starts with a place in a file stands alone, as a compiler's does. */
-static void complain(const ss_error *err)
+static void print_error(const ss_error *err)
 {
     (void)fprintf(stderr, "%s%s\n", err->names_file ? "" : "shardsim: ", err->message);
 }
 
 static void on_panic(const char *message)
 {
+    ss_cli_erase_progress();
     (void)fprintf(stderr, "shardsim: %s\n", message);
     ss_launch_abort(EXIT_UNABLE);
 }
@@ -112,13 +117,14 @@ int main(int count, char **arguments)
     ss_error err = {0};
     ss_cli cli = {0};
     if (count < 1 || ss_launch_join(&cli.peers, &err) != SS_OK) {
-        complain(&err);
+        print_error(&err);
         return EXIT_UNABLE;
     }
-    cli.arena = cli.page.text.arena = ss_arena_create();
+    cli.arena = cli.console.text.arena = ss_arena_create();
     ss_status status = ss_peers_agree(cli.peers, dispatch(&cli, arguments + 1, &err), &err);
+    ss_cli_stop_progress();
     if (status != SS_OK && cli.peers->index == 0 && err.message[0])
-        complain(&err);
+        print_error(&err);
     int code = exit_code(&cli, status);
     ss_arena_free(cli.arena);
     ss_launch_leave();

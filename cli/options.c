@@ -31,6 +31,8 @@ static const option table[] = {
      "write a trace for each class of ranks, for Perfetto and HTA"},
     {"--memory-snapshot", "FILE", SS_TAKES_REPORT_FILES, ONE, AT(memory_snapshot),
      "write the fullest rank's memory history, for PyTorch's viewer"},
+    {"--save-plan", "FILE", SS_TAKES_SAVE_PLAN, ONE, AT(save_plan),
+     "write the plan to a file, which check, plan and run take"},
     {"--ranks", "LIST", SS_TAKES_RANKS | SS_TAKES_REPORT_FILES, ONE, AT(ranks),
      "list or draw only these ranks, such as 0,5 or 0-3"},
     {"--backend", "NAME", SS_TAKES_BACKEND, ONE, AT(backend),

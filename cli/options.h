@@ -15,6 +15,7 @@ typedef enum ss_option_group {
     SS_TAKES_RUN = 1 << 5,
     SS_TAKES_EVIDENCE = 1 << 6,
     SS_TAKES_REPORT_FILES = 1 << 7,
+    SS_TAKES_SAVE_PLAN = 1 << 8,
 } ss_option_group;
 
 /* Values as typed; absent ones are NULL. */
@@ -23,7 +24,7 @@ typedef struct ss_options {
     ss_job_files files; /* but for the scenario, which is an operand */
     ss_strings settings;
     const char *output, *ranks, *job;
-    const char *html, *trace, *memory_snapshot;
+    const char *html, *trace, *memory_snapshot, *save_plan;
     const char *backend, *payload_limit, *timeout, *checkpoint_dir, *save_profile;
     bool help, json, verbose, share_device, unchecked, no_verify;
 } ss_options;

@@ -1,15 +1,17 @@
-/* Where the output goes, and whether a person is watching it. */
+#include "cli/output.h"
+
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
 #include "common/base/output.h"
 #include "common/base/size.h"
-#include "sim/launch.h"
+#include "common/report/json.h"
+#include "common/report/text.h"
 
 #define NARROWEST 60
 #define USUAL_HEIGHT 48 /* of a screen that cannot be asked */
@@ -20,44 +22,35 @@ static bool goes_to_stdout(const ss_options *options)
     return !options->output || ss_equal(options->output, "-");
 }
 
-/* mpirun gives its processes a terminal wherever its own output goes. */
-static bool is_watched(int file)
+void ss_cli_open_output(ss_cli *cli)
 {
-    return isatty(file) && !ss_launch_is_mpi();
-}
-
-bool ss_cli_takes_control_codes(int file)
-{
-    const char *no_colour = getenv("NO_COLOR");
-    return is_watched(file) && !(no_colour && *no_colour) && !ss_equal(getenv("TERM"), "dumb");
-}
-
-void ss_cli_open_page(ss_cli *cli)
-{
-    ss_page *page = &cli->page;
-    *page = (ss_page){.text.arena = cli->arena, .width = SS_PAGE_WIDTH};
-    cli->json = (ss_json){.text = &page->text};
+    ss_console *console = &cli->console;
+    *console = (ss_console){.text.arena = cli->arena, .width = SS_CONSOLE_WIDTH};
+    cli->json = (ss_json){.text = &console->text};
     if (!goes_to_stdout(&cli->options))
         return;
-    page->has_colour = ss_cli_takes_control_codes(STDOUT_FILENO);
+    console->has_colour = ss_stdout_takes_colour();
     struct winsize window = {0};
-    bool has_window = is_watched(STDOUT_FILENO) && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 &&
+    bool has_window = ss_stdout_is_terminal() && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 &&
                       window.ws_col && window.ws_row > PROMPT_LINES;
     if (has_window)
-        page->width = ss_max(NARROWEST, ss_min(window.ws_col, SS_PAGE_WIDTH));
+        console->width = ss_max(NARROWEST, ss_min(window.ws_col, SS_CONSOLE_WIDTH));
     if (!cli->options.verbose)
-        page->height = has_window ? window.ws_row - PROMPT_LINES : USUAL_HEIGHT;
+        console->height = has_window ? window.ws_row - PROMPT_LINES : USUAL_HEIGHT;
 }
 
-void ss_cli_progress(const char *activity)
+void ss_cli_report(ss_cli *cli, const ss_result *result)
 {
-    if (ss_cli_takes_control_codes(STDERR_FILENO) && ss_cli_takes_control_codes(STDOUT_FILENO))
-        (void)fprintf(stderr, "\033[K%s%s\r", activity, *activity ? "..." : "");
+    cli->job_fails = ss_has_error(&result->findings);
+    if (cli->options.json)
+        ss_result_write_json(&cli->json, NULL, result);
+    else
+        ss_result_write_text(&cli->console, result);
 }
 
-static ss_status print_page(ss_cli *cli, ss_error *err)
+static ss_status print_console(ss_cli *cli, ss_error *err)
 {
-    ss_text *text = &cli->page.text;
+    ss_text *text = &cli->console.text;
     size_t length = text->length;
     text->length = 0;
     if (!length || (fwrite(text->bytes, 1, length, stdout) == length && fflush(stdout) == 0))
@@ -70,24 +63,30 @@ static ss_status print_page(ss_cli *cli, ss_error *err)
 ss_status ss_cli_flush(ss_cli *cli, ss_error *err)
 {
     bool streams = cli->peers->index == 0 && goes_to_stdout(&cli->options) && !cli->options.json;
-    return streams ? print_page(cli, err) : SS_OK;
+    if (!streams)
+        return SS_OK;
+    ss_cli_erase_progress();
+    ss_status status = print_console(cli, err);
+    ss_cli_resume_progress();
+    return status;
 }
 
-ss_status ss_cli_finish_page(ss_cli *cli, ss_error *err)
+ss_status ss_cli_finish_output(ss_cli *cli, ss_error *err)
 {
-    ss_text *text = &cli->page.text;
+    ss_text *text = &cli->console.text;
+    ss_cli_stop_progress();
     if (cli->peers->index != 0)
         return SS_OK;
     if (text->length && text->bytes[text->length - 1] != '\n')
-        ss_page_end_line(&cli->page);
+        ss_console_end_line(&cli->console);
     if (goes_to_stdout(&cli->options))
-        return print_page(cli, err);
+        return print_console(cli, err);
     return ss_write_file(cli->options.output, ss_text_string(text), text->length, err);
 }
 
 ss_status ss_cli_show_despite(ss_cli *cli, ss_status status, ss_error *err)
 {
     if (status != SS_OK)
-        SS_TRY(ss_cli_finish_page(cli, err));
+        SS_TRY(ss_cli_finish_output(cli, err));
     return status;
 }

@@ -1,7 +1,11 @@
 #include <string.h>
 
 #include "cli/catalogue.h"
+#include "cli/fixes.h"
+#include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/runner.h"
+#include "common/base/progress.h"
 #include "common/report/expect.h"
 #include "common/report/json.h"
 #include "common/report/replay.h"
@@ -17,19 +21,20 @@ static ss_status load_all(ss_cli *cli, loaded_jobs *jobs, ss_error *err)
         ss_job_files named = {.scenario = *file, .overrides = cli->options.files.overrides};
         ss_job *job = NULL;
         const ss_import *import = NULL;
+        SS_TRY(ss_cli_refuse_plan(cli, *file, err));
         SS_TRY(ss_import_job(cli->arena, &named, &job, &import, err));
         SS_PUSH(cli->arena, *jobs, (ss_loaded){job, import});
     }
     return SS_OK;
 }
 
-/* Why the hardware at hand cannot stand for the job's; or NULL. */
+/* Why the actual GPUs cannot stand for the job's; or NULL. */
 static const char *unsuited(ss_arena *arena, const ss_runner *runner, const ss_job *job)
 {
     ss_error refusal;
     if (!runner->device_name)
         return NULL;
-    if (ss_runner_admit(runner, job, &refusal) != SS_OK)
+    if (ss_runner_admit(runner, &(ss_loaded){.job = job}, &refusal) != SS_OK)
         return ss_format(arena, "%s", refusal.message);
     if (ss_gpu_find(runner->device_name) != job->cluster.gpu)
         return ss_format(arena, "it needs the %s, and this is the %s", job->cluster.gpu->name,
@@ -77,7 +82,7 @@ static ss_status run_first_fix(ss_arena *arena, const ss_runner *runner, ss_repl
     SS_INVARIANT(fixed);
     if (unsuited(arena, runner, fixed))
         return SS_OK;
-    SS_TRY(ss_runner_run(runner, arena, fixed, &fixed_result, err));
+    SS_TRY(ss_runner_run(runner, arena, &(ss_loaded){.job = fixed}, &fixed_result, err));
     replayed->fixed_result = fixed_result;
     return SS_OK;
 }
@@ -103,9 +108,9 @@ static ss_status replay_one(ss_arena *arena, const ss_runner *runner, const ss_l
         SS_PUSH(arena, replayed->reasons, obstacle);
         return SS_OK;
     }
-    SS_TRY(ss_runner_run(runner, arena, loaded->job, &result, err));
+    SS_TRY(ss_runner_run(runner, arena, loaded, &result, err));
     if (leads)
-        ss_cli_explain(arena, loaded, result);
+        ss_cli_add_fixes(arena, loaded, result);
     replayed->result = result;
     SS_TRY(run_first_fix(arena, runner, replayed, err));
     if (leads)
@@ -124,7 +129,7 @@ static ss_status replay_and_report(ss_cli *cli, const ss_runner *runner, const s
         if (cli->options.json)
             ss_replayed_write_json(&cli->json, &replayed);
         else
-            ss_replayed_write_text(&cli->page, &replayed);
+            ss_replayed_write_text(&cli->console, &replayed);
         status = ss_cli_flush(cli, err);
     }
     ss_arena_free(arena);
@@ -144,6 +149,7 @@ static ss_status replay(ss_cli *cli, ss_error *err)
     loaded_jobs jobs = {0};
     size_t counts[SS_REPLAY_STATUSES] = {0};
     ss_runner runner;
+    ss_cli_start_progress(cli);
     SS_TRY(ss_peers_agree(cli->peers, load_all(cli, &jobs, err), err));
     SS_TRY(require_one_list(cli->peers, jobs.count, err));
     SS_TRY(ss_runner_open(cli, &runner, err));
@@ -152,13 +158,15 @@ static ss_status replay(ss_cli *cli, ss_error *err)
         ss_json_count(&cli->json, "format", SS_RESULT_FORMAT);
         ss_json_begin_array(&cli->json, "scenarios");
     }
-    SS_EACH (loaded, jobs)
-        SS_TRY(replay_and_report(cli, &runner, loaded, counts, err));
+    for (size_t i = 0; i < jobs.count; i++) {
+        ss_progress_report("scenarios", i, jobs.count);
+        SS_TRY(replay_and_report(cli, &runner, &jobs.at[i], counts, err));
+    }
     if (cli->options.json) {
         ss_json_end_array(&cli->json);
         ss_json_end_object(&cli->json);
     } else {
-        ss_replay_write_total(&cli->page, counts);
+        ss_replay_write_total(&cli->console, counts);
     }
     cli->job_fails = counts[SS_DIFFERS] != 0;
     return SS_OK;

@@ -1,5 +1,8 @@
 #include "cli/report_files.h"
 
+#include "cli/job.h"
+#include "cli/output.h"
+#include "common/base/progress.h"
 #include "common/exec/recorder.h"
 #include "common/report/html/html.h"
 #include "common/report/snapshot.h"
@@ -7,7 +10,7 @@
 
 #define MOST_TRACES 32U
 
-ss_status ss_report_files_open(const ss_cli *cli, const ss_job *job, const ss_backend_ops *backend,
+ss_status ss_report_files_open(const ss_cli *cli, uint32_t world_size, bool on_gpus,
                                ss_report_files *files, ss_error *err)
 {
     const ss_options *options = &cli->options;
@@ -17,14 +20,11 @@ ss_status ss_report_files_open(const ss_cli *cli, const ss_job *job, const ss_ba
         return ss_fail(
             err, SS_EINPUT,
             "--ranks chooses the ranks to draw; add --html, --trace or --memory-snapshot");
-    if (ss_equal(options->html, "-") || ss_equal(options->trace, "-") ||
-        ss_equal(options->memory_snapshot, "-"))
-        return ss_fail(err, SS_EINPUT, "standard output is for the result; give a path, not '-'");
-    SS_TRY(ss_cli_read_ranks(cli, job, &files->asked, err));
+    SS_TRY(ss_cli_read_ranks(cli, world_size, &files->asked, err));
     if (ss_ranks_size(&files->asked) > MOST_TRACES)
         return ss_fail(err, SS_EINPUT, "--ranks names %u ranks; give at most %u to draw",
                        ss_ranks_size(&files->asked), MOST_TRACES);
-    if (files->are_wanted && backend->is_hardware)
+    if (files->are_wanted && on_gpus)
         files->spans = ss_recorder_for_run(cli->arena);
     return SS_OK;
 }
@@ -40,7 +40,7 @@ void ss_report_files_collect(const ss_cli *cli, ss_report_files *files, const ss
 
 /* The simulator gives the same times and memory at every go, so it is simply asked again, now that
  * the ranks of interest are known. */
-static ss_status draw(const ss_cli *cli, ss_report_files *files, ss_error *err)
+static ss_status write_files(const ss_cli *cli, ss_report_files *files, ss_error *err)
 {
     const ss_options *options = &cli->options;
     ss_report_data *data = &files->data;
@@ -62,12 +62,12 @@ ss_status ss_report_files_save(ss_cli *cli, ss_report_files *files, ss_error *er
         return SS_OK;
     size_t classes = files->data.result->plan->classes.count;
     if (cli->options.trace && !cli->options.json && !files->asked.count && classes > MOST_TRACES)
-        ss_page_field(&cli->page, "traces",
-                      "of %u of the %zu classes of ranks; --ranks picks others", MOST_TRACES,
-                      classes);
+        ss_console_field(&cli->console, "traces",
+                         "of %u of the %zu classes of ranks; --ranks picks others", MOST_TRACES,
+                         classes);
     SS_TRY(ss_cli_flush(cli, err));
-    ss_cli_progress("drawing");
-    ss_status status = draw(cli, files, err);
-    ss_cli_progress("");
+    ss_progress_begin("writing reports");
+    ss_status status = write_files(cli, files, err);
+    ss_progress_end("writing reports");
     return status;
 }

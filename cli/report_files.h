@@ -3,6 +3,7 @@
 #define SS_CLI_REPORT_FILES_H
 
 #include "cli/command.h"
+#include "common/exec/span.h"
 #include "common/report/report_data.h"
 
 typedef struct ss_report_files {
@@ -14,7 +15,7 @@ typedef struct ss_report_files {
 } ss_report_files;
 
 /* Not collective. Failures are SS_EINPUT. */
-ss_status ss_report_files_open(const ss_cli *cli, const ss_job *job, const ss_backend_ops *backend,
+ss_status ss_report_files_open(const ss_cli *cli, uint32_t world_size, bool on_gpus,
                                ss_report_files *files, ss_error *err);
 
 /* Collective. Choose the ranks to draw, and fetch what their GPUs measured. */

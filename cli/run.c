@@ -1,3 +1,6 @@
+#include "cli/fixes.h"
+#include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/report_files.h"
 #include "cli/runner.h"
 #include "common/report/measured.h"
@@ -16,18 +19,20 @@ static ss_status run(ss_cli *cli, ss_error *err)
     ss_runner runner;
     ss_report_files files = {0};
     ss_result *result = NULL;
-    SS_TRY(ss_peers_agree(cli->peers, ss_cli_load_job(cli, &loaded, err), err));
+    ss_cli_start_progress(cli);
+    SS_TRY(ss_peers_agree(cli->peers, ss_cli_load(cli, &loaded, err), err));
     SS_TRY(ss_runner_open(cli, &runner, err));
-    SS_TRY(ss_peers_agree(cli->peers,
-                          ss_report_files_open(cli, loaded.job, runner.backend, &files, err), err));
+    ss_status status = ss_report_files_open(cli, ss_loaded_world_size(&loaded),
+                                            runner.backend->is_hardware, &files, err);
+    SS_TRY(ss_peers_agree(cli->peers, status, err));
     runner.options.spans = files.spans;
-    SS_TRY(ss_runner_run(&runner, cli->arena, loaded.job, &result, err));
+    SS_TRY(ss_runner_run(&runner, cli->arena, &loaded, &result, err));
     ss_report_files_collect(cli, &files, result);
     if (cli->peers->index != 0)
         return SS_OK;
-    ss_cli_explain(cli->arena, &loaded, result);
+    ss_cli_add_fixes(cli->arena, &loaded, result);
     ss_cli_report(cli, result);
-    ss_status status = save_profile(cli, result->ran->measured, err);
+    status = save_profile(cli, result->ran->measured, err);
     if (status == SS_OK)
         status = ss_report_files_save(cli, &files, err);
     return ss_cli_show_despite(cli, status, err);
@@ -37,10 +42,11 @@ const ss_command ss_run_command = {
     .name = "run",
     .operands = "JOB",
     .summary = "the same verdict, moving and checking real bytes; under mpirun",
-    .help =
-        "Runs the job's plan with a payload: weights are sharded and gathered, gradients\n"
-        "reduced, the optimizer applied, and all of it checked. The simulator takes any\n"
-        "mpirun -np, or none; --backend nccl takes one process a rank. Exit 1 if the job fails.\n",
+    .help = "Runs the job's plan with a payload: weights are sharded and gathered, gradients\n"
+            "reduced, the optimizer applied, and all of it checked. A plan file moves patterned\n"
+            "bytes instead. The simulator takes any mpirun -np, or none; --backend nccl takes one\n"
+            "process a rank. Exit 1 if the job fails.\n",
     .groups = SS_TAKES_JOB | SS_TAKES_BACKEND | SS_TAKES_RUN | SS_TAKES_REPORT_FILES,
+    .takes_plan = true,
     .uses_all_processes = true,
     .run = run};

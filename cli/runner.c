@@ -4,6 +4,7 @@
 
 #include "cli/actual_gpu.h"
 #include "cli/gpu.h"
+#include "cli/save_plan.h"
 #include "common/base/hash.h"
 #include "common/base/number.h"
 #include "common/base/size.h"
@@ -59,61 +60,60 @@ ss_status ss_runner_open(const ss_cli *cli, ss_runner *runner, ss_error *err)
     return ss_gpu_load(cli->peers, &runner->gpu, &runner->backend, &runner->device_name, err);
 }
 
-ss_status ss_runner_admit(const ss_runner *runner, const ss_job *job, ss_error *err)
+static ss_position position_of(const ss_loaded *loaded, const char *key)
 {
-    uint32_t processes = runner->options.peers->count;
+    return loaded->job ? ss_job_position(loaded->job, key) : (ss_position){0};
+}
+
+ss_status ss_runner_admit(const ss_runner *runner, const ss_loaded *loaded, ss_error *err)
+{
     if (!runner->backend->is_hardware)
         return SS_OK;
-    if (job->env.alloc_conf.expandable_segments)
-        return ss_fail_at(err, ss_job_position(job, "env.alloc_conf"),
+    const ss_job *job = loaded->job;
+    const ss_cluster *cluster = job ? &job->cluster : &loaded->plan->machine.cluster;
+    ss_alloc_conf alloc_conf = job ? job->env.alloc_conf : loaded->plan->machine.alloc_conf;
+    uint32_t ranks = ss_loaded_world_size(loaded);
+    uint32_t processes = runner->options.peers->count;
+    if (alloc_conf.expandable_segments)
+        return ss_fail_at(err, position_of(loaded, "env.alloc_conf"),
                           "--backend nccl has no expandable_segments; leave that setting out, or "
                           "use --backend sim");
-    if (job->cluster.gpus_per_rank > 1)
-        return ss_fail_at(err, ss_job_position(job, "cluster.gpus_per_rank"),
+    if (cluster->gpus_per_rank > 1)
+        return ss_fail_at(err, position_of(loaded, "cluster.gpus_per_rank"),
                           "--backend nccl takes one GPU a rank, not a gpus_per_rank of %u; use "
                           "--backend sim",
-                          job->cluster.gpus_per_rank);
-    if (processes != job->world_size)
+                          cluster->gpus_per_rank);
+    if (processes != ranks)
         return ss_fail(err, SS_EINPUT,
                        "--backend nccl takes a process for each rank, but the job has %u ranks and "
                        "the launch %u; use mpirun -np %u",
-                       job->world_size, processes, job->world_size);
+                       ranks, processes, ranks);
     return SS_OK;
 }
 
-static uint64_t fingerprint(const ss_plan *plan)
-{
-    uint64_t key = ss_key_with(plan->machine.world_size, plan->annotation->job->train.seed);
-    SS_EACH (program, plan->programs)
-        SS_EACH (op, program->ops) {
-            key = ss_key_with(key, op->kind);
-            if (op->kind == SS_OP_ALLOC || op->kind == SS_OP_LOOP)
-                key = ss_key_with(key, op->kind == SS_OP_LOOP ? op->repeat : op->alloc.bytes);
-        }
-    return ss_key_with(key, plan->machine.cluster.gpu_memory);
-}
-
 /* Hosts may have different files under one name, and their processes would then part ways. */
-static ss_status require_one_job(const ss_peers *peers, const ss_plan *plan, ss_error *err)
+static ss_status require_one_plan(const ss_peers *peers, const ss_result *result, ss_error *err)
 {
-    if (ss_peers_concur(peers, fingerprint(plan)))
+    const ss_job *job = result->job;
+    if (peers->count == 1 ||
+        ss_peers_concur(peers, ss_key_with(ss_plan_hash(result->plan), job ? job->train.seed : 0)))
         return SS_OK;
     return ss_fail(err, SS_EINPUT,
-                   "the processes read different jobs; give every host the same files");
+                   "the processes read different jobs or plans; give every host the same files");
 }
 
-ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *job,
+ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_loaded *loaded,
                         ss_result **result_out, ss_error *err)
 {
     ss_run_options options = runner->options;
     ss_payload_options payload = runner->payload;
     ss_result *result = NULL;
     ss_outcome *ran = NULL;
-    SS_TRY(ss_peers_agree(options.peers, ss_runner_admit(runner, job, err), err));
-    ss_status status = ss_examine(arena, job, &result, err);
+    SS_TRY(ss_peers_agree(options.peers, ss_runner_admit(runner, loaded, err), err));
+    ss_status status = ss_loaded_examine(arena, loaded, &result, err);
     SS_TRY(ss_peers_agree(options.peers, status, err));
     SS_INVARIANT(result);
-    SS_TRY(require_one_job(options.peers, result->plan, err));
+    SS_TRY(require_one_plan(options.peers, result, err));
     options.predicted = result->predicted;
     payload.verifies &= !ss_findings_find(&result->findings, SS_DIVERGED_REPLICAS) &&
                         !result->predicted->crossing.status;

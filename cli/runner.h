@@ -2,7 +2,7 @@
 #ifndef SS_CLI_RUNNER_H
 #define SS_CLI_RUNNER_H
 
-#include "cli/command.h"
+#include "cli/job.h"
 #include "common/exec/execute.h"
 #include "common/exec/measured.h"
 #include "common/payload/run.h"
@@ -16,12 +16,12 @@ typedef struct ss_runner {
 } ss_runner;
 
 /* SS_EINPUT if the backend cannot run the job at all. */
-ss_status ss_runner_admit(const ss_runner *runner, const ss_job *job, ss_error *err);
+ss_status ss_runner_admit(const ss_runner *runner, const ss_loaded *loaded, ss_error *err);
 
 /* Both are collective, and fail on all processes alike. */
 ss_status ss_runner_open(const ss_cli *cli, ss_runner *runner, ss_error *err);
 /* The result has no fixes yet. A payload that fails its check is SS_EINTERNAL. */
-ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_job *job,
+ss_status ss_runner_run(const ss_runner *runner, ss_arena *arena, const ss_loaded *loaded,
                         ss_result **result_out, ss_error *err);
 
 #endif

@@ -1,4 +1,5 @@
-#include "cli/command.h"
+#include "cli/fixes.h"
+#include "cli/progress.h"
 #include "common/findings/trial.h"
 #include "common/report/tuning.h"
 
@@ -41,18 +42,19 @@ static ss_status tune(ss_cli *cli, ss_error *err)
     ss_loaded loaded;
     ss_result *given = NULL;
 
+    ss_cli_start_progress(cli);
     SS_TRY(ss_cli_load_job(cli, &loaded, err));
     SS_TRY(ss_examine(cli->arena, loaded.job, &given, err));
     ss_tuning tuning = ss_tune(cli->arena, given, cli->options.files.configs.count != 0);
     cli->job_fails = !tuning.fastest.count;
     if (cli->job_fails)
-        ss_cli_explain(cli->arena, &loaded, given);
+        ss_cli_add_fixes(cli->arena, &loaded, given);
 
     candidates_to_config(cli->arena, loaded.import, &tuning);
     if (cli->options.json)
         ss_tuning_write_json(&cli->json, &tuning);
     else
-        ss_tuning_write_text(&cli->page, &tuning);
+        ss_tuning_write_text(&cli->console, &tuning);
     return SS_OK;
 }
 

@@ -46,8 +46,21 @@ static ss_status read_all(int file, const char *path, ss_text *bytes, ss_error *
                       SS_MAX_FILE_MIB);
 }
 
+static struct {
+    ss_arena *arena;
+    ss_strings *paths;
+} reads;
+
+void ss_list_reads(ss_arena *arena, ss_strings *paths)
+{
+    reads.arena = arena;
+    reads.paths = paths;
+}
+
 ss_status ss_read_bytes(const char *path, ss_text *bytes, ss_error *err)
 {
+    if (reads.paths)
+        SS_PUSH(reads.arena, *reads.paths, ss_format(reads.arena, "%s", path));
     /* Opening a named pipe that nobody writes to would otherwise wait for ever. */
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)

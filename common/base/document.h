@@ -10,6 +10,9 @@
 /* Append a whole file or pipe, as it is, to an empty text. */
 ss_status ss_read_bytes(const char *path, ss_text *bytes, ss_error *err);
 
+/* Append the path of each file that is read from now on, until this is called with NULLs. */
+void ss_list_reads(ss_arena *arena, ss_strings *paths);
+
 /* Terminated UTF-8 with LF line ends, from UTF-8 or UTF-16 with any BOM and line ends. Invalid
  * UTF-8 is refused, except after a `#`: there it becomes SS_UNDECODED, which the parsers refuse
  * unless it is indeed in a comment. `bytes` is terminated. */

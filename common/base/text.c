@@ -111,6 +111,16 @@ const char *ss_printable(ss_arena *arena, const char *text)
     return ss_text_string(&safe);
 }
 
+const char *ss_shorten(ss_arena *arena, const char *text, size_t most)
+{
+    if (strnlen(text, most + 1) <= most)
+        return text;
+    size_t kept = most - strlen("...");
+    while (kept && (text[kept] & 0xC0) == 0x80)
+        kept--;
+    return ss_format(arena, "%.*s...", (int)kept, text);
+}
+
 bool ss_equal(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;

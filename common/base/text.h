@@ -30,6 +30,10 @@ const char *ss_join(ss_arena *arena, const ss_strings *items, const char *separa
  * invalid UTF-8 become visible escapes. */
 const char *ss_printable(ss_arena *arena, const char *text);
 
+/* The text itself if it has at most `most` bytes; otherwise whole characters of its start, and
+ * "..." within that length. `most` is at least 3. */
+const char *ss_shorten(ss_arena *arena, const char *text, size_t most);
+
 bool ss_equal(const char *a, const char *b); /* NULL equals nothing */
 bool ss_starts_with(const char *text, const char *prefix);
 bool ss_ends_with(const char *text, const char *suffix);

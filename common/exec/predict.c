@@ -19,6 +19,7 @@ static ss_status conclude(ss_executor *x, ss_outcome **outcome_out)
     }
     if (observer->close)
         observer->close(observer->context);
+    ss_end_progress(x);
     ss_status status = x->status;
     ss_arena_free(x->scratch);
     return status;

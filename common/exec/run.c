@@ -37,6 +37,7 @@ static void walk_all(ss_executor *x)
     ss_run_woken(x);
     while (may_run_ahead(x))
         ss_run_ahead(x);
+    ss_end_progress(x);
     ss_executor_agree(x);
     if (!x->run->unchecked)
         ss_executor_settle_calls(x);

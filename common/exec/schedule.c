@@ -18,13 +18,23 @@ static bool is_unchecked(const ss_executor *x)
     return x->run && x->run->unchecked;
 }
 
+static const char *activity(const ss_executor *x)
+{
+    return x->run ? "running" : "simulating";
+}
+
+void ss_end_progress(const ss_executor *x)
+{
+    ss_progress_end(activity(x));
+}
+
 static void report_progress(ss_executor *x)
 {
     for (size_t i = 0, count = x->total_ops ? 0 : x->classes.count; i < count; i++)
         if (!is_unchecked(x) || x->classes.at[i].played.count)
             x->total_ops =
                 ss_add(x->total_ops, ss_program_count(x->plan->classes.at[i].program, NULL));
-    ss_progress_report(x->run ? "running" : "simulating", x->done_ops, x->total_ops);
+    ss_progress_report(activity(x), x->done_ops, x->total_ops);
 }
 
 static void enforce_limits(ss_executor *x)

@@ -20,4 +20,7 @@ static inline bool ss_has_come_to_hang(const ss_executor *x)
     return x->foreseen->stall.status == SS_MATCH_HANG && x->outcome->calls >= x->foreseen->calls;
 }
 
+/* The walk reports its progress, and this says that it is over. */
+void ss_end_progress(const ss_executor *x);
+
 #endif

@@ -22,9 +22,9 @@ const char *ss_section_label(ss_arena *arena, const ss_plan *plan, uint32_t sect
     return ss_format(arena, "action %u (%s)", section, plan->sections.at[section].name);
 }
 
-static const char *innermost_line(ss_arena *arena, const ss_stack *stack)
+static const char *users_line(ss_arena *arena, const ss_stack *stack)
 {
-    const ss_frame *frame = &stack->at[stack->count - 1];
+    const ss_frame *frame = ss_user_frame(stack);
     return ss_format(arena, "%s:%u", frame->file, frame->line);
 }
 
@@ -43,7 +43,7 @@ const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_op *o
     if (owner_of(origin))
         return ss_format(arena, "the %s of %s", ss_phase_name(origin->phase), owner_of(origin));
     if (origin->stack.count)
-        return ss_format(arena, "the call at %s", innermost_line(arena, &origin->stack));
+        return "the script's own call"; /* reports add where */
     return ss_section_label(arena, plan, op->section);
 }
 
@@ -97,8 +97,7 @@ const char *ss_allocation_label(ss_arena *arena, const ss_plan *plan, const ss_o
     if (owner_of(origin))
         return ss_format(arena, "%s of %s", use_in_words(use), owner_of(origin));
     if (origin->stack.count)
-        return ss_format(arena, "%s at %s", use_in_words(use),
-                         innermost_line(arena, &origin->stack));
+        return ss_format(arena, "%s at %s", use_in_words(use), users_line(arena, &origin->stack));
     if (origin->label && *origin->label)
         return ss_format(arena, "%s of %s", use_in_words(use), origin->label);
     return use_in_words(use);

@@ -47,6 +47,10 @@ typedef struct ss_section {
     const char *name; /* "set-up", "step", "save_model" */
 } ss_section;
 
+/* The innermost frame outside the installed packages, or else the innermost, of a stack that is not
+ * empty. */
+const ss_frame *ss_user_frame(const ss_stack *stack);
+
 const char *ss_phase_name(ss_phase phase);
 const char *ss_section_kind_name(ss_section_kind kind);
 

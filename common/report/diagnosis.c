@@ -6,57 +6,60 @@
 
 #define LINES_SHOWN 8
 
-static void write_lines(ss_page *page, const char *label, const ss_strings *lines)
+static void write_lines(ss_console *console, const char *label, const ss_strings *lines)
 {
     for (size_t i = 0; i < ss_min(lines->count, LINES_SHOWN); i++)
-        ss_page_field(page, i ? "" : label, "%s", lines->at[i]);
+        ss_console_field(console, i ? "" : label, "%s", lines->at[i]);
     if (lines->count > LINES_SHOWN)
-        ss_page_field(page, "", "and %zu more, which --json lists", lines->count - LINES_SHOWN);
+        ss_console_field(console, "", "and %zu more, which --json lists",
+                         lines->count - LINES_SHOWN);
 }
 
-static void write_verdict(ss_page *page, const ss_diagnosis *diagnosis)
+static void write_verdict(ss_console *console, const ss_diagnosis *diagnosis)
 {
-    ss_arena *arena = page->text.arena;
+    ss_arena *arena = console->text.arena;
     bool fails = diagnosis->findings.count;
-    ss_page_put(page, fails ? SS_BAD : SS_DOUBTFUL, "%s", fails ? "FAILS" : "UNKNOWN");
+    ss_console_put(console, fails ? SS_RED : SS_YELLOW, "%s", fails ? "FAILS" : "UNKNOWN");
     if (!fails)
-        ss_page_put(page, SS_PLAIN, ": the cause is unknown; no failure of sharding shows here");
+        ss_console_put(console, SS_PLAIN,
+                       ": the cause is unknown; no failure of sharding shows here");
     if (diagnosis->culprits.count)
-        ss_page_put(page, SS_PLAIN, ": the cause lies on %s",
-                    ss_ranks_describe(arena, &diagnosis->culprits));
+        ss_console_put(console, SS_PLAIN, ": the cause lies on %s",
+                       ss_ranks_describe(arena, &diagnosis->culprits));
     if (diagnosis->bystanders.count)
-        ss_page_put(page, SS_PLAIN, ", and %s only followed",
-                    ss_ranks_describe(arena, &diagnosis->bystanders));
-    ss_page_end_line(page);
+        ss_console_put(console, SS_PLAIN, ", and %s only followed",
+                       ss_ranks_describe(arena, &diagnosis->bystanders));
+    ss_console_end_line(console);
 }
 
-static void write_remarks(ss_page *page, const ss_diagnosis *diagnosis)
+static void write_fields(ss_console *console, const ss_diagnosis *diagnosis)
 {
-    write_lines(page, "job", &diagnosis->alignment);
+    write_lines(console, "job", &diagnosis->alignment);
     if (diagnosis->undumped.count)
-        ss_page_field(page, "missing", "There is no usable dump of %s.",
-                      ss_ranks_describe(page->text.arena, &diagnosis->undumped));
-    write_lines(page, "unused", &diagnosis->unusable);
-    write_lines(page, "note", &diagnosis->notes);
+        ss_console_field(console, "missing", "There is no usable dump of %s.",
+                         ss_ranks_describe(console->text.arena, &diagnosis->undumped));
+    write_lines(console, "unused", &diagnosis->unusable);
+    write_lines(console, "note", &diagnosis->notes);
     if (diagnosis->findings.count && diagnosis->fit == SS_FIT_NO_JOB)
-        ss_page_field(page, "next",
-                      "With --job FILE, or --model and --config, shardsim lines this up with the "
-                      "job's plan and looks for a fix that it can prove.");
-    ss_assumptions_write_text(page, &diagnosis->assumptions);
+        ss_console_field(
+            console, "next",
+            "With --job FILE, or --model and --config, shardsim lines this up with the "
+            "job's plan and looks for a fix that it can prove.");
+    ss_assumptions_write_text(console, &diagnosis->assumptions);
 }
 
-void ss_diagnosis_write_text(ss_page *page, const ss_diagnosis *diagnosis)
+void ss_diagnosis_write_text(ss_console *console, const ss_diagnosis *diagnosis)
 {
-    write_verdict(page, diagnosis);
+    write_verdict(console, diagnosis);
     SS_EACH (finding, diagnosis->findings) {
-        ss_page_end_line(page);
-        ss_finding_write_text(page, diagnosis->plan, finding, SIZE_MAX);
+        ss_console_end_line(console);
+        ss_finding_write_text(console, diagnosis->plan, finding, SIZE_MAX);
     }
-    ss_page remarks = *page;
-    remarks.text = (ss_text){.arena = page->text.arena};
-    write_remarks(&remarks, diagnosis);
-    if (remarks.text.length)
-        ss_text_printf(&page->text, "\n%s", ss_text_string(&remarks.text));
+    ss_console fields = *console;
+    fields.text = (ss_text){.arena = console->text.arena};
+    write_fields(&fields, diagnosis);
+    if (fields.text.length)
+        ss_text_printf(&console->text, "\n%s", ss_text_string(&fields.text));
 }
 
 static void write_job(ss_json *json, const ss_diagnosis *diagnosis)

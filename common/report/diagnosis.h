@@ -4,9 +4,9 @@
 
 #include "common/base/json_writer.h"
 #include "common/diagnose/diagnosis.h"
-#include "common/report/page.h"
+#include "common/report/console.h"
 
-void ss_diagnosis_write_text(ss_page *page, const ss_diagnosis *diagnosis);
+void ss_diagnosis_write_text(ss_console *console, const ss_diagnosis *diagnosis);
 void ss_diagnosis_write_json(ss_json *json, const ss_diagnosis *diagnosis);
 
 #endif

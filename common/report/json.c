@@ -4,10 +4,13 @@
 #include <math.h>
 
 #include "common/base/document.h"
-#include "common/exec/execute.h"
+#include "common/base/size.h"
 #include "common/findings/throughput.h"
 #include "common/report/figures.h"
 #include "common/report/measured.h"
+#include "common/report/stack.h"
+
+#define MOST_WAITS 256
 
 void ss_ranks_write_json(ss_json *json, const char *key, const ss_ranks *ranks)
 {
@@ -59,9 +62,38 @@ static void write_calls(ss_json *json, const ss_call_reports *calls)
         }
         if (call->purpose)
             ss_json_string(json, "purpose", call->purpose);
+        if (call->detail)
+            ss_json_string(json, "detail", call->detail);
+        ss_stack_write_json(json, &call->stack);
         ss_json_end_object(json);
     }
     ss_json_end_array(json);
+}
+
+static void write_wait(ss_json *json, const ss_wait_report *wait)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_count(json, "rank", wait->rank);
+    ss_json_count(json, "awaited", wait->awaited);
+    ss_json_string(json, "op", wait->op);
+    ss_json_string(json, "comm", wait->comm);
+    ss_json_count(json, "seq", wait->seq);
+    ss_json_string(json, "purpose", wait->purpose);
+    ss_stack_write_json(json, &wait->stack);
+    ss_json_end_object(json);
+}
+
+/* A long chain keeps its start and its last wait. */
+static void write_chain(ss_json *json, const ss_finding *finding)
+{
+    size_t count = finding->chain.count;
+    ss_json_begin_array(json, "chain");
+    for (size_t i = 0; i < ss_min(count, MOST_WAITS) - 1; i++)
+        write_wait(json, &finding->chain.at[i]);
+    write_wait(json, &finding->chain.at[count - 1]);
+    ss_json_end_array(json);
+    ss_json_count(json, "chain_length", count);
+    ss_json_bool(json, "is_cycle", finding->is_cycle);
 }
 
 static void write_refused(ss_json *json, const ss_finding *finding)
@@ -80,10 +112,15 @@ static void write_details(ss_json *json, const ss_finding *finding)
 {
     if (finding->seq || finding->counts_from_zero)
         ss_json_count(json, "seq", finding->seq);
+    if (finding->comm)
+        ss_json_string(json, "comm", finding->comm);
     if (finding->calls.count)
         write_calls(json, &finding->calls);
     if (finding->kind == SS_HANG)
         ss_ranks_write_json(json, "missing", &finding->missing);
+    if (finding->chain.count)
+        write_chain(json, finding);
+    ss_stack_write_json(json, &finding->stack);
     if (finding->has_device)
         ss_json_count(json, "device", finding->device);
     if (finding->bytes)
@@ -138,13 +175,13 @@ static void write_uses(ss_json *json, const char *key, const uint64_t *by_use)
     ss_json_end_object(json);
 }
 
-static void write_action_memory(ss_json *json, const ss_plan *plan, uint32_t number,
-                                const ss_section_memory *memory)
+static void write_section_memory(ss_json *json, const ss_plan *plan, uint32_t number,
+                                 const ss_section_memory *memory)
 {
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "action", number);
     ss_json_string(json, "name",
-                   plan->sections.at[number].kind == SS_SECTION_SETUP
+                   !number && plan->sections.at[0].kind == SS_SECTION_SETUP
                        ? "init"
                        : plan->sections.at[number].name);
     ss_json_count(json, "peak_allocated", memory->peak.allocated);
@@ -170,23 +207,23 @@ static void write_memory(ss_json *json, const ss_result *result)
     ss_json_begin_array(json, "actions");
     for (uint32_t number = 0; number < plan->sections.count; number++)
         if (outcome->sections[number].reached && !ss_is_never_reached(result, number))
-            write_action_memory(json, plan, number, &outcome->sections[number]);
+            write_section_memory(json, plan, number, &outcome->sections[number]);
     ss_json_end_array(json);
     ss_json_end_object(json);
 }
 
-static bool reaches_a_step(const ss_result *result)
+static bool dies_before_steps(const ss_result *result)
 {
     for (uint32_t number = 0; number < result->plan->sections.count; number++)
         if (result->plan->sections.at[number].kind == SS_SECTION_STEP)
-            return !ss_is_never_reached(result, number);
+            return ss_is_never_reached(result, number);
     return false;
 }
 
 static void write_speed(ss_json *json, const ss_result *result)
 {
     ss_throughput speed =
-        reaches_a_step(result) ? ss_throughput_of(result) : (ss_throughput){NAN, NAN, NAN, NAN};
+        dies_before_steps(result) ? (ss_throughput){NAN, NAN, NAN, NAN} : ss_throughput_of(result);
     ss_json_real(json, "step_seconds", speed.step_seconds);
     ss_json_real(json, "tokens_per_second_per_gpu", speed.tokens_per_second_per_gpu);
     ss_json_real(json, "model_flops_utilisation", speed.flops_utilisation);
@@ -197,6 +234,7 @@ static void write_payload(ss_json *json, const ss_result *result)
 {
     const ss_payload_result *payload = result->ran->payload;
     ss_json_begin_object(json, "payload");
+    ss_json_string(json, "kind", payload->is_pattern ? "pattern" : "parameters");
     ss_json_count(json, "stride", payload->stride);
     ss_json_count(json, "bytes_moved", payload->bytes_moved);
     ss_json_string(json, "digest", ss_format(json->text->arena, "%016" PRIx64, payload->digest));

@@ -12,8 +12,8 @@ static const struct {
     const char *key, *words, *unit;
     double scale;
 } TRIALS[SS_TRIALS] = {
-    [SS_TRIAL_FP32] = {"fp32_flops", "fp32 products", "TFLOP/s", 1e12},
-    [SS_TRIAL_HALF] = {"half_flops", "16-bit products", "TFLOP/s", 1e12},
+    [SS_TRIAL_FP32] = {"fp32_flops", "fp32 GEMMs", "TFLOP/s", 1e12},
+    [SS_TRIAL_HALF] = {"half_flops", "16-bit GEMMs", "TFLOP/s", 1e12},
     [SS_TRIAL_MEMORY] = {"memory_bytes_per_s", "copies in its memory", "GB/s", 1e9},
     [SS_TRIAL_HOST_LINK] = {"host_bytes_per_s", "copies from the host", "GB/s", 1e9},
     [SS_TRIAL_NODE_LINKS] = {"node_bytes_per_s", "all-gathers inside its node", "GB/s", 1e9},
@@ -134,7 +134,8 @@ static void write_traffic_text(ss_text *text, const ss_plan *plan, const ss_meas
                        "mean size", "algbw GB/s", "busbw GB/s");
     SS_EACH (traffic, measured->traffic)
         ss_text_printf(text, "  %-15s %-8s %7" PRIu64 " %12s %11.2f %11.2f\n",
-                       ss_collective_name(traffic->type), plan->comms.at[traffic->comm].name,
+                       ss_collective_name(traffic->type),
+                       ss_printable(text->arena, plan->comms.at[traffic->comm].name),
                        traffic->calls,
                        ss_format_bytes(text->arena, traffic->bytes / traffic->calls),
                        algorithm_bandwidth(traffic) / 1e9, bus_bandwidth(traffic) / 1e9);

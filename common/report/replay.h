@@ -4,7 +4,7 @@
 
 #include "common/base/json_writer.h"
 #include "common/findings/result.h"
-#include "common/report/page.h"
+#include "common/report/console.h"
 
 typedef enum ss_replay_status {
     SS_REPRODUCED,
@@ -23,9 +23,9 @@ typedef struct ss_replayed {
 } ss_replayed;
 
 void ss_replayed_write_json(ss_json *json, const ss_replayed *replayed);
-void ss_replayed_write_text(ss_page *page, const ss_replayed *replayed);
+void ss_replayed_write_text(ss_console *console, const ss_replayed *replayed);
 
 /* `counts` is by status. */
-void ss_replay_write_total(ss_page *page, const size_t *counts);
+void ss_replay_write_total(ss_console *console, const size_t *counts);
 
 #endif

@@ -39,6 +39,8 @@ ss_indices ss_choose_ranks(ss_arena *arena, const ss_result *result, const ss_ra
     const ss_oom *oom = &result->evidence->oom;
     consider(&c, oom->failed.count ? oom->rank : result->predicted->peak_rank);
     consider_stall(&c, &result->predicted->stall);
+    SS_EACH (wait, result->predicted->stall.chain.waits)
+        consider(&c, wait->awaited);
     SS_EACH (range, *asked)
         for (uint32_t rank = range->first; rank <= range->last; rank++)
             consider(&c, rank);
@@ -70,4 +72,10 @@ double ss_recordings_end(const ss_report_data *data)
         SS_EACH (activity, recording->activities)
             end = fmax(end, activity->end);
     return end;
+}
+
+bool ss_continues_group(const ss_program *program, const ss_activity *activity)
+{
+    const ss_op *op = &program->ops.at[activity->op];
+    return op->kind == SS_OP_CALL && op->call.grouped && activity[1].op == activity->op + 1;
 }

@@ -25,6 +25,9 @@ const char *ss_recorded_ranks(ss_arena *arena, const ss_report_data *data,
 /* When the last activity of any recording ends, or gets stuck. */
 double ss_recordings_end(const ss_report_data *data);
 
+/* Whether the activity after this one, which is not the last, is in the same NCCL group. */
+bool ss_continues_group(const ss_program *program, const ss_activity *activity);
+
 /* Whether the operation's time is spent on the host, not on a stream. */
 static inline bool ss_runs_on_host(const ss_op *op)
 {

@@ -1,10 +1,10 @@
-/* A plan's units, shards and collectives, for the ranks chosen. */
+/* A plan's calls, and its units and shards if it has any, for the ranks chosen. */
 #ifndef SS_REPORT_SCHEDULE_H
 #define SS_REPORT_SCHEDULE_H
 
 #include "common/base/json_writer.h"
 #include "common/plan/plan.h"
-#include "common/report/page.h"
+#include "common/report/console.h"
 
 /* SS_EINPUT if the listing would be too long to hold. */
 ss_status ss_schedule_check_length(const ss_plan *plan, const ss_ranks *ranks, bool as_json,
@@ -13,7 +13,7 @@ ss_status ss_schedule_check_length(const ss_plan *plan, const ss_ranks *ranks, b
 /* In the shape of a recording of PyTorch. */
 void ss_schedule_write_json(ss_json *json, const ss_plan *plan, const ss_ranks *ranks);
 
-/* Ranks that act alike are listed once. */
-void ss_schedule_write_text(ss_page *page, const ss_plan *plan, const ss_ranks *ranks);
+/* Ranks that share a program are listed once. No ranks means that there were too many calls. */
+void ss_schedule_write_text(ss_console *console, const ss_plan *plan, const ss_ranks *ranks);
 
 #endif

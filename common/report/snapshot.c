@@ -11,44 +11,59 @@ typedef struct snapshot {
     const ss_result *result;
     const ss_recording *recording;
     const ss_op *ops;
-    uint32_t *frames; /* by place: their number in the pickle, once written */
+    /* The numbers of frames in the pickle, once written. */
+    uint32_t *stacks;   /* by origin */
+    uint32_t *purposes; /* by place */
 } snapshot;
 
-static void write_frame(snapshot *s, ss_position at, const char *name)
+static void write_frame(snapshot *s, const char *file, uint32_t line, const char *name)
 {
     ss_pickle_begin_dict(&s->pickle, NULL);
     ss_pickle_string(&s->pickle, "name", ss_printable(s->arena, name));
-    ss_pickle_string(&s->pickle, "filename", ss_printable(s->arena, at.file ? at.file : "job"));
-    ss_pickle_count(&s->pickle, "line", at.line);
+    ss_pickle_string(&s->pickle, "filename", ss_printable(s->arena, file));
+    ss_pickle_count(&s->pickle, "line", line);
     ss_pickle_end_dict(&s->pickle);
 }
 
-/* An operation's origin stands in for a Python stack, innermost first. */
+/* What the operation is for stands in for a Python stack, at its action's line in the scenario. */
+static void write_purpose(snapshot *s, const ss_op *op)
+{
+    const ss_job *job = s->result->job;
+    const ss_plan *plan = s->result->plan;
+    const ss_origin *origin = ss_origin_of(plan, op);
+    ss_position at = {.file = "plan"};
+    if (job)
+        at = op->section ? job->program.at[op->section - 1].at : ss_job_position(job, "model");
+    const char *file = at.file ? at.file : "job";
+    const char *unit = origin->unit && *origin->unit ? origin->unit : "the root";
+    write_frame(s, file, at.line,
+                op->kind == SS_OP_ALLOC ? ss_allocation_label(s->arena, plan, op) : unit);
+    write_frame(s, file, at.line, ss_phase_name(origin->phase));
+    write_frame(s, file, at.line, ss_section_label(s->arena, plan, op->section));
+}
+
+/* Innermost first. */
 static void write_frames(snapshot *s, int32_t place)
 {
-    if (place != SS_NONE && s->frames[place]) {
-        ss_pickle_recall(&s->pickle, "frames", s->frames[place]);
+    if (place == SS_NONE) {
+        ss_pickle_begin_list(&s->pickle, "frames");
+        ss_pickle_end_list(&s->pickle);
+        return;
+    }
+    const ss_op *op = &s->ops[place];
+    const ss_stack *stack = &ss_origin_of(s->result->plan, op)->stack;
+    uint32_t *written = stack->count ? &s->stacks[op->origin] : &s->purposes[place];
+    if (*written) {
+        ss_pickle_recall(&s->pickle, "frames", *written);
         return;
     }
     ss_pickle_begin_list(&s->pickle, "frames");
-    if (place != SS_NONE) {
-        const ss_job *job = s->result->job;
-        const ss_op *op = &s->ops[place];
-        const ss_plan *plan = s->result->plan;
-        const ss_origin *origin = ss_origin_of(plan, op);
-        ss_position at = {0};
-        if (job)
-            at = op->section ? job->program.at[op->section - 1].at : ss_job_position(job, "model");
-        write_frame(s, at,
-                    op->kind == SS_OP_ALLOC         ? ss_allocation_label(s->arena, plan, op)
-                    : origin->unit && *origin->unit ? origin->unit
-                                                    : "the root");
-        write_frame(s, at, ss_phase_name(origin->phase));
-        write_frame(s, at, ss_section_label(s->arena, plan, op->section));
-    }
+    for (size_t i = stack->count; i-- > 0;)
+        write_frame(s, stack->at[i].file, stack->at[i].line, stack->at[i].function);
+    if (!stack->count)
+        write_purpose(s, op);
     ss_pickle_end_list(&s->pickle);
-    if (place != SS_NONE)
-        s->frames[place] = ss_pickle_remember(&s->pickle);
+    *written = ss_pickle_remember(&s->pickle);
 }
 
 static void write_block(snapshot *s, const ss_held_block *block)
@@ -179,7 +194,8 @@ ss_status ss_snapshot_save(const ss_report_data *data, const char *path, ss_erro
                   .result = data->result,
                   .recording = recording,
                   .ops = program->ops.at,
-                  .frames = SS_NEW(arena, uint32_t, program->ops.count)};
+                  .stacks = SS_NEW(arena, uint32_t, data->result->plan->origins.count),
+                  .purposes = SS_NEW(arena, uint32_t, program->ops.count)};
     write_snapshot(&s);
     ss_status status = ss_write_file(path, s.pickle.bytes.bytes, s.pickle.bytes.length, err);
     ss_arena_free(arena);

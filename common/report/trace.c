@@ -8,13 +8,15 @@
 
 #include "common/base/json_writer.h"
 #include "common/base/output.h"
+#include "common/base/progress.h"
 #include "common/findings/words.h"
+#include "common/report/trace_args.h"
 
+#define SCRIPT_THREAD 1   /* below every stream's */
 #define HOST_PROCESS 1000 /* a GPU's process is its number */
 #define FIRST_STREAM 7    /* as the profiler numbers the default stream */
 #define LAUNCH_US 4
 #define STUCK_SHARE 0.1 /* of the trace: the length given to a collective that never ends */
-#define GROUP_RANKS_LISTED 32
 
 /* All files of a job share one clock, so that they line up. */
 typedef struct timescale {
@@ -36,7 +38,7 @@ typedef struct row {
     uint64_t process, thread;
 } row;
 
-static const row script_row = {HOST_PROCESS, HOST_PROCESS};
+static const row script_row = {HOST_PROCESS, SCRIPT_THREAD};
 
 static timescale find_timescale(const ss_report_data *data)
 {
@@ -95,11 +97,30 @@ static void name_row(tracer *t, const char *what, row at, const char *name)
     end_args(t);
 }
 
+static uint32_t gpu_of(const ss_op *op)
+{
+    return op->device == SS_HOST ? 0 : op->device;
+}
+
+static row row_of(const ss_op *op)
+{
+    if (op->kind == SS_OP_SLEEP)
+        return script_row;
+    return (row){ss_runs_on_host(op) ? HOST_PROCESS : gpu_of(op), FIRST_STREAM + op->stream};
+}
+
+/* Those that have work. */
 static void name_streams(tracer *t, uint64_t process, const char *prefix)
 {
-    for (size_t stream = 0; stream < t->plan->streams.count; stream++)
-        name_row(t, "thread_name", (row){process, FIRST_STREAM + stream},
-                 ss_format(t->arena, "%s%s stream", prefix, t->plan->streams.at[stream]));
+    bool *is_named = SS_NEW(t->arena, bool, t->plan->streams.count);
+    SS_EACH (activity, t->recording->activities) {
+        const ss_op *op = &t->ops[activity->op];
+        if (op->kind == SS_OP_SLEEP || row_of(op).process != process || is_named[op->stream])
+            continue;
+        is_named[op->stream] = true;
+        name_row(t, "thread_name", row_of(op),
+                 ss_format(t->arena, "%s%s stream", prefix, t->plan->streams.at[op->stream]));
+    }
 }
 
 static void name_rows(tracer *t)
@@ -112,101 +133,6 @@ static void name_rows(tracer *t)
         name_row(t, "process_name", (row){gpu, 0}, ss_format(t->arena, "GPU %u of %s", gpu, ranks));
         name_streams(t, gpu, "");
     }
-}
-
-/* Holistic Trace Analysis knows communication and copies by these names. */
-static const char *kernel_name(const ss_op *op)
-{
-    static const char *const collectives[SS_COLLECTIVE_COUNT] = {
-        [SS_ALL_GATHER] = "ncclDevKernel_AllGather",
-        [SS_REDUCE_SCATTER] = "ncclDevKernel_ReduceScatter",
-        [SS_ALL_REDUCE] = "ncclDevKernel_AllReduce",
-        [SS_BROADCAST] = "ncclDevKernel_Broadcast",
-        [SS_REDUCE] = "ncclDevKernel_Reduce",
-        [SS_ALL_TO_ALL] = "ncclDevKernel_SendRecv",
-        [SS_SEND] = "ncclDevKernel_SendRecv",
-        [SS_RECV] = "ncclDevKernel_SendRecv",
-        [SS_BARRIER] = "ncclDevKernel_AllReduce_barrier",
-        [SS_OBJECT] = "ncclDevKernel_object"};
-    static const char *const computations[] = {[SS_WORK_ELEMENTWISE] = "elementwise",
-                                               [SS_WORK_GEMM] = "matmul",
-                                               [SS_WORK_ATTENTION] = "attention"};
-    switch (op->kind) {
-    case SS_OP_CALL:
-        return collectives[op->call.type];
-    case SS_OP_COMPUTE:
-        return computations[op->work.work];
-    case SS_OP_SLEEP:
-        return "wait";
-    case SS_OP_COPY:
-        return op->work.crosses_to_host ? "Memcpy (host and device)" : "copy";
-    case SS_OP_UPDATE:
-        return "optimizer update";
-    case SS_OP_SQUARES:
-    case SS_OP_CLIP:
-        return "clip_grad_norm";
-    case SS_OP_FILL:
-    case SS_OP_ZERO:
-        return "fill";
-    default:
-        return "gradient";
-    }
-}
-
-static const char *group_description(const ss_comm *comm)
-{
-    return ss_equal(comm->name, "world") ? "default_pg" : comm->name;
-}
-
-/* The profiler shortens a long list in the same way. */
-static const char *list_group(const tracer *t, const ss_comm *comm)
-{
-    ss_text list = {.arena = t->arena};
-    for (uint32_t i = 0; i < comm->size; i++) {
-        if (i == GROUP_RANKS_LISTED - 1 && comm->size > GROUP_RANKS_LISTED) {
-            ss_text_put(&list, ", ...");
-            i = comm->size - 1;
-        }
-        ss_text_printf(&list, "%s%u", i ? ", " : "[", ss_comm_members(comm, t->recording->rank)[i]);
-    }
-    ss_text_put(&list, "]");
-    return ss_text_string(&list);
-}
-
-static void write_call_args(tracer *t, const ss_activity *activity, const ss_op *op)
-{
-    static const char *const names[SS_COLLECTIVE_COUNT] = {[SS_ALL_GATHER] = "_allgather_base",
-                                                           [SS_REDUCE_SCATTER] =
-                                                               "_reduce_scatter_base",
-                                                           [SS_ALL_REDUCE] = "allreduce",
-                                                           [SS_BROADCAST] = "broadcast",
-                                                           [SS_REDUCE] = "reduce",
-                                                           [SS_ALL_TO_ALL] = "all_to_allv",
-                                                           [SS_SEND] = "send",
-                                                           [SS_RECV] = "recv",
-                                                           [SS_BARRIER] = "barrier",
-                                                           [SS_OBJECT] = "object"};
-    const ss_comm *comm = ss_comm_of(t->plan, op);
-    ss_json_string(&t->json, "Collective name", names[op->call.type]);
-    if (op->dtype)
-        ss_json_string(&t->json, "dtype", ss_dtype_scalar_name(op->dtype));
-    ss_json_count(&t->json, "In msg nelems", op->call.numel_in);
-    ss_json_count(&t->json, "Out msg nelems", op->call.numel_out);
-    ss_json_count(&t->json, "Group size", comm->size);
-    ss_json_string(&t->json, "Process Group Name", ss_format(t->arena, "%u", op->call.comm));
-    ss_json_string(&t->json, "Process Group Description", group_description(comm));
-    ss_json_string(&t->json, "Process Group Ranks", list_group(t, comm));
-    ss_json_count(&t->json, "Seq", activity->seq);
-    if (activity->is_stuck)
-        ss_json_bool(&t->json, "never ends", true);
-}
-
-static void write_origin_args(tracer *t, const ss_op *op)
-{
-    const ss_origin *origin = ss_origin_of(t->plan, op);
-    ss_json_string(&t->json, "phase", ss_phase_name(origin->phase));
-    if (origin->unit)
-        ss_json_string(&t->json, "module", *origin->unit ? origin->unit : "the root");
 }
 
 /* One end of the arrow from a launch to its kernel. */
@@ -232,37 +158,35 @@ static double launch_end_us(const tracer *t, size_t index)
                : end;
 }
 
-static uint32_t gpu_of(const ss_op *op)
-{
-    return op->device == SS_HOST ? 0 : op->device;
-}
-
-static void write_kernel(tracer *t, size_t index)
+/* NCCL makes one kernel of a group, so `count` activities may share it. */
+static void write_kernel(tracer *t, size_t index, size_t count)
 {
     const ss_activity *activity = &t->recording->activities.at[index];
     const ss_op *op = &t->ops[activity->op];
     bool is_memcpy = op->kind == SS_OP_COPY && op->work.crosses_to_host;
-    row stream = {gpu_of(op), FIRST_STREAM + op->stream};
+    row stream = row_of(op);
     uint64_t correlation = index + 1;
     double queued = microseconds(t, activity->queued);
     /* A kernel too short for the format takes its microsecond from the next. */
     double start = fmax(microseconds(t, activity->start), t->stream_ends_us[op->stream]);
-    double end = fmax(microseconds(t, end_of(t, activity)), start + 1);
+    double end = start + 1;
+    for (size_t i = 0; i < count; i++)
+        end = fmax(end, microseconds(t, end_of(t, &activity[i])));
     t->stream_ends_us[op->stream] = end;
 
     begin_span(t, "cuda_runtime", is_memcpy ? "cudaMemcpyAsync" : "cudaLaunchKernel", script_row,
-               queued, launch_end_us(t, index));
+               queued, launch_end_us(t, index + count - 1));
     ss_json_count(&t->json, "correlation", correlation);
     end_args(t);
     write_flow(t, "s", script_row, queued, correlation);
 
-    begin_span(t, is_memcpy ? "gpu_memcpy" : "kernel", kernel_name(op), stream, start, end);
+    begin_span(t, is_memcpy ? "gpu_memcpy" : "kernel", ss_kernel_name(op), stream, start, end);
     ss_json_count(&t->json, "device", stream.process);
     ss_json_count(&t->json, "stream", stream.thread);
     ss_json_count(&t->json, "correlation", correlation);
-    write_origin_args(t, op);
+    ss_trace_write_origin(&t->json, t->plan, op);
     if (op->kind == SS_OP_CALL)
-        write_call_args(t, activity, op);
+        ss_trace_write_calls(&t->json, t->plan, t->recording->rank, activity, count);
     else
         ss_json_count(&t->json, "bytes", op->work.bytes);
     end_args(t);
@@ -272,10 +196,10 @@ static void write_kernel(tracer *t, size_t index)
 static void write_host_work(tracer *t, const ss_activity *activity)
 {
     const ss_op *op = &t->ops[activity->op];
-    row at = op->kind == SS_OP_SLEEP ? script_row : (row){HOST_PROCESS, FIRST_STREAM + op->stream};
-    begin_span(t, "cpu_op", kernel_name(op), at, microseconds(t, activity->start),
+
+    begin_span(t, "cpu_op", ss_kernel_name(op), row_of(op), microseconds(t, activity->start),
                microseconds(t, activity->end));
-    write_origin_args(t, op);
+    ss_trace_write_origin(&t->json, t->plan, op);
     end_args(t);
 }
 
@@ -290,7 +214,7 @@ static void write_memory(tracer *t, const ss_activity *activity)
 }
 
 /* The script's spans, each inside the one before. */
-typedef enum nesting { BY_ACTION, BY_STEP, BY_PHASE, NESTINGS } nesting;
+typedef enum nesting { BY_SECTION, BY_STEP, BY_PHASE, NESTINGS } nesting;
 
 static bool shares_span(const tracer *t, const ss_activity *a, const ss_activity *b, nesting depth)
 {
@@ -303,7 +227,7 @@ static bool shares_span(const tracer *t, const ss_activity *a, const ss_activity
 static const char *span_name(const tracer *t, const ss_activity *first, nesting depth)
 {
     const ss_op *op = &t->ops[first->op];
-    if (depth == BY_ACTION)
+    if (depth == BY_SECTION)
         return ss_section_label(t->arena, t->plan, op->section);
     if (depth == BY_STEP)
         return ss_format(t->arena, "ProfilerStep#%" PRIu64, first->step);
@@ -317,7 +241,7 @@ static void write_annotations(tracer *t, nesting depth)
     for (size_t first = 0, next = 0; first < count; first = next) {
         while (next < count && shares_span(t, &all[first], &all[next], depth))
             next++;
-        if (depth != BY_ACTION && !all[first].step)
+        if (depth != BY_SECTION && !all[first].step)
             continue;
         begin_span(t, "user_annotation", span_name(t, &all[first], depth), script_row,
                    microseconds(t, all[first].queued),
@@ -326,17 +250,28 @@ static void write_annotations(tracer *t, nesting depth)
     }
 }
 
+static size_t group_length(const tracer *t, size_t first)
+{
+    const ss_program *program = ss_recorded_program(t->data, t->recording);
+    size_t last = first;
+    while (last + 1 < t->recording->activities.count &&
+           ss_continues_group(program, &t->recording->activities.at[last]))
+        last++;
+    return last + 1 - first;
+}
+
 static void write_rank_events(tracer *t)
 {
     name_rows(t);
     for (nesting depth = 0; depth < NESTINGS; depth++)
         write_annotations(t, depth);
-    for (size_t i = 0; i < t->recording->activities.count; i++) {
+    for (size_t i = 0, count = 0; i < t->recording->activities.count; i += count) {
         const ss_activity *activity = &t->recording->activities.at[i];
+        count = group_length(t, i);
         if (ss_runs_on_host(&t->ops[activity->op]))
             write_host_work(t, activity);
         else
-            write_kernel(t, i);
+            write_kernel(t, i, count);
         if (!i || activity->allocated != activity[-1].allocated)
             write_memory(t, activity);
     }
@@ -355,7 +290,7 @@ static void write_driver_events(tracer *t)
             end = fmax(end, microseconds(t, end_of(t, &all[next])));
         begin_span(
             t, "cpu_op",
-            ss_format(t->arena, "wait for the ranks: %s", span_name(t, &all[first], BY_ACTION)),
+            ss_format(t->arena, "wait for the ranks: %s", span_name(t, &all[first], BY_SECTION)),
             script_row, free_at, end);
         end_args(t);
         free_at = end;
@@ -429,10 +364,12 @@ ss_status ss_traces_save(const ss_report_data *data, const char *folder, ss_erro
     if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
         return ss_fail(err, SS_ESYSTEM, "cannot make the folder %s: %s", folder, strerror(errno));
     tracer t = {.time = find_timescale(data), .data = data, .plan = data->result->plan};
-    SS_EACH (recording, data->recordings) {
-        t.recording = recording;
+    for (size_t i = 0; i < data->recordings.count; i++) {
+        ss_progress_report("traces", i, data->recordings.count);
+        t.recording = &data->recordings.at[i];
         SS_TRY(save_trace(t, false, folder, err));
     }
+    ss_progress_end("traces");
     t.recording = &data->recordings.at[0];
     const ss_runtime *runtime = &t.plan->runtime;
     return runtime->has_profiler && !runtime->profiled.count ? save_trace(t, true, folder, err)

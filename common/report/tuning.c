@@ -29,107 +29,108 @@ static const char *describe_figures(ss_arena *arena, ss_throughput speed, uint64
                      100 * speed.flops_utilisation, memory);
 }
 
-static void write_change(ss_page *page, const ss_fix *change)
+static void write_change(ss_console *console, const ss_fix *change)
 {
-    ss_page_field(page, "change", "%s", change->title ? change->title : "Nothing.");
+    ss_console_field(console, "change", "%s", change->title ? change->title : "Nothing.");
     if (change->set.count)
-        ss_page_verbatim(page, "", ss_describe_overrides(page->text.arena, &change->set));
+        ss_console_verbatim(console, "", ss_describe_overrides(console->text.arena, &change->set));
 }
 
-static void write_candidate(ss_page *page, const char *heading, const ss_candidate *candidate)
+static void write_candidate(ss_console *console, const char *heading, const ss_candidate *candidate)
 {
-    ss_page_end_line(page);
-    ss_page_put(page, SS_STRONG, "%s", heading);
+    ss_console_end_line(console);
+    ss_console_put(console, SS_BOLD, "%s", heading);
     if (candidate->is_tight)
-        ss_page_put(page, SS_DOUBTFUL, " (memory is tight)");
-    ss_page_end_line(page);
-    ss_page_field(page, "gives", "%s",
-                  describe_figures(page->text.arena, candidate->speed, candidate->peak_reserved));
-    write_change(page, &candidate->change);
+        ss_console_put(console, SS_YELLOW, " (memory is tight)");
+    ss_console_end_line(console);
+    ss_console_field(
+        console, "gives", "%s",
+        describe_figures(console->text.arena, candidate->speed, candidate->peak_reserved));
+    write_change(console, &candidate->change);
 }
 
-static void write_heading(ss_page *page, const ss_tuning *tuning)
+static void write_heading(ss_console *console, const ss_tuning *tuning)
 {
-    ss_arena *arena = page->text.arena;
+    ss_arena *arena = console->text.arena;
     const ss_result *given = tuning->given;
     bool fits = tuning->fastest.count > 0;
-    ss_page_put(page, fits ? SS_GOOD : SS_BAD, "%s", fits ? "FITS" : "NOTHING FITS");
-    ss_page_put(page, SS_PLAIN, ": %s", ss_describe_job(arena, given));
-    ss_page_end_line(page);
-    ss_page_end_line(page);
-    ss_page_field(
-        page, "given", "%s",
+    ss_console_put(console, fits ? SS_GREEN : SS_RED, "%s", fits ? "FITS" : "NOTHING FITS");
+    ss_console_put(console, SS_PLAIN, ": %s", ss_describe_job(arena, given));
+    ss_console_end_line(console);
+    ss_console_end_line(console);
+    ss_console_field(
+        console, "given", "%s",
         ss_has_error(&given->findings)
             ? describe_finding(arena, given->plan, &given->findings.at[0])
             : describe_figures(arena, ss_throughput_of(given), given->predicted->peak_reserved));
-    ss_page_field(page, "tried", "%s simulations, for a global batch of %s",
-                  ss_format_count(arena, tuning->trials),
-                  ss_format_count(arena, ss_global_batch(given->job)));
+    ss_console_field(console, "tried", "%s simulations, for a global batch of %s",
+                     ss_format_count(arena, tuning->trials),
+                     ss_format_count(arena, ss_global_batch(given->job)));
 }
 
-static void write_fastest(ss_page *page, const ss_tuning *tuning)
+static void write_fastest(ss_console *console, const ss_tuning *tuning)
 {
     bool passes = !ss_has_error(&tuning->given->findings);
     double given_seconds = passes ? ss_throughput_of(tuning->given).step_seconds : NAN;
     for (size_t i = 0; i < tuning->fastest.count; i++) {
         const ss_candidate *candidate = &tuning->fastest.at[i];
         double gain = given_seconds / candidate->speed.step_seconds;
-        ss_text heading = {.arena = page->text.arena};
+        ss_text heading = {.arena = console->text.arena};
         ss_text_printf(&heading, "Choice %zu", i + 1);
         if (candidate->change.set.count && !isnan(gain))
             ss_text_printf(&heading, ": %.2f times the given speed", gain);
-        write_candidate(page, ss_text_string(&heading), candidate);
+        write_candidate(console, ss_text_string(&heading), candidate);
     }
 }
 
-static void write_obstacle(ss_page *page, const ss_tuning *tuning)
+static void write_obstacle(ss_console *console, const ss_tuning *tuning)
 {
     const ss_finding *obstacle = obstacle_of(tuning);
     const ss_findings *findings = &tuning->given->findings;
     if (obstacle && tuning->leanest_change.set.count) {
-        ss_page_end_line(page);
-        ss_page_put(page, SS_STRONG, "The leanest settings");
-        ss_page_end_line(page);
-        ss_page_field(page, "give", "%s",
-                      describe_finding(page->text.arena, tuning->leanest->plan, obstacle));
-        write_change(page, &tuning->leanest_change);
+        ss_console_end_line(console);
+        ss_console_put(console, SS_BOLD, "The leanest settings");
+        ss_console_end_line(console);
+        ss_console_field(console, "give", "%s",
+                         describe_finding(console->text.arena, tuning->leanest->plan, obstacle));
+        write_change(console, &tuning->leanest_change);
     }
     if (ss_has_error(findings)) {
-        ss_page_end_line(page);
-        ss_finding_write_text(page, tuning->given->plan, &findings->at[0], SIZE_MAX);
+        ss_console_end_line(console);
+        ss_finding_write_text(console, tuning->given->plan, &findings->at[0], SIZE_MAX);
     }
 }
 
-static void write_limit(ss_page *page, const char *what, const ss_candidate *candidate,
+static void write_limit(ss_console *console, const char *what, const ss_candidate *candidate,
                         uint64_t value, const ss_job *job)
 {
-    ss_arena *arena = page->text.arena;
+    ss_arena *arena = console->text.arena;
     ss_text heading = {.arena = arena};
     ss_text_printf(&heading, "%s: %s", what, ss_format_count(arena, value));
     if (candidate->global_batch != ss_global_batch(job))
         ss_text_printf(&heading, ", at a global batch of %s",
                        ss_format_count(arena, candidate->global_batch));
-    write_candidate(page, ss_text_string(&heading), candidate);
+    write_candidate(console, ss_text_string(&heading), candidate);
 }
 
-void ss_tuning_write_text(ss_page *page, const ss_tuning *tuning)
+void ss_tuning_write_text(ss_console *console, const ss_tuning *tuning)
 {
     const ss_job *job = tuning->given->job;
     const ss_candidate *as_given = tuning->largest_given_batch;
     const ss_candidate *largest = tuning->largest_batch;
-    write_heading(page, tuning);
+    write_heading(console, tuning);
     if (tuning->fastest.count)
-        write_fastest(page, tuning);
+        write_fastest(console, tuning);
     else
-        write_obstacle(page, tuning);
+        write_obstacle(console, tuning);
     if (as_given && as_given->batch < largest->batch)
-        write_limit(page, "Largest micro-batch as given", as_given, as_given->batch, job);
+        write_limit(console, "Largest micro-batch as given", as_given, as_given->batch, job);
     if (largest)
-        write_limit(page, "Largest micro-batch", largest, largest->batch, job);
+        write_limit(console, "Largest micro-batch", largest, largest->batch, job);
     if (tuning->fewest_gpus)
-        write_limit(page, "Fewest GPUs", tuning->fewest_gpus, tuning->fewest_gpus->gpus, job);
-    ss_page_end_line(page);
-    ss_assumptions_write_text(page, tuning->assumptions);
+        write_limit(console, "Fewest GPUs", tuning->fewest_gpus, tuning->fewest_gpus->gpus, job);
+    ss_console_end_line(console);
+    ss_assumptions_write_text(console, tuning->assumptions);
 }
 
 static void write_candidate_json(ss_json *json, const char *key, const ss_candidate *candidate)

@@ -3,10 +3,10 @@
 #define SS_REPORT_TUNING_H
 
 #include "common/base/json_writer.h"
-#include "common/report/page.h"
+#include "common/report/console.h"
 #include "common/tune/tune.h"
 
-void ss_tuning_write_text(ss_page *page, const ss_tuning *tuning);
+void ss_tuning_write_text(ss_console *console, const ss_tuning *tuning);
 void ss_tuning_write_json(ss_json *json, const ss_tuning *tuning);
 
 #endif

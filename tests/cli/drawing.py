@@ -1,4 +1,4 @@
-"""Jobs whose pictures are tested, and a reader for the page."""
+"""Jobs whose reports and traces are tested, and a reader for the page."""
 
 import json
 from html.parser import HTMLParser
@@ -37,7 +37,7 @@ class DrawingCase(ScratchCase):
     def draw(self, option, settings=None, *more, scenario=None, command="check", np=None):
         """The result, and the path that `option` wrote."""
         job = SCENARIOS / f"{scenario}.yaml" if scenario else self.write(JOB)
-        path = self.folder / f"picture-{len(list(self.folder.iterdir()))}"
+        path = self.folder / f"report-{len(list(self.folder.iterdir()))}"
         return result(command, job, option, path, *more, settings=settings, np=np), path
 
 

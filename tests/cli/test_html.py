@@ -73,14 +73,14 @@ class Page(DrawingCase):
             share = (floor - drawn) / (floor - limit)
             self.assertAlmostEqual(share, memory[size] / memory["capacity"], delta=0.003)
         self.assertIn(f"peak {human(memory['peak_allocated'])}", chart.text)
-        self.assertEqual(chart.all("rect", "refusal"), [])
+        self.assertEqual(chart.all("rect", "oom"), [])
 
-    def test_a_refusal_is_marked(self):
+    def test_a_failed_allocation_is_marked(self):
         outcome, page = self.page(OUT_OF_MEMORY)
         (finding,) = outcome["findings"]
-        (mark,) = page.section("memory").all("rect", "refusal")
+        (mark,) = page.section("memory").all("rect", "oom")
         self.assertEqual(mark.text, finding["refused"][0]["name"])
-        self.assertIn(f"{human(finding['bytes'])} refused", page.section("memory").text)
+        self.assertIn(f"cannot allocate {human(finding['bytes'])}", page.section("memory").text)
 
     def test_the_calls_around_a_hang_are_the_plans(self):
         outcome, page = self.page(HANG)

@@ -37,14 +37,14 @@ class Snapshots(DrawingCase):
             }
             self.assertEqual(held, {address: event["frames"] for address, event in live.items()})
 
-    def test_a_refusal_is_an_event_that_names_its_origin(self):
+    def test_a_failed_allocation_is_an_event_that_names_its_origin(self):
         outcome, snapshot = self.snapshot(OUT_OF_MEMORY)
         (finding,) = outcome["findings"]
-        refusal = snapshot["device_traces"][0][-1]
-        self.assertEqual(refusal["action"], "oom")
-        self.assertEqual(refusal["frames"][0]["name"], finding["refused"][0]["name"])
-        self.assertEqual(refusal["frames"][-1]["name"], "action 1 (step)")
-        self.assertIn(f"{refusal['device_free'] / 2**30:.2f} GiB is free", finding["symptom"])
+        oom = snapshot["device_traces"][0][-1]
+        self.assertEqual(oom["action"], "oom")
+        self.assertEqual(oom["frames"][0]["name"], finding["refused"][0]["name"])
+        self.assertEqual(oom["frames"][-1]["name"], "action 1 (step)")
+        self.assertIn(f"{oom['device_free'] / 2**30:.2f} GiB is free", finding["symptom"])
 
     def test_each_gpu_of_a_process_has_its_own_events(self):
         outcome, snapshot = self.snapshot(scenario="resume-oom")

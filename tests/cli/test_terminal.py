@@ -1,37 +1,18 @@
 """The report of `check` on a terminal, and off one."""
 
-import os
-import pty
 import re
-import subprocess
-import termios
-from contextlib import suppress
 
 from tests.cli.drawing import JOB, NAMED, OUT_OF_MEMORY
 from tests.cli.program import SCENARIOS, ScratchCase, check, command, shardsim
+from tests.cli.terminal import COLOUR, on_terminal
 
 BAR = re.compile(r"^  (\S.*?) +\[(#*)(\+*)(\.*)\](.*)$", re.MULTILINE)
-CODE = re.compile(r"\x1b\[[\d;]*m|\x1b\[K[a-z .]*\r")
 
 
-def on_terminal(job, size=(50, 100), settings=None, **environment):
-    """What both standard streams show."""
-    screen, program = pty.openpty()
-    termios.tcsetwinsize(program, size)
-    process = subprocess.Popen(
-        command("check", job, settings=settings),
-        stdout=program,
-        stderr=program,
-        env=os.environ | {"TERM": "xterm", "NO_COLOR": ""} | environment,
-    )
-    os.close(program)
-    shown = b""
-    with suppress(OSError):  # how a terminal ends
-        while more := os.read(screen, 4096):
-            shown += more
-    os.close(screen)
-    process.wait()
-    return shown.decode().replace("\r\n", "\n")
+def shown_by_check(job, size=(50, 100), settings=None, **environment):
+    with on_terminal(command("check", job, settings=settings), size, **environment) as screen:
+        screen.read()
+    return screen.text
 
 
 class Terminal(ScratchCase):
@@ -46,16 +27,16 @@ class Terminal(ScratchCase):
         self.assertAlmostEqual(allocated, memory["peak_allocated"] / cell, delta=1)
         self.assertAlmostEqual(allocated + cached, memory["peak_reserved"] / cell, delta=1)
 
-    def test_the_bars_end_at_a_refusal(self):
+    def test_the_bars_end_where_memory_runs_out(self):
         bars = BAR.findall(shardsim("check", self.write(JOB), settings=OUT_OF_MEMORY).stdout)
-        self.assertEqual([bar[4].endswith("refused") for bar in bars], [False, True])
+        self.assertEqual([bar[4].endswith("OOM") for bar in bars], [False, True])
 
     def test_a_report_fits_its_screen_and_verbose_has_the_rest(self):
         job = SCENARIOS / "resume-oom.yaml"
         outcome = check(job)
         first = outcome["findings"][0]
         for lines, columns in (24, 80), (40, 80), (50, 100), (70, 60):
-            shown = CODE.sub("", on_terminal(job, (lines, columns)))
+            shown = COLOUR.sub("", shown_by_check(job, (lines, columns)))
             self.assertTrue(shown.startswith("FAILS: "))
             self.assertLess(shown.count("\n"), lines)
             for words in first["cause"], first["fixes"][0]["title"], "--verbose adds":
@@ -70,7 +51,7 @@ class Terminal(ScratchCase):
     def test_what_the_job_would_never_reach_is_marked(self):
         shown = shardsim("check", self.write(JOB), settings={"cluster.host_memory": "1MiB"}).stdout
         self.assertEqual(
-            [(bar[0], bar[4][-6:]) for bar in BAR.findall(shown)], [("0 set-up", "no RAM")]
+            [(bar[0], bar[4][-8:]) for bar in BAR.findall(shown)], [("0 set-up", "host OOM")]
         )
         self.assertRegex(shown, r"GPU +had it gone on: (.|\n)*step +had it gone on: ")
 
@@ -84,19 +65,18 @@ class Terminal(ScratchCase):
         self.assertLessEqual(shown.count("\n"), 48)
         self.assertRegex(f"{labels[0]} {labels[-1]}", r"^actions 0-\d+ actions \d+-500$")
 
-    def test_colour_and_progress_are_only_for_a_person(self):
+    def test_colour_is_only_for_a_person(self):
         job = self.write(JOB)
-        shown = on_terminal(job)
+        shown = shown_by_check(job)
         self.assertIn("\x1b[1;32mOK", shown)
-        self.assertIn("simulating...", shown)
         piped = shardsim("check", job)
-        self.assertEqual((piped.stdout, piped.stderr), (CODE.sub("", shown), ""))
-        self.assertEqual(on_terminal(job, NO_COLOR="1"), piped.stdout)
-        self.assertEqual(on_terminal(job, TERM="dumb"), piped.stdout)
+        self.assertEqual((piped.stdout, piped.stderr), (COLOUR.sub("", shown), ""))
+        self.assertEqual(shown_by_check(job, NO_COLOR="1"), piped.stdout)
+        self.assertEqual(shown_by_check(job, TERM="dumb"), piped.stdout)
 
     def test_control_characters_from_input_are_not_echoed(self):
         tree = NAMED["model"]["tree"].replace("&x", "\x1b]0;x\x07\u202e")
-        shown = on_terminal(
+        shown = shown_by_check(
             self.write(JOB), settings=NAMED | {"model": {"tree": tree}}, NO_COLOR="1"
         )
         self.assertIn("\\x1b]0;x", shown)

@@ -1,12 +1,8 @@
 """`shardsim tune`: what it lists must hold under `check`, and nothing on a grid may beat it."""
 
 import itertools
-import os
-import pty
-import subprocess
-from contextlib import suppress
 
-from tests.cli.program import SOURCE_DIR, ScratchCase, check, command, kinds, result, shardsim
+from tests.cli.program import SOURCE_DIR, ScratchCase, check, kinds, result, shardsim
 
 LLAMA = {
     "model_type": "llama",

@@ -57,5 +57,5 @@ class Reports(GpuTest):
         wide = ("--set", "model.config.vocab_size=40000")
         self.draw(1, "healthy/fsdp2", *wide, MOCK_GPU_MEMORY=48 << 20)
         self.assertIn("capacity 48.00 MiB", self.page.section("memory").text)
-        self.assertEqual(len(self.page.section("memory").all("rect", "refusal")), 1)
+        self.assertEqual(len(self.page.section("memory").all("rect", "oom")), 1)
         self.assertEqual(self.snapshot["device_traces"][0][-1]["action"], "oom")

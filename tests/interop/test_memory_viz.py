@@ -28,7 +28,7 @@ class MemoryViz(DrawingCase):
             reserved = outcome["memory"]["peak_reserved"] / 2**20
             self.assertIn(f"total_reserved: {reserved:.1f}MiB", view("stats", path))
 
-    def test_it_replays_the_events_up_to_a_refusal(self):
+    def test_it_replays_the_events_up_to_a_failed_allocation(self):
         outcome, path = self.draw("--memory-snapshot", OUT_OF_MEMORY)
         replay = view("trace", path)
         size = re.search(r"raise OutOfMemoryError # ([\d.]+)GiB requested", replay)

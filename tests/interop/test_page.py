@@ -9,9 +9,9 @@ PAGES = {
     "hang": ("save-on-some-ranks", {}),
     "mismatch": ("uneven-optimizer-gather", WORLD),
     "timeout": ("slow-load-timeout", {}),
-    "refusals": ("full-state-dict-oom", {}),
+    "failed-allocations": ("full-state-dict-oom", {}),
     "fatal": ("resume-oom", {}),
-    "large-refusal": ("logits-oom", {}),
+    "large-allocation": ("logits-oom", {}),
     "healthy": ("imu-transformer", {}),
     "long": ("imu-transformer", {"program": [{"step": {"repeat": 5000}}] + ["step", "eval"] * 60}),
     "named": (None, NAMED | {"title": MARKUP + "w" * 300}),
@@ -41,7 +41,7 @@ async function measure(name, width) {
     uncoloured: all("rect, .area, .legend i, .strip i")
       .filter(shape => !view.getComputedStyle(shape).getPropertyValue("--c"))
       .map(shape => shape.getAttribute("class")),
-    seen: Object.fromEntries([".area", ".peak", ".refusal", ".difference", "rect.stuck", ".strip i"]
+    seen: Object.fromEntries([".area", ".peak", ".oom", ".difference", "rect.stuck", ".strip i"]
       .map(kind => [kind, all(kind).some(e => box(e).width >= 2 && box(e).height >= 2)])),
   };
 }
@@ -73,7 +73,7 @@ class Layout(DrawingCase):
         expected = {
             ".area": True,
             ".peak": True,
-            ".refusal": name in ("refusals", "fatal", "large-refusal"),
+            ".oom": name in ("failed-allocations", "fatal", "large-allocation"),
             ".difference": stalls,
             "rect.stuck": stalls,
             ".strip i": name != "fatal",

@@ -1,10 +1,11 @@
-/* The collectives of a group's members side by side, around the one that goes wrong. */
+/* The calls of a group's members side by side, around the one that goes wrong. */
 #include <math.h>
 #include <string.h>
 
 #include "common/findings/words.h"
-#include "common/report/html/sections.h"
-#include "common/report/remarks.h"
+#include "common/report/fields.h"
+#include "common/report/html/parts.h"
+#include "common/report/stack.h"
 
 #define ROWS_BEFORE 4U
 #define ROWS_AFTER 2U
@@ -33,7 +34,7 @@ typedef struct table {
 
 static uint64_t numbers_taken(const ss_op *op, uint32_t comm)
 {
-    if (op->kind != SS_OP_CALL || op->call.comm != comm)
+    if (op->kind != SS_OP_CALL || op->call.comm != comm || ss_is_p2p(op->call.type))
         return 0;
     return ss_numbers_taken(op);
 }
@@ -66,17 +67,20 @@ static const ss_op *seek(const ss_program *program, uint32_t comm, size_t *next,
     return NULL;
 }
 
-static cell describe(const table *t, const ss_op *op)
+static cell describe(const table *t, const ss_caller *member, const ss_op *op)
 {
     ss_arena *arena = t->html->arena;
     ss_call_report call = {.op = ss_collective_name(op->call.type),
                            .dtype = op->dtype,
                            .has_sizes = ss_carries_tensor(op),
                            .numel_in = op->call.numel_in,
-                           .numel_out = op->call.numel_out};
+                           .numel_out = op->call.numel_out,
+                           .detail = ss_call_detail(arena, t->plan, op, member->ranks.at[0].first)};
+    const char *location = ss_stack_location(arena, &ss_origin_of(t->plan, op)->stack);
     return (cell){ss_describe_call(arena, &call),
-                  ss_format(arena, "for %s, in %s", ss_call_purpose(arena, t->plan, op),
-                            ss_section_label(arena, t->plan, op->section))};
+                  ss_format(arena, "for %s, in %s%s%s", ss_call_purpose(arena, t->plan, op),
+                            ss_section_label(arena, t->plan, op->section), location ? ", at " : "",
+                            location ? location : "")};
 }
 
 static cell describe_absence(const table *t, const ss_caller *member)
@@ -86,20 +90,33 @@ static cell describe_absence(const table *t, const ss_caller *member)
         return (cell){"no call", "the program has ended"};
     if (op->kind != SS_OP_CALL)
         return (cell){"no call", "waiting elsewhere"};
-    cell elsewhere = describe(t, op);
+    cell elsewhere = describe(t, member, op);
     return (cell){"no call",
                   ss_format(t->html->arena, "waiting in the %s group's %s, %s",
                             ss_comm_of(t->plan, op)->name, elsewhere.call, elsewhere.detail)};
+}
+
+/* Each rank numbers its sends and receives for itself, so no others line up with such a pair. */
+static bool is_pair(const ss_collective_failure *failure)
+{
+    return ss_is_p2p(failure->callers.at[0].op->call.type);
+}
+
+static const ss_op *call_in_row(const table *t, const ss_caller *member, size_t row)
+{
+    if (is_pair(t->failure))
+        return row == t->culprit_row ? member->op : NULL;
+    size_t next = 0;
+    uint64_t left = t->first_seq + row - 1;
+    return seek(member->program, t->failure->comm, &next, &left);
 }
 
 static cell find_cell(const table *t, const ss_caller *member, bool is_absent, size_t row)
 {
     if (is_absent && row >= t->culprit_row)
         return row == t->culprit_row ? describe_absence(t, member) : (cell){"", ""};
-    size_t next = 0;
-    uint64_t left = t->first_seq + row - 1;
-    const ss_op *op = seek(member->program, t->failure->comm, &next, &left);
-    cell found = op ? describe(t, op) : (cell){"", ""};
+    const ss_op *op = call_in_row(t, member, row);
+    cell found = op ? describe(t, member, op) : (cell){"", ""};
     if (row == t->culprit_row && t->failure->status == SS_MATCH_TIMEOUT) {
         double lateness = 0;
         SS_EACH (other, t->failure->callers)
@@ -180,7 +197,7 @@ static void write_row(const table *t, size_t row, const char *verdict)
 static void write_table(ss_text *html, const ss_plan *plan, const ss_collective_failure *failure,
                         const char *verdict)
 {
-    size_t before = ss_min(failure->seq - 1, ROWS_BEFORE);
+    size_t before = is_pair(failure) ? 0 : ss_min(failure->seq - 1, ROWS_BEFORE);
     table t = {html, plan, failure, failure->seq - before, before};
     SS_EACH (member, failure->callers)
         add_member(&t, member, false);
@@ -216,8 +233,8 @@ void ss_html_write_calls(ss_text *html, const ss_result *result)
     bool is_crossed = is_reported(result, crossing);
     if (!is_crossed && !is_reported(result, stall))
         return;
-    ss_text_put(html, "<section id=\"calls\"><h2>Collectives side by side</h2>\n"
-                      "<p>Calls pair up by their number in the group alone. "
+    ss_text_put(html, "<section id=\"calls\"><h2>Calls side by side</h2>\n"
+                      "<p>Calls pair up by their order alone, in a group or between two peers. "
                       "Sizes are in elements; faint rows would come next.</p>\n");
     if (is_crossed)
         write_table(html, result->plan, crossing, "first difference");

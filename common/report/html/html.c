@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/base/output.h"
-#include "common/report/html/sections.h"
+#include "common/report/fields.h"
+#include "common/report/html/parts.h"
 #include "common/report/measured.h"
-#include "common/report/remarks.h"
 
 static const char *verdict_of(const ss_result *result)
 {
@@ -22,14 +22,14 @@ static void write_head(ss_text *html, const ss_result *result, const char *title
     ss_text_printf(html, "\n<style>\n%s</style>\n</head>\n", ss_html_style);
 }
 
-static void write_remarks(ss_text *html, ss_remarks remarks)
+static void write_fields(ss_text *html, ss_fields fields)
 {
     ss_text_put(html, "<dl>\n");
-    SS_EACH (remark, remarks) {
-        if (*remark->label)
-            ss_html_element(html, "dt", "%s", remark->label);
+    SS_EACH (field, fields) {
+        if (*field->label)
+            ss_html_element(html, "dt", "%s", field->label);
         ss_text_put(html, "<dd>");
-        ss_html_element(html, remark->is_code ? "code" : "span", "%s", remark->text);
+        ss_html_element(html, field->is_code ? "code" : "span", "%s", field->text);
         ss_text_put(html, "</dd>\n");
     }
     ss_text_put(html, "</dl>\n");
@@ -53,8 +53,8 @@ static void write_verdict(ss_text *html, const ss_result *result, const char *ti
         ss_html_element(html, "b", "%s: %s", severity, ss_finding_kind_name(finding->kind));
         ss_html_words(html, ss_finding_place(html->arena, result->plan, finding));
         ss_text_put(html, "</h2>\n");
-        write_remarks(html,
-                      ss_finding_remarks(html->arena, finding, result->findings.at, SIZE_MAX));
+        write_fields(html, ss_finding_fields(html->arena, finding, result->findings.at,
+                                             (ss_field_limits){SIZE_MAX, SS_MOST_WAITS_SHOWN}));
         ss_text_put(html, "</section>\n");
     }
 }
@@ -62,7 +62,7 @@ static void write_verdict(ss_text *html, const ss_result *result, const char *ti
 static void write_figures(ss_text *html, const ss_result *result)
 {
     ss_text_put(html, "<section id=\"figures\"><h2>Predicted figures</h2>\n");
-    write_remarks(html, ss_result_remarks(html->arena, result));
+    write_fields(html, ss_result_fields(html->arena, result));
     ss_text_put(html, "</section>\n");
 }
 

@@ -4,7 +4,7 @@
 #include "common/findings/words.h"
 #include "common/report/figures.h"
 #include "common/report/html/memory_chart.h"
-#include "common/report/html/sections.h"
+#include "common/report/html/parts.h"
 
 #define COLUMN_WIDTH ((double)SS_PLOT_WIDTH / SS_MEMORY_COLUMNS)
 #define TOP 22
@@ -12,9 +12,9 @@
 #define HEIGHT (BOTTOM + 24)
 #define MOST_TICKS 8
 #define MOST_ROWS 12
-#define NARROWEST_MARKED_ACTION 12
+#define NARROWEST_MARKED_SECTION 12
 #define LEAST_SHARE_TO_SCALE 0.3 /* a GPU that is emptier than this would be a blank chart */
-#define HIGHEST_REFUSAL 1.4      /* of capacity */
+#define HIGHEST_REQUEST 1.4      /* of capacity */
 
 typedef struct chart {
     ss_text *html;
@@ -38,7 +38,7 @@ static double choose_top(const chart *c)
         return most < LEAST_SHARE_TO_SCALE * capacity ? 1.1 * most : fmax(most, capacity);
     double wanted =
         (double)c->layout->oom->memory.reserved + (double)c->layout->oom->failed.at[0].bytes;
-    return fmax(fmax(most, capacity), fmin(wanted, HIGHEST_REFUSAL * capacity));
+    return fmax(fmax(most, capacity), fmin(wanted, HIGHEST_REQUEST * capacity));
 }
 
 static double x_of(double column)
@@ -99,12 +99,12 @@ static void draw_scale(const chart *c)
     }
 }
 
-static void draw_actions(const chart *c)
+static void draw_sections(const chart *c)
 {
     ss_arena *arena = c->html->arena;
     double free_from = SS_PLOT_LEFT;
     double marked = -INFINITY;
-    SS_EACH (part, c->layout->stretches) {
+    SS_EACH (part, c->layout->sections) {
         double left = x_of(part->left);
         double width = part->width * COLUMN_WIDTH;
         const char *number = ss_format(arena, "%u", part->section);
@@ -112,7 +112,7 @@ static void draw_actions(const chart *c)
                                       ss_section_title(arena, c->layout->result, part->section));
         if (ss_svg_text_width(label) + 10 > width)
             label = number;
-        if (left < free_from || (width < NARROWEST_MARKED_ACTION && left < marked + 60))
+        if (left < free_from || (width < NARROWEST_MARKED_SECTION && left < marked + 60))
             continue;
         marked = left;
         free_from = left + ss_svg_text_width(label);
@@ -161,25 +161,26 @@ static void draw_peak(const chart *c)
 }
 
 /* Each request stands on what is reserved, for it needs that much from the driver. */
-static void draw_refusals(const chart *c)
+static void draw_failed_allocs(const chart *c)
 {
     ss_arena *arena = c->html->arena;
     const ss_failed_alloc *first = c->layout->oom->failed.at;
     double base = (double)c->layout->oom->memory.reserved;
     size_t drawn = SS_MEMORY_COLUMNS;
-    SS_EACH (refusal, c->layout->oom->failed) {
-        size_t column = c->layout->column_of[refusal->op - c->layout->ops];
-        double top = fmin(y_of(c, base + (double)refusal->bytes), y_of(c, base) - 8);
+    SS_EACH (failed, c->layout->oom->failed) {
+        size_t column = c->layout->column_of[failed->op - c->layout->ops];
+        double top = fmin(y_of(c, base + (double)failed->bytes), y_of(c, base) - 8);
         double x = x_of((double)column);
-        double width = refusal->op->alloc.only_warns ? 2 * COLUMN_WIDTH : SS_PLOT_RIGHT - x;
-        if (column != drawn || !refusal->op->alloc.only_warns)
-            ss_svg_box(c->html, "refusal",
+        double width = failed->op->alloc.only_warns ? 2 * COLUMN_WIDTH : SS_PLOT_RIGHT - x;
+        if (column != drawn || !failed->op->alloc.only_warns)
+            ss_svg_box(c->html, "oom",
                        (ss_box){x, top, fmin(width, 2 * SS_FATAL_COLUMNS * COLUMN_WIDTH),
                                 y_of(c, base) - top},
-                       ss_allocation_label(arena, c->layout->result->plan, refusal->op));
+                       ss_allocation_label(arena, c->layout->result->plan, failed->op));
         drawn = column;
     }
-    const char *words = ss_format(arena, "%s refused", ss_format_bytes(arena, first->bytes));
+    const char *words =
+        ss_format(arena, "cannot allocate %s", ss_format_bytes(arena, first->bytes));
     if (c->layout->oom->failed.count > 1)
         words = ss_format(arena, "%s, then %zu more", words, c->layout->oom->failed.count - 1);
     double x = x_of(c->layout->column_of[first->op - c->layout->ops]);
@@ -215,10 +216,10 @@ static void draw_chart(const chart *c)
     for (size_t layers = SS_USE_COUNT; layers > 0; layers--)
         if (is_used(c, stacking[layers - 1]))
             draw_area(c, ss_use_name(stacking[layers - 1]), layers);
-    draw_actions(c);
+    draw_sections(c);
     draw_capacity(c);
     if (c->layout->oom)
-        draw_refusals(c);
+        draw_failed_allocs(c);
     draw_peak(c);
     ss_text_put(c->html, "</svg>\n");
     write_legend(c);
@@ -248,10 +249,10 @@ static void write_chart(ss_text *html, const ss_report_data *data)
     draw_chart(&c);
 }
 
-static void write_size(ss_text *html, uint64_t bytes, const char *trouble)
+static void write_size(ss_text *html, uint64_t bytes, const char *warning)
 {
-    ss_html_element(html, trouble ? "td class=\"number short\"" : "td class=\"number\"", "%s%s",
-                    trouble ? trouble : "", bytes ? ss_format_bytes(html->arena, bytes) : "0");
+    ss_html_element(html, warning ? "td class=\"number short\"" : "td class=\"number\"", "%s%s",
+                    warning ? warning : "", bytes ? ss_format_bytes(html->arena, bytes) : "0");
 }
 
 static void write_table(ss_text *html, const ss_result *result)
@@ -264,8 +265,8 @@ static void write_table(ss_text *html, const ss_result *result)
         ss_text_put(html, "<tr>");
         ss_html_element(html, "td", "%s", row->label);
         write_size(html, row->most.peak.allocated, NULL);
-        write_size(html, row->most.peak_reserved, row->is_refused ? "refuses more at " : NULL);
-        write_size(html, row->most.host_peak, row->fills_host ? "too much: " : NULL);
+        write_size(html, row->most.peak_reserved, row->is_oom ? "out of memory at " : NULL);
+        write_size(html, row->most.host_peak, row->is_host_oom ? "too much: " : NULL);
         ss_text_put(html, "</tr>\n");
     }
     ss_text_put(html, "</table>\n");

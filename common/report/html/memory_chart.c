@@ -5,7 +5,7 @@
 #include "common/base/size.h"
 #include "common/report/figures.h"
 
-#define PROMINENT_SHARE 0.25 /* of an action's width */
+#define PROMINENT_SHARE 0.25 /* of a section's width */
 
 static const ss_gpu_memory *level_at(const ss_memory_chart *layout, uint32_t place, uint32_t device)
 {
@@ -27,33 +27,33 @@ static uint32_t fullest_device(const ss_memory_chart *layout)
     return fullest;
 }
 
-static void find_actions(ss_memory_chart *layout)
+static void find_sections(ss_memory_chart *layout)
 {
     for (; layout->places < layout->recording->reached; layout->places++) {
-        uint32_t action = layout->ops[layout->places].section;
-        if (layout->places && ss_is_never_reached(layout->result, action))
+        uint32_t section = layout->ops[layout->places].section;
+        if (layout->places && ss_is_never_reached(layout->result, section))
             break;
-        if (!layout->places || action != layout->ops[layout->places - 1].section)
-            SS_PUSH(layout->arena, layout->stretches, (ss_stretch){action, layout->places});
-        layout->stretches.at[layout->stretches.count - 1].count++;
+        if (!layout->places || section != layout->ops[layout->places - 1].section)
+            SS_PUSH(layout->arena, layout->sections, (ss_chart_section){section, layout->places});
+        layout->sections.at[layout->sections.count - 1].count++;
     }
 }
 
-/* Widths follow the actions' lengths only loosely, and one that runs short gets more. */
-static void lay_out_actions(ss_memory_chart *layout)
+/* Widths follow the sections' lengths only loosely, and one that runs out of memory gets more. */
+static void lay_out_sections(ss_memory_chart *layout)
 {
     double mean = 0;
-    SS_EACH (part, layout->stretches)
-        mean += sqrt(part->count) / (double)layout->stretches.count;
+    SS_EACH (part, layout->sections)
+        mean += sqrt(part->count) / (double)layout->sections.count;
     double total = 0;
-    SS_EACH (part, layout->stretches) {
-        bool is_short = layout->oom && layout->oom->failed.at[0].op->section == part->section;
-        part->width = sqrt(part->count) + (is_short ? 2 * mean : mean / 2);
+    SS_EACH (part, layout->sections) {
+        bool is_oom = layout->oom && layout->oom->failed.at[0].op->section == part->section;
+        part->width = sqrt(part->count) + (is_oom ? 2 * mean : mean / 2);
         total += part->width;
     }
     int columns = SS_MEMORY_COLUMNS - (layout->oom && layout->oom->fatal ? SS_FATAL_COLUMNS : 0);
     double left = 0;
-    SS_EACH (part, layout->stretches) {
+    SS_EACH (part, layout->sections) {
         part->left = left;
         part->width *= columns / total;
         left += part->width;
@@ -68,7 +68,7 @@ static double prominence(const ss_memory_chart *layout, uint32_t place)
     return rise * rise;
 }
 
-static void lay_out_places(ss_memory_chart *layout, const ss_stretch *part)
+static void lay_out_places(ss_memory_chart *layout, const ss_chart_section *part)
 {
     double total = 0;
     for (uint32_t i = 0; i < part->count; i++)
@@ -128,9 +128,9 @@ const ss_memory_chart *ss_memory_chart_of(ss_arena *arena, const ss_report_data 
                                 .oom = own_oom(data, recording->rank),
                                 .column_of = SS_NEW(arena, uint16_t, recording->reached)};
     layout->device = layout->oom ? layout->oom->failed.at[0].op->device : fullest_device(layout);
-    find_actions(layout);
-    lay_out_actions(layout);
-    SS_EACH (part, layout->stretches)
+    find_sections(layout);
+    lay_out_sections(layout);
+    SS_EACH (part, layout->sections)
         lay_out_places(layout, part);
     fill_columns(layout);
     return layout;

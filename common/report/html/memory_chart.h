@@ -6,12 +6,12 @@
 #include "common/report/report_data.h"
 
 #define SS_MEMORY_COLUMNS 480
-#define SS_FATAL_COLUMNS 10 /* the last, for a refusal that ends the job */
+#define SS_FATAL_COLUMNS 10 /* the last, for a failed allocation that ends the job */
 
-typedef struct ss_stretch {
+typedef struct ss_chart_section {
     uint32_t section, first, count; /* its places */
     double left, width;             /* in columns */
-} ss_stretch;
+} ss_chart_section;
 
 typedef struct ss_memory_chart {
     ss_arena *arena;
@@ -19,8 +19,8 @@ typedef struct ss_memory_chart {
     const ss_recording *recording;
     const ss_op *ops;
     const ss_oom *oom; /* NULL unless it is this rank's */
-    uint32_t device;   /* the one that runs short, or else the fullest */
-    SS_VEC(ss_stretch) stretches;
+    uint32_t device;   /* the one that runs out of memory, or else the fullest */
+    SS_VEC(ss_chart_section) sections;
     uint32_t places;
     uint16_t *column_of; /* by place */
     ss_gpu_memory columns[SS_MEMORY_COLUMNS];

@@ -7,7 +7,7 @@
 #include "common/base/hash.h"
 #include "common/findings/words.h"
 #include "common/planner/annotation.h"
-#include "common/report/html/sections.h"
+#include "common/report/html/parts.h"
 
 #define MOST_SHAPES 6U
 #define MOST_PARAMETERS 12U /* of a unit: the largest */

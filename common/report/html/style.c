@@ -1,5 +1,5 @@
 /* The page's stylesheet. A class that names a colour sets --c, which shapes and swatches take. */
-#include "common/report/html/sections.h"
+#include "common/report/html/parts.h"
 
 const char ss_html_style[] =
     ":root{color-scheme:light dark;--page:#f4f5f7;--card:#fff;--ink:#1c2330;--faint:#5d6778;"
@@ -74,7 +74,7 @@ const char ss_html_style[] =
     ".broken{opacity:.55}\n"
     ".sparse{opacity:.2}\n"
     ".lane{--c:var(--shade)}\n"
-    ".refusal,.stuck{--c:#d32f2f}\n"
+    ".oom,.stuck{--c:#d32f2f}\n"
     ".outside{--c:#8b95a559}\n"
     ".cached{--c:#8b95a530}\n"
 
@@ -82,8 +82,10 @@ const char ss_html_style[] =
     ".gradients,.all_gather{--c:#d9822b}\n"
     ".optimizer{--c:#3a9464}\n"
     ".activations,.reduce_scatter{--c:#8e6bbf}\n"
-    ".communication,.broadcast{--c:#3aa6b5}\n"
-    ".temporaries,.all_reduce{--c:#c2a024}\n"
+    ".communication,.broadcast,.send{--c:#3aa6b5}\n"
+    ".temporaries,.all_reduce,.reduce{--c:#c2a024}\n"
     ".checkpoint,.barrier,.object{--c:#c9679a}\n"
     ".backward{--c:#27497a}\n"
+    ".recv{--c:#26737d}\n"
+    ".all_to_all{--c:#a4562f}\n"
     ".init,.save,.load,.script,.frozen{--c:#7b8698}\n";

@@ -1,14 +1,18 @@
 /* Compute and communication by stream. Work too short to see is merged with its neighbours, so the
  * size of the drawing follows its width and not the job. */
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "common/findings/words.h"
 #include "common/report/figures.h"
 #include "common/report/html/html.h"
-#include "common/report/html/sections.h"
+#include "common/report/html/parts.h"
 
 #define HOST_LANE SS_MAX_STREAMS
+#define MOST_LANES 12U /* of one rank */
+#define LONGEST_LANE_NAME 11
 #define LANE_HEIGHT 18
 #define LANE_PITCH 21
 #define HEADING_HEIGHT 24
@@ -24,8 +28,9 @@ typedef struct timeline {
     const ss_report_data *data;
     size_t recordings;
     double from, to;
-    const ss_recording *recording; /* the one at hand */
+    const ss_recording *recording; /* the one being drawn */
     const ss_program *program;
+    bool lacks_lanes;
     ss_strings styles; /* that have been used */
 } timeline;
 
@@ -118,8 +123,9 @@ static const char *describe_block(const timeline *t, const block *b)
     const char *length = ss_format_seconds(arena, b->end - b->start);
     if (op->kind != SS_OP_CALL)
         return ss_format(arena, "%s: %s", ss_phase_name(phase_of(t, op)), length);
-    return ss_format(arena, "%s %" PRIu64 ", for %s%s: %s", ss_collective_name(op->call.type),
-                     b->longest->seq, ss_call_purpose(arena, t->data->result->plan, op),
+    return ss_format(arena, "%s %" PRIu64 " on %s, for %s%s: %s", ss_collective_name(op->call.type),
+                     b->longest->seq, ss_comm_of(t->data->result->plan, op)->name,
+                     ss_call_purpose(arena, t->data->result->plan, op),
                      b->count > 1 ? ", with its neighbours" : "",
                      b->longest->is_stuck ? "never ends" : length);
 }
@@ -151,9 +157,18 @@ static void draw_block(timeline *t, const block *b, double y)
         ss_svg_text(t->html, "inside", x + width / 2, y + 13, label);
 }
 
+/* With the call before it. */
+static bool is_in_group(const timeline *t, const ss_activity *activity)
+{
+    size_t index = (size_t)(activity - t->recording->activities.at);
+    return index && ss_continues_group(t->program, activity - 1);
+}
+
 static bool joins(const timeline *t, const block *b, const ss_activity *next)
 {
     double left = x_of(t, b->start);
+    if (is_in_group(t, next))
+        return true;
     if (next->is_stuck)
         return false;
     if (x_of(t, next->end) - left < NARROWEST_BLOCK)
@@ -169,7 +184,10 @@ static bool joins(const timeline *t, const block *b, const ss_activity *next)
 static void draw_lane(timeline *t, unsigned lane, double y)
 {
     ss_svg_text(t->html, "end", SS_PLOT_LEFT - 8, y + 13,
-                lane == HOST_LANE ? "host" : t->data->result->plan->streams.at[lane]);
+                lane == HOST_LANE
+                    ? "host"
+                    : ss_shorten(t->html->arena, t->data->result->plan->streams.at[lane],
+                                 LONGEST_LANE_NAME));
     ss_svg_box(t->html, "lane", (ss_box){SS_PLOT_LEFT, y, SS_PLOT_WIDTH, LANE_HEIGHT}, NULL);
     block b = {0};
     SS_EACH (activity, t->recording->activities) {
@@ -181,7 +199,7 @@ static void draw_lane(timeline *t, unsigned lane, double y)
         }
         if (!b.count++)
             b = (block){activity, activity->start, activity->start, .count = 1};
-        if (activity->end - activity->start > b.longest->end - b.longest->start)
+        if (end_of(t, activity) - activity->start > end_of(t, b.longest) - b.longest->start)
             b.longest = activity;
         b.end = fmax(b.end, end_of(t, activity));
         b.busy += end_of(t, activity) - activity->start;
@@ -190,8 +208,34 @@ static void draw_lane(timeline *t, unsigned lane, double y)
         draw_block(t, &b, y);
 }
 
-/* Turn to a recording, counted in order of rank. Returns the lanes that it uses; the default
- * stream's is always one. */
+/* The default stream's, and the busiest of the others that have work in view. */
+static ss_indices choose_lanes(timeline *t)
+{
+    ss_arena *arena = t->html->arena;
+    double *busy = SS_NEW(arena, double, HOST_LANE + 1);
+    busy[SS_DEFAULT_STREAM] = INFINITY;
+    SS_EACH (activity, t->recording->activities)
+        if (is_in_view(t, activity))
+            busy[lane_of(op_of(t, activity))] +=
+                activity->is_stuck ? INFINITY : fmax(activity->end - activity->start, DBL_MIN);
+    ss_indices lanes = {0};
+    for (int32_t lane = 0; lane <= (int32_t)HOST_LANE; lane++) {
+        if (!(busy[lane] > 0))
+            continue;
+        SS_PUSH(arena, lanes, lane);
+        if (lanes.count <= MOST_LANES)
+            continue;
+        size_t idlest = 1;
+        for (size_t i = 1; i < lanes.count; i++)
+            idlest = busy[lanes.at[i]] <= busy[lanes.at[idlest]] ? i : idlest;
+        memmove(&lanes.at[idlest], &lanes.at[idlest + 1],
+                (--lanes.count - idlest) * sizeof *lanes.at);
+        t->lacks_lanes = true;
+    }
+    return lanes;
+}
+
+/* Turn to a recording, counted in order of rank. Returns its lanes. */
 static ss_indices turn_to(timeline *t, size_t index)
 {
     const ss_recording *all = t->data->recordings.at;
@@ -203,15 +247,7 @@ static ss_indices turn_to(timeline *t, size_t index)
             t->recording = &all[i];
     }
     t->program = ss_recorded_program(t->data, t->recording);
-    bool is_used[HOST_LANE + 1] = {[SS_DEFAULT_STREAM] = true};
-    SS_EACH (activity, t->recording->activities)
-        if (is_in_view(t, activity))
-            is_used[lane_of(op_of(t, activity))] = true;
-    ss_indices lanes = {0};
-    for (unsigned lane = 0; lane <= HOST_LANE; lane++)
-        if (is_used[lane])
-            SS_PUSH(t->html->arena, lanes, (int32_t)lane);
-    return lanes;
+    return choose_lanes(t);
 }
 
 static void draw_axis(const timeline *t, double bottom)
@@ -261,7 +297,7 @@ static const char *describe_view(const timeline *t, bool has_step)
                                                     : "The last step";
 }
 
-static uint32_t last_action(const ss_report_data *data)
+static uint32_t last_section(const ss_report_data *data)
 {
     const ss_recording *recording = &data->recordings.at[0];
     const ss_op *ops = ss_recorded_program(data, recording)->ops.at;
@@ -272,7 +308,7 @@ void ss_html_write_timeline(ss_text *html, const ss_report_data *data)
 {
     timeline t = {html, data, ss_min(data->recordings.count, SS_HTML_TIMELINES)};
     bool has_step = choose_view(&t);
-    if (!(t.to > t.from) || ss_is_never_reached(data->result, last_action(data)))
+    if (!(t.to > t.from) || ss_is_never_reached(data->result, last_section(data)))
         return;
     size_t classes = data->result->plan->classes.count;
     ss_text_put(html, "<section id=\"timeline\"><h2>Timeline</h2>\n");
@@ -284,5 +320,9 @@ void ss_html_write_timeline(ss_text *html, const ss_report_data *data)
                                     classes)
                         : "");
     draw_chart(&t);
+    if (t.lacks_lanes)
+        ss_html_element(html, "small",
+                        "Only a rank's %u busiest streams are shown. --trace has them all.",
+                        MOST_LANES);
     ss_text_put(html, "</section>\n");
 }

@@ -1,4 +1,4 @@
-#include "cli/home.h"
+#include "cli/installed.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Finding what was installed with the program. */
-#ifndef SS_CLI_HOME_H
-#define SS_CLI_HOME_H
+#ifndef SS_CLI_INSTALLED_H
+#define SS_CLI_INSTALLED_H
 
 #include "common/base/arena.h"
 

@@ -1,7 +1,9 @@
-/* Fixes in the keys of the user's own files. The job of the changed files is simulated too, as the
- * libraries' defaults may make it another than the one that proved the fix. */
-#include "cli/command.h"
+#include "cli/fixes.h"
 
+#include "common/fixes/search.h"
+
+/* The job of the changed files is simulated too, as the libraries' defaults may make it another
+ * than the one that proved the fix. */
 static bool is_fixed_in(const ss_job *job, ss_finding_kind kind)
 {
     ss_arena *scratch = ss_arena_create();
@@ -34,4 +36,18 @@ void ss_cli_fixes_to_config(ss_arena *arena, const ss_import *import, ss_finding
 {
     SS_EACH (finding, *findings)
         finding->fixes = fixes_to_config(arena, import, finding);
+}
+
+void ss_cli_add_fixes(ss_arena *arena, const ss_loaded *loaded, ss_result *result)
+{
+    if (!loaded->job)
+        return;
+    ss_prove_fixes(arena, result);
+    ss_cli_fixes_to_config(arena, loaded->import, &result->findings);
+    if (result->plan->programs.at[0].annotation->fault.kind != SS_FAULT_MISSING_CLASS)
+        return;
+    const char *origin = ss_import_explain_missing_class(loaded->import);
+    SS_EACH (finding, result->findings)
+        if (origin && finding->kind == SS_INVALID_CONFIG && finding->symptom)
+            finding->cause = ss_format(arena, "%s %s", finding->cause, origin);
 }

@@ -12,7 +12,7 @@ def contents(path):
     return {p.name: p.read_bytes() for p in path.iterdir()} if path.is_dir() else path.read_bytes()
 
 
-class PictureFiles(DrawingCase):
+class ReportFiles(DrawingCase):
     def test_drawing_changes_no_result(self):
         for option in OPTIONS:
             outcome, _ = self.draw(option, HANG)
@@ -33,7 +33,7 @@ class PictureFiles(DrawingCase):
                 self.assertEqual(*(read_page(p).section(name).text for p in (alone, checked)))
 
     def test_a_missing_folder_is_exit_3_and_the_verdict_is_still_shown(self):
-        path = self.folder / "missing" / "picture"
+        path = self.folder / "missing" / "report"
         for option in OPTIONS:
             done = shardsim("check", self.write(JOB), option, path)
             self.assertEqual(done.returncode, 3)

@@ -1,6 +1,6 @@
 /* The parts of the page; private to html/. One with nothing to show writes nothing. */
-#ifndef SS_REPORT_HTML_SECTIONS_H
-#define SS_REPORT_HTML_SECTIONS_H
+#ifndef SS_REPORT_HTML_PARTS_H
+#define SS_REPORT_HTML_PARTS_H
 
 #include "common/report/html/markup.h"
 #include "common/report/report_data.h"

@@ -1,28 +1,35 @@
 /* What a report says, as labelled sentences that a terminal or a page can set. */
-#ifndef SS_REPORT_REMARKS_H
-#define SS_REPORT_REMARKS_H
+#ifndef SS_REPORT_FIELDS_H
+#define SS_REPORT_FIELDS_H
 
 #include "common/findings/result.h"
 
-typedef struct ss_remark {
+typedef struct ss_field {
     const char *label; /* "" continues the one before */
     const char *text;
     bool is_code; /* to be copied, so never broken */
-} ss_remark;
-typedef SS_VEC(ss_remark) ss_remarks;
+} ss_field;
+typedef SS_VEC(ss_field) ss_fields;
 
 /* " in action 2 (save_model), on rank 0". `plan` names the action, and may be NULL. */
 const char *ss_finding_place(ss_arena *arena, const ss_plan *plan, const ss_finding *finding);
 
-/* What happens and why, at most `most_fixes` fixes, and lastly what PyTorch would print. Fixes that
+#define SS_WAITS_SHOWN 6       /* of a hang's chain */
+#define SS_MOST_WAITS_SHOWN 32 /* where there is room */
+
+typedef struct ss_field_limits {
+    size_t fixes, waits;
+} ss_field_limits;
+
+/* What happens and why, the fixes, and lastly what PyTorch would print. Fixes that
  * were shown for the `leading` finding are not repeated. */
-ss_remarks ss_finding_remarks(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
-                              size_t most_fixes);
+ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
+                            ss_field_limits limits);
 
 /* Peak memory, speed and the payload. */
-ss_remarks ss_result_remarks(ss_arena *arena, const ss_result *result);
+ss_fields ss_result_fields(ss_arena *arena, const ss_result *result);
 
-/* "1,235,814,400 parameters, FSDP1 on 2 x H100-80GB" */
+/* "1,235,814,400 parameters, FSDP1 on 2 x H100-80GB, torch 2.7.1", or "a plan for 2 x ..." */
 const char *ss_describe_job(ss_arena *arena, const ss_result *result);
 
 /* "verified: every element, 1.2 GiB moved, digest ..." */
@@ -31,7 +38,7 @@ const char *ss_describe_payload(ss_arena *arena, const ss_result *result);
 /* The `--set` arguments, quoted for a shell. */
 const char *ss_describe_overrides(ss_arena *arena, const ss_overrides *overrides);
 
-/* "all_gather of 1,024 to 8,192 bf16" */
+/* "all_gather of 1,024 to 8,192 bf16", "all_reduce of 8 fp32 (max)" */
 const char *ss_describe_call(ss_arena *arena, const ss_call_report *call);
 
 #endif

@@ -1,0 +1,233 @@
+#include "common/report/fields.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/findings/throughput.h"
+#include "common/findings/words.h"
+#include "common/report/figures.h"
+#include "common/report/stack.h"
+
+#define CALLS_SHOWN 6
+
+static void add_field(ss_arena *arena, ss_fields *fields, const char *label, const char *text)
+{
+    SS_PUSH(arena, *fields, (ss_field){label, text});
+}
+
+const char *ss_describe_overrides(ss_arena *arena, const ss_overrides *overrides)
+{
+    static const char harmless[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.=:/";
+    ss_text text = {.arena = arena};
+    SS_EACH (override, *overrides) {
+        const char *argument = ss_format(arena, "%s=%s", override->key, override->value);
+        const char *quote = argument[strspn(argument, harmless)] ? "'" : "";
+        ss_text_printf(&text, "%s--set %s", text.length ? " " : "", quote);
+        for (const char *c = argument; *c; c++) {
+            if (*c == '\'')
+                ss_text_put(&text, "'\\'");
+            ss_text_append(&text, c, 1);
+        }
+        ss_text_put(&text, quote);
+    }
+    return ss_text_string(&text);
+}
+
+const char *ss_describe_call(ss_arena *arena, const ss_call_report *call)
+{
+    ss_text text = {.arena = arena};
+    uint64_t numel =
+        ss_equal(call->op, ss_collective_name(SS_RECV)) ? call->numel_out : call->numel_in;
+    ss_text_put(&text, call->op);
+    if (call->has_sizes)
+        ss_text_printf(&text, " of %s", ss_format_count(arena, numel));
+    if (call->has_sizes && call->numel_out && call->numel_out != numel)
+        ss_text_printf(&text, " to %s", ss_format_count(arena, call->numel_out));
+    if (call->dtype)
+        ss_text_printf(&text, " %s", ss_dtype_name(call->dtype));
+    if (call->detail)
+        ss_text_printf(&text, " (%s)", call->detail);
+    return ss_text_string(&text);
+}
+
+const char *ss_finding_place(ss_arena *arena, const ss_plan *plan, const ss_finding *finding)
+{
+    ss_text text = {.arena = arena};
+    if (finding->action != SS_NONE)
+        ss_text_printf(&text, " in %s",
+                       plan ? ss_section_label(arena, plan, (uint32_t)finding->action)
+                            : ss_format(arena, "action %d", finding->action));
+    if (finding->ranks.count)
+        ss_text_printf(&text, ", on %s", ss_ranks_describe(arena, &finding->ranks));
+    return ss_text_string(&text);
+}
+
+static const char *with_location(ss_arena *arena, const char *text, const ss_stack *stack)
+{
+    const char *location = ss_stack_location(arena, stack);
+    return location ? ss_format(arena, "%s, at %s", text, location) : text;
+}
+
+static void add_calls(ss_arena *arena, ss_fields *fields, const ss_call_reports *calls)
+{
+    for (size_t i = 0; i < ss_min(calls->count, CALLS_SHOWN); i++) {
+        const ss_call_report *call = &calls->at[i];
+        const char *text = ss_format(arena, "%s: %s%s%s", ss_ranks_describe(arena, &call->ranks),
+                                     ss_describe_call(arena, call), call->purpose ? ", for " : "",
+                                     call->purpose ? call->purpose : "");
+        add_field(arena, fields, i ? "" : "calls", with_location(arena, text, &call->stack));
+    }
+    if (calls->count > CALLS_SHOWN)
+        add_field(arena, fields, "",
+                  ss_format(arena, "and %zu other calls", calls->count - CALLS_SHOWN));
+}
+
+/* A long chain keeps its start, and its last wait, which leads to the rank at fault or closes the
+ * cycle. */
+static void add_chain(ss_arena *arena, ss_fields *fields, const ss_finding *finding, size_t most)
+{
+    size_t count = most ? finding->chain.count : 0;
+    size_t left_out = count > most ? count - most + 1 : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (left_out && i + left_out + 1 == count) {
+            add_field(arena, fields, "",
+                      ss_format(arena, "... %s more waits ...", ss_format_count(arena, left_out)));
+            i += left_out;
+        }
+        const ss_wait_report *wait = &finding->chain.at[i];
+        add_field(arena, fields, i ? "" : "waits", with_location(arena, wait->text, &wait->stack));
+    }
+    if (count && finding->chain_end)
+        add_field(arena, fields, "", finding->chain_end);
+}
+
+static void add_evidence(ss_arena *arena, ss_fields *fields, const ss_finding *finding,
+                         size_t most_waits)
+{
+    if (finding->stack.count)
+        add_field(arena, fields, "where", ss_stack_location(arena, &finding->stack));
+    add_calls(arena, fields, &finding->calls);
+    add_chain(arena, fields, finding, most_waits);
+    if (finding->failed_allocs.count > 1) {
+        const ss_alloc_report *first = &finding->failed_allocs.at[0];
+        add_field(arena, fields, "failed",
+                  ss_format(arena, "%zu allocations, from %s to %s", finding->failed_allocs.count,
+                            first->name, first[finding->failed_allocs.count - 1].name));
+    }
+}
+
+static void add_fixes(ss_arena *arena, ss_fields *fields, const ss_finding *finding, size_t most)
+{
+    for (size_t i = 0; i < ss_min(finding->fixes.count, most); i++) {
+        const ss_fix *fix = &finding->fixes.at[i];
+        add_field(arena, fields, i ? "or" : "fix", fix->title);
+        if (fix->set.count)
+            SS_PUSH(arena, *fields, (ss_field){"", ss_describe_overrides(arena, &fix->set), true});
+    }
+    if (finding->no_fix && most)
+        add_field(arena, fields, "no fix", finding->no_fix);
+}
+
+static bool have_same_fixes(ss_arena *arena, const ss_finding *one, const ss_finding *other)
+{
+    const ss_fixes *a = &one->fixes;
+    const ss_fixes *b = &other->fixes;
+    for (size_t i = 0; i < a->count && a->count == b->count; i++)
+        if (!ss_equal(ss_describe_overrides(arena, &a->at[i].set),
+                      ss_describe_overrides(arena, &b->at[i].set)))
+            return false;
+    return a->count && a->count == b->count;
+}
+
+ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
+                            ss_field_limits limits)
+{
+    ss_fields fields = {0};
+    add_field(arena, &fields, "what", finding->summary);
+    add_evidence(arena, &fields, finding, limits.waits);
+    add_field(arena, &fields, "cause", finding->cause);
+    if (finding != leading && have_same_fixes(arena, finding, leading))
+        add_field(arena, &fields, "fix", "the same as for the first finding");
+    else
+        add_fixes(arena, &fields, finding, limits.fixes);
+    if (finding->symptom)
+        add_field(arena, &fields, "PyTorch", finding->symptom);
+    return fields;
+}
+
+const char *ss_describe_job(ss_arena *arena, const ss_result *result)
+{
+    const ss_machine *machine = &result->plan->machine;
+    const char *torch = result->plan->runtime.torch;
+    ss_text text = {.arena = arena};
+    if (result->job)
+        ss_text_printf(&text, "%s parameters, %s on",
+                       ss_format_count(arena, result->model->parameter_count),
+                       result->plan->annotation->engine->title);
+    else
+        ss_text_put(&text, "a plan for");
+    ss_text_printf(
+        &text, " %s x %s",
+        ss_format_count(arena, (uint64_t)machine->world_size * machine->cluster.gpus_per_rank),
+        machine->cluster.gpu->name);
+    if (torch)
+        ss_text_printf(&text, ", torch %s", torch);
+    return ss_text_string(&text);
+}
+
+const char *ss_describe_payload(ss_arena *arena, const ss_result *result)
+{
+    const ss_payload_result *payload = result->ran->payload;
+    bool verified = payload->verification == SS_VERIFIED && !ss_has_error(&result->findings);
+    const char *sample = payload->stride == 1 ? "every element"
+                                              : ss_format(arena, "1 element in %s",
+                                                          ss_format_count(arena, payload->stride));
+    return ss_format(arena, "%s: %s%s, %s moved, digest %016" PRIx64,
+                     verified ? "verified" : "not verified",
+                     payload->is_pattern ? "patterned bytes, " : "", sample,
+                     ss_format_bytes(arena, payload->bytes_moved), payload->digest);
+}
+
+static const char *condition_for(const ss_result *result, uint32_t section)
+{
+    return ss_is_never_reached(result, section) ? "had it gone on: " : "";
+}
+
+static const char *describe_step(ss_arena *arena, const ss_result *result, ss_throughput speed)
+{
+    ss_text text = {.arena = arena};
+    ss_text_printf(&text, "%s%s", condition_for(result, (uint32_t)result->plan->sections.count - 1),
+                   ss_format_seconds(arena, speed.step_seconds));
+    if (result->job)
+        ss_text_printf(&text, ", %s tokens/s a GPU, %.0f%% MFU",
+                       ss_format_count(arena, (uint64_t)speed.tokens_per_second_per_gpu),
+                       100 * speed.flops_utilisation);
+    ss_text_printf(&text, ", %s of exposed communication",
+                   ss_format_seconds(arena, speed.exposed_seconds));
+    return ss_text_string(&text);
+}
+
+ss_fields ss_result_fields(ss_arena *arena, const ss_result *result)
+{
+    const ss_outcome *outcome = result->predicted;
+    ss_fields fields = {0};
+    add_field(
+        arena, &fields, "GPU",
+        ss_format(arena, "%speak %s allocated and %s reserved, of %s: %s",
+                  condition_for(result, ss_peak_action(result)),
+                  ss_format_bytes(arena, outcome->peak_allocated),
+                  ss_format_bytes(arena, outcome->peak_reserved),
+                  ss_format_bytes(arena, result->plan->machine.cluster.gpu_memory),
+                  ss_describe_uses(arena, outcome->sections[ss_peak_action(result)].peak.by_use)));
+    if (outcome->host_peak)
+        add_field(arena, &fields, "host",
+                  ss_format(arena, "peak %s a node", ss_format_bytes(arena, outcome->host_peak)));
+    ss_throughput speed = ss_throughput_of(result);
+    if (!isnan(speed.step_seconds))
+        add_field(arena, &fields, "step", describe_step(arena, result, speed));
+    if (result->ran)
+        add_field(arena, &fields, "payload", ss_describe_payload(arena, result));
+    return fields;
+}
