@@ -91,7 +91,7 @@ static ss_status check_names_differ(const parser *p, const ss_printed *node)
     for (size_t i = 1; i < members.count; i++) {
         if (ss_equal(members.at[i].name, members.at[i - 1].name))
             return ss_fail_at(p->err, members.at[i].at,
-                              "%s already has a '%s'; mend the brackets, or keep one rank's lines",
+                              "%s already has a '%s'; fix the brackets, or keep one rank's lines",
                               node->class_name, members.at[i].name);
     }
     return SS_OK;

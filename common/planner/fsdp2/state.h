@@ -4,19 +4,19 @@
 
 #include "common/planner/fsdp/common.h"
 
-typedef enum ss_training_state {
+typedef enum ss_param_group_state {
     SS_TRAINING_IDLE,
     SS_TRAINING_FORWARD,
     SS_TRAINING_PRE_BACKWARD,
     SS_TRAINING_POST_BACKWARD
-} ss_training_state;
+} ss_param_group_state;
 
 /* FSDPParamGroup: a unit's parameters. */
 typedef struct ss_param_group {
     int32_t layout;            /* SS_NONE for a unit without weights */
     int32_t all_gather_output; /* until it is copied out */
     bool unsharded;
-    ss_training_state training_state;
+    ss_param_group_state training_state;
     ss_indices post_forward_indices; /* its places in the post-forward order */
 } ss_param_group;
 
