@@ -53,6 +53,7 @@ checkpoint_job *checkpoint_job_create(uint32_t ranks, bool sharded)
         ss_action action = {.kind = kinds[i], .at = {"job.yaml", 7, 3}, .sharded = sharded};
         SS_PUSH(arena, own->job.program, action);
     }
+    SS_PUSH(arena, own->job.models, (ss_model_spec){0});
     own->job.world_size = ranks;
     for (size_t i = 0; i < PARAMETERS; i++)
         SS_PUSH(arena, own->model.parameters, tensors[i]);

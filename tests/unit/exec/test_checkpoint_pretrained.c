@@ -29,7 +29,7 @@ static const char *write_weights(const checkpoint_job *own, const char *file,
 
 static void expect_weights(checkpoint_job *own, const char *path)
 {
-    own->job.model.weights_path = path;
+    ss_trained_model(&own->job)->weights_path = path;
     checkpoint_start(own, 0);
     checkpoint_pieces pieces = checkpoint_cut(own, LOAD_MODEL, 0);
     SS_EACH (expected, pieces) {
@@ -44,7 +44,7 @@ static void expect_weights(checkpoint_job *own, const char *path)
 
 static void expect_refusal(checkpoint_job *own, const char *path, const char *fragment)
 {
-    own->job.model.weights_path = path;
+    ss_trained_model(&own->job)->weights_path = path;
     SS_ASSERT_FAILS(ss_persist_create(ss_test_arena(), &own->plan, NULL, ss_peers_alone(),
                                       &own->persist, &own->err),
                     SS_EINPUT, own->err, fragment);
