@@ -24,7 +24,9 @@ def roomy(size: str, gpus: int) -> harness.Scenario:
 
 def median_seconds(*commands: list[str], status: int = 0) -> list[float]:
     """The commands take turns, so that a change of load hits all alike."""
-    rounds = [[harness.wall_seconds(command, status) for command in commands] for _ in range(ROUNDS)]
+    rounds = [
+        [harness.wall_seconds(command, status) for command in commands] for _ in range(ROUNDS)
+    ]
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
@@ -62,9 +64,7 @@ def at_scale() -> None:
 
 def as_it_grows(what: str, key: str, few: int, many: int, most: int) -> None:
     command = check(what, roomy("8B", 8))
-    small, large = median_seconds(
-        *([*command, f"--set={key}={n}"] for n in (few, many))
-    )
+    small, large = median_seconds(*([*command, f"--set={key}={n}"] for n in (few, many)))
     harness.report(
         f"`check`, {many:,} {what} against {few}",
         f"at most {most} times the time",

@@ -1,4 +1,4 @@
-"""Fit the constants of common/machine/constants.def to the published runs, and cross-validate the fit.
+"""Fit common/machine/constants.def to the published runs, and cross-validate the fit.
 
 Usage: fit.py STEP_TIMES, the program built from step_times.c. `make fit` runs it.
 
@@ -37,7 +37,9 @@ PRIORS = {  # the usual value, and the spread of its logarithm
     "kernel_slowdown": (0.15, 0.7),
     "staging_passes": (4.0, 0.7),
 }
-NAMES = re.findall(r"^CONSTANT\((\w+),", (ROOT / "common/machine/constants.def").read_text(), re.MULTILINE)
+NAMES = re.findall(
+    r"^CONSTANT\((\w+),", (ROOT / "common/machine/constants.def").read_text(), re.MULTILINE
+)
 USUAL = [math.log(PRIORS[name][0]) for name in NAMES]
 STIFFNESS = [PRIORS[name][1] ** -2 for name in NAMES]
 NOISE = 0.04  # of a measurement; errors well below it count by their square

@@ -3,8 +3,8 @@
 #include "common/base/hash.h"
 
 #define SLOTS (1U << 19)
-#define RANK_BITS 16 /* of a state: the operations that are done, and above them the host's place  \
-                      */
+/* A rank's part of a state: the operations that are done, and above them the host's place. */
+#define RANK_BITS 16
 
 typedef struct explorer {
     const ss_plan *plan;
