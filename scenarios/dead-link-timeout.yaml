@@ -1,6 +1,6 @@
 # Source: the issue below: all ranks time out in their first collective, an all-gather of
 # 262,669,312 to 1,050,677,248 elements. That is the root unit, in a group of four and not the eight
-# of the quoted command. The cause is inferred: the interconnect. No change to the job mends it.
+# of the quoted command. The cause is inferred: the interconnect. No change to the job fixes it.
 # Assumed: the adapters' rank and targets, the GPU, batch and length.
 title: Every rank waits in the same first collective
 source: https://github.com/meta-llama/llama-cookbook/issues/543

@@ -1,5 +1,5 @@
 # Source: the pull request below: a 27B model with both vocabulary tables in the root unit, on 64
-# H100s, was refused 9.473 GiB after backward: 2 x 248,320 x 5,120 x 4 bytes. The cause is confirmed.
+# H100s, could not get 9.473 GiB after backward: 2 x 248,320 x 5,120 x 4 bytes. The cause is confirmed.
 # Assumed: a dense model of that size, the release, batch and length. The report's job held memory
 # that it does not describe; gpu_memory is what is taken to be left.
 title: The root's reduce-scatter needs both vocabulary tables in one block

@@ -297,7 +297,7 @@ static void blame_hang(inquiry *q)
     } else if (ss_ranks_size(&stall->waiting) > 1 && !q->evidence->log->is_folded) {
         ss_text_put(&q->cause,
                     "Every rank in the evidence waits in the same call. If that is the whole "
-                    "group, suspect the interconnect, not the program, and test NCCL alone.");
+                    "group, suspect the interconnect, not the program, and run nccl-tests.");
     } else {
         ss_text_put(&q->cause, "The evidence does not show what the other ranks did. Their logs or "
                                "Flight Recorder dumps would.");
@@ -315,8 +315,8 @@ static const char *summary_of(const inquiry *q)
     if (stall->is_mismatch)
         return ss_format(q->arena, "Ranks made different calls in %s", place);
     if (!q->missing.count)
-        return ss_format(q->arena, "%s waited in vain in %s",
-                         capitalised(q->arena, &stall->waiting), place);
+        return ss_format(q->arena, "%s timed out in %s", capitalised(q->arena, &stall->waiting),
+                         place);
     return ss_format(q->arena, "%s waited for %s in %s", capitalised(q->arena, &stall->waiting),
                      who(q->arena, &q->missing), place);
 }

@@ -260,7 +260,7 @@ static void note_nccl(reasoning *r)
         note(r, ss_format(r->arena, "The log has `%s`.", log->network_warning));
     if (log->network_warning || (log->nccl_error && strstr(log->nccl_error, "network")))
         note(r, "That points at the network, or at a process that died on another node: read the "
-                "other nodes' logs, and test NCCL alone.");
+                "other nodes' logs, and run nccl-tests.");
 }
 
 static void note_quiet_dumps(reasoning *r)

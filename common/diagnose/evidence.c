@@ -11,10 +11,13 @@
 #include <unistd.h>
 
 #include "common/base/document.h"
+#include "common/base/progress.h"
 #include "common/base/size.h"
 #include "common/diagnose/pickle.h"
 
 enum { CHUNK_BYTES = 64 * 1024, HEAD_BYTES = 4096, DEEPEST_FOLDER = 4 };
+
+#define READING "reading the evidence"
 
 typedef enum content { TEXT, DUMP, DUMP_OR_TEXT, COMPRESSED } content;
 
@@ -23,8 +26,21 @@ typedef struct input {
     bool is_named; /* by the user, not found in a folder */
     content content;
     uint64_t rank;
+    uint64_t bytes; /* SS_UNKNOWN for a pipe */
 } input;
 typedef SS_VEC(input) inputs;
+
+typedef struct meter {
+    uint64_t done, total; /* bytes; the total is 0 if it is unknown */
+} meter;
+
+/* A log may still be growing, and only the end of all reading is reported as such. */
+static void advance(meter *m, uint64_t bytes)
+{
+    m->done += bytes;
+    if (m->done && m->done != m->total)
+        ss_progress_report(READING, m->done, m->done < m->total ? m->total : 0);
+}
 
 ss_evidence *ss_evidence_create(ss_arena *arena)
 {
@@ -123,7 +139,7 @@ static ssize_t read_fully(int descriptor, char *bytes, size_t size)
 /* A pipe can be read only once, so it is taken for a log. */
 static ss_status classify(input *file, ss_error *err)
 {
-    struct stat facts;
+    struct stat facts = {0};
     if (ss_equal(file->path, "-") || (stat(file->path, &facts) == 0 && !S_ISREG(facts.st_mode)))
         return SS_OK;
     char head[HEAD_BYTES];
@@ -137,10 +153,11 @@ static ss_status classify(input *file, ss_error *err)
         return cannot_read(file->path, number, err);
     file->content = content_of(head, (size_t)length);
     file->rank = rank_in_name(file->path);
+    file->bytes = (uint64_t)facts.st_size;
     return SS_OK;
 }
 
-static ss_status stream_log(ss_log *log, int descriptor, const char *name, ss_error *err)
+static ss_status stream_log(ss_log *log, int descriptor, const char *name, meter *m, ss_error *err)
 {
     char chunk[CHUNK_BYTES];
     ssize_t length = read_fully(descriptor, chunk, sizeof chunk);
@@ -153,23 +170,25 @@ static ss_status stream_log(ss_log *log, int descriptor, const char *name, ss_er
         return ss_fail_at(err, (ss_position){name},
                           "this is a Flight Recorder dump, and only its file name holds its rank; "
                           "name the file or its folder");
-    for (; length > 0; length = read_fully(descriptor, chunk, sizeof chunk))
+    for (; length > 0; length = read_fully(descriptor, chunk, sizeof chunk)) {
         ss_log_feed(log, chunk, (size_t)length);
+        advance(m, (uint64_t)length);
+    }
     if (length < 0)
         return cannot_read(name, errno, err);
     ss_log_end_file(log);
     return SS_OK;
 }
 
-static ss_status read_log(ss_evidence *evidence, const char *path, ss_error *err)
+static ss_status read_log(ss_evidence *evidence, const char *path, meter *m, ss_error *err)
 {
     evidence->log_count++;
     if (ss_equal(path, "-"))
-        return stream_log(evidence->log, STDIN_FILENO, "standard input", err);
+        return stream_log(evidence->log, STDIN_FILENO, "standard input", m, err);
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return cannot_read(path, errno, err);
-    ss_status status = stream_log(evidence->log, descriptor, path, err);
+    ss_status status = stream_log(evidence->log, descriptor, path, m, err);
     close(descriptor);
     return status;
 }
@@ -228,7 +247,7 @@ static ss_status list_inputs(ss_arena *arena, const ss_strings *paths, inputs *f
     }
     bool has_dumps = false;
     SS_EACH (file, *files) {
-        file->rank = SS_UNKNOWN;
+        file->rank = file->bytes = SS_UNKNOWN;
         SS_TRY(classify(file, err));
         has_dumps |= file->content == DUMP;
     }
@@ -244,23 +263,46 @@ static ss_status list_inputs(ss_arena *arena, const ss_strings *paths, inputs *f
     return SS_OK;
 }
 
+static bool is_wanted(const inputs *files, const input *file)
+{
+    if (file > files->at && ss_equal(file->path, file[-1].path))
+        return false;
+    if (file->content == DUMP)
+        return file->is_named || is_named_as_dump(file);
+    return file->is_named || (file->content == TEXT && is_named_as_log(file->path));
+}
+
+static ss_status read_inputs(ss_arena *arena, const inputs *files, ss_evidence *evidence,
+                             ss_error *err)
+{
+    ss_text bytes = {.arena = arena};
+    meter m = {0};
+    SS_EACH (file, *files)
+        m.total = ss_add(m.total, is_wanted(files, file) ? file->bytes : 0);
+    m.total = m.total == SS_UNKNOWN ? 0 : m.total;
+    SS_EACH (file, *files) {
+        if (!is_wanted(files, file))
+            continue;
+        if (file->content != DUMP) {
+            SS_TRY(read_log(evidence, file->path, &m, err));
+            continue;
+        }
+        if (read_dump(&evidence->dumps, file, &bytes, err) != SS_OK)
+            SS_PUSH(arena, evidence->unusable, ss_format(arena, "%s", err->message));
+        advance(&m, file->bytes);
+    }
+    return SS_OK;
+}
+
 ss_status ss_evidence_read(ss_arena *arena, const ss_strings *paths, ss_evidence **evidence_out,
                            ss_error *err)
 {
     ss_evidence *evidence = ss_evidence_create(arena);
-    ss_text bytes = {.arena = arena};
     inputs files = {0};
     SS_TRY(list_inputs(arena, paths, &files, err));
-    SS_EACH (file, files) {
-        if (file > files.at && ss_equal(file->path, file[-1].path))
-            continue;
-        if (file->content == DUMP && (file->is_named || is_named_as_dump(file))) {
-            if (read_dump(&evidence->dumps, file, &bytes, err) != SS_OK)
-                SS_PUSH(arena, evidence->unusable, ss_format(arena, "%s", err->message));
-        } else if (file->is_named || (file->content == TEXT && is_named_as_log(file->path))) {
-            SS_TRY(read_log(evidence, file->path, err));
-        }
-    }
+    ss_status status = read_inputs(arena, &files, evidence, err);
+    ss_progress_report(READING, 1, 1);
+    SS_TRY(status);
     if (evidence->log_count || evidence->dumps.ranks.count) {
         *evidence_out = evidence;
         return SS_OK;

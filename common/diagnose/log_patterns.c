@@ -88,7 +88,7 @@ static const ss_pattern_meaning meanings[SS_PATTERN_COUNT] = {
          "No tensor has an exabyte. An exchange of objects first sends their sizes, and here most "
          "likely met another collective. TORCH_DISTRIBUTED_DEBUG=DETAIL names it."},
     [SS_PATTERN_STORE_TIMEOUT] =
-        {SS_HANG, "NCCL's set-up waited in vain",
+        {SS_HANG, "NCCL's set-up timed out",
          "A group's first collective needs an id from its first rank, which was still busy, for "
          "example loading weights or data, or had died. If it was busy, raise the timeout where "
          "the process group is first made."},

@@ -9,6 +9,7 @@ import shutil
 import unittest
 
 from tests.cli.program import SCENARIOS, SOURCE_DIR, ScratchCase, check, shardsim
+from tests.cli.program import result as result_of
 
 LOGS = SOURCE_DIR / "tests/diagnose/logs"
 DUMPS = SOURCE_DIR / "tests/diagnose/dumps"
@@ -255,7 +256,7 @@ class WithJob(Case):
         fix = self.diagnose(*files, stdin=log)["findings"][0]["fixes"][0]
         self.assertIn("fsdp_transformer_layer_cls_to_wrap", fix["title"])
 
-    def test_a_mended_job_lends_no_cause(self):
+    def test_a_fixed_job_lends_no_cause(self):
         job = scenario("tied-weights-broadcast-hang")
         result = self.diagnose(TIED, "--job", job, "--set", "model.retie=true")
         self.assertEqual(result["job"]["fit"], "differs")
@@ -265,6 +266,17 @@ class WithJob(Case):
         result = self.diagnose("--job", self.job, stdin=log)
         self.assertEqual(result["job"]["fit"], "consistent")
         self.assertIn("the gradients of the root", result["job"]["alignment"][0])
+
+    def test_a_number_late_in_a_long_job_picks_the_layer(self):
+        program = "program=[{step: {repeat: 1000000}}]"
+        listed = result_of("plan", self.job, "--ranks=0", "--set=program=[step]")["ranks"][0]
+        calls = listed["collectives"]
+        scatters = [n for n, call in enumerate(calls, 1) if call["op"] == "reduce_scatter"]
+        for layer, number in zip((2, 1, 0), scatters):
+            seq = 900000 * len(calls) + number
+            log = timeout(0, seq, "_REDUCE_SCATTER_BASE", LAYER, LAYER // 2)
+            said = self.diagnose("--job", self.job, "--set", program, stdin=log)["job"]["alignment"]
+            self.assertIn(f"model.layers.{layer} (going by its number)", said[0])
 
     def test_a_group_of_another_size_does_not_fit(self):
         log = timeout(0, 1, "_ALLGATHER_BASE", ROOT // 4, ROOT)

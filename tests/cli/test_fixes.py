@@ -124,6 +124,15 @@ class Fixes(ScratchCase):
                 self.assert_fixes_hold(path, outcome)
         self.assertGreater(failing, JOBS / 2)
 
+    def test_a_long_job_gets_the_fixes_of_a_short_one(self):
+        for name in ("no-sync-oom", "root-tables-oom", "lora-mixed-trainable"):
+            short, long = (
+                check(name, {"program": [{"step": {"repeat": steps}}]})["findings"][0]["fixes"]
+                for steps in (2, 1000000)
+            )
+            self.assertTrue(short)
+            self.assertEqual(long, short)
+
     def test_savings_stack_and_needless_ones_are_left_out(self):
         settings = {
             "train.activation_checkpointing": False,

@@ -326,11 +326,11 @@ class Fixes(OwnFilesCase):
                 fixes = outcome["findings"][0]["fixes"]
                 self.assertRegex(fixes[0]["title"], r"[Ii]n \d\.json set ")
                 for fix in fixes:
-                    mended = self.check(*configs, settings=settings | fix["set"])
-                    self.assertEqual(mended["verdict"], "ok", fix)
+                    fixed = self.check(*configs, settings=settings | fix["set"])
+                    self.assertEqual(fixed["verdict"], "ok", fix)
                     if re.fullmatch(r"In [^;]*(; in .*)?", fix["title"]):
-                        mended = self.check(*edited(configs, fix["title"]), settings=settings)
-                        self.assertEqual(mended["verdict"], "ok", fix)
+                        fixed = self.check(*edited(configs, fix["title"]), settings=settings)
+                        self.assertEqual(fixed["verdict"], "ok", fix)
 
     def test_a_change_that_the_library_would_reject_is_not_advised(self):
         launch = accelerate(fsdp_config={"fsdp_version": 2})

@@ -175,10 +175,10 @@ class Resume(unittest.TestCase):
 
     def test_fresh_run_fits_and_the_mended_resume_costs_the_same(self):
         fresh = check(self.NAME, {"program": ["step", "step"]})
-        mended = check(self.NAME, check(self.NAME)["findings"][0]["fixes"][0]["set"])
-        self.assertEqual((kinds(fresh), kinds(mended)), ([], []))
+        fixed = check(self.NAME, check(self.NAME)["findings"][0]["fixes"][0]["set"])
+        self.assertEqual((kinds(fresh), kinds(fixed)), ([], []))
         self.assertAlmostEqual(
-            mended["memory"]["peak_allocated"] / fresh["memory"]["peak_allocated"], 1, delta=0.01
+            fixed["memory"]["peak_allocated"] / fresh["memory"]["peak_allocated"], 1, delta=0.01
         )
 
     def test_the_gpu_with_the_largest_part_runs_out(self):

@@ -35,6 +35,15 @@ class Tune(ScratchCase):
         super().setUp()
         self.job = self.write(JOB)
 
+    def test_a_long_job_gets_the_settings_of_a_short_one(self):
+        def best(steps):
+            settings = {"train.accumulate": 4096, "program": [{"step": {"repeat": steps}}]}
+            return result("tune", self.job, settings=settings)["candidates"][0]
+
+        short, long = best(3), best(1000)
+        self.assertEqual(long["set"], short["set"])
+        self.assertAlmostEqual(long["step_seconds"] / short["step_seconds"], 1, places=4)
+
     def tune(self, settings=None):
         return result("tune", self.job, settings=settings)
 
