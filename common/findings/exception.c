@@ -19,9 +19,12 @@ static const char *summarise(ss_arena *arena, const ss_ranks *ranks, const char 
 static const char *plain_cause(ss_arena *arena, const ss_plan *plan, const ss_op *raise,
                                const ss_ranks *ranks)
 {
+    const ss_stack *stack = &ss_origin_of(plan, raise)->stack;
+    const ss_frame *frame = stack->count ? ss_user_frame(stack) : NULL;
+    const char *place = frame ? ss_format(arena, "at %s:%u", frame->file, frame->line)
+                              : ss_format(arena, "in %s", ss_call_purpose(arena, plan, raise));
     bool is_on_all = ss_ranks_size(ranks) == plan->machine.world_size;
-    return ss_format(arena, "It is raised in %s, and nothing catches it.%s",
-                     ss_call_purpose(arena, plan, raise),
+    return ss_format(arena, "It is raised %s, and nothing catches it.%s", place,
                      is_on_all ? "" : " The launcher then stops the other ranks.");
 }
 

@@ -1,5 +1,6 @@
 #include "common/findings/wait_chain.h"
 
+#include "common/base/indices.h"
 #include "common/findings/words.h"
 
 #define COMMS_SHOWN 4
@@ -34,6 +35,40 @@ static const char *how_it_ends(const ss_plan *plan, uint32_t rank)
         if (op->kind == SS_OP_RAISE)
             return "raises an exception";
     return "ends";
+}
+
+/* The same wait, made by another rank of the class. Classes are alike in their peers too. */
+static ss_wait_edge same_wait_of(const ss_plan *plan, ss_wait_edge wait, uint32_t rank)
+{
+    if (rank == wait.rank)
+        return wait;
+    const ss_comm *comm = ss_comm_of(plan, wait.call);
+    const uint32_t *members = ss_comm_members(comm, rank);
+    uint32_t index = ss_is_p2p(wait.call->call.type) ? wait.call->call.peer : 0;
+    while (index + 1 < comm->size && plan->class_of[members[index]] != plan->class_of[wait.awaited])
+        index++;
+    return (ss_wait_edge){rank, members[index], wait.call, wait.seq};
+}
+
+ss_wait_chain ss_close_on_a_rank(ss_arena *arena, const ss_plan *plan, const ss_wait_chain *chain)
+{
+    if (!chain->waits.count || chain->cycle_start == SS_NONE)
+        return *chain;
+    ss_wait_chain closed = {0};
+    int32_t *lap_of = ss_no_indices(arena, plan->machine.world_size); /* where a rank starts one */
+    for (int32_t i = 0; i < chain->cycle_start; i++)
+        SS_PUSH(arena, closed.waits, chain->waits.at[i]);
+    uint32_t rank = chain->waits.at[chain->cycle_start].rank;
+    while (lap_of[rank] == SS_NONE) {
+        lap_of[rank] = (int32_t)closed.waits.count;
+        for (size_t i = (size_t)chain->cycle_start; i < chain->waits.count; i++) {
+            ss_wait_edge wait = same_wait_of(plan, chain->waits.at[i], rank);
+            SS_PUSH(arena, closed.waits, wait);
+            rank = wait.awaited;
+        }
+    }
+    closed.cycle_start = lap_of[rank];
+    return closed;
 }
 
 void ss_report_wait_chain(ss_arena *arena, const ss_plan *plan, const ss_wait_chain *chain,
