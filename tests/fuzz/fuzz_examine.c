@@ -60,13 +60,13 @@ static bool is_small(ss_arena *arena, const ss_job *job)
 
 static void write_reports(ss_arena *arena, const ss_result *result)
 {
-    ss_page page = {.text.arena = arena, .width = SS_PAGE_WIDTH};
+    ss_console console = {.text.arena = arena, .width = SS_CONSOLE_WIDTH};
     ss_text json = {.arena = arena};
     ss_node *parsed = NULL;
     ss_error err;
 
-    ss_result_write_text(&page, result);
-    SS_INVARIANT(!strstr(ss_text_string(&page.text), "(null)"));
+    ss_result_write_text(&console, result);
+    SS_INVARIANT(!strstr(ss_text_string(&console.text), "(null)"));
     ss_result_write_json(&(ss_json){.text = &json}, NULL, result);
     SS_INVARIANT(ss_parse_json(arena, "result", ss_text_string(&json), &parsed, &err) == SS_OK);
 }
