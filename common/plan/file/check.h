@@ -16,6 +16,6 @@ ss_status ss_check_last_op(ss_checker *checker, ss_position at);
 ss_status ss_check_program_end(const ss_checker *checker);
 
 /* The operation that allocated a buffer, or NULL unless it lives. */
-const ss_op *ss_live_allocation(const ss_checker *checker, int32_t buffer);
+const ss_op *ss_live_allocation(const ss_checker *checker, int32_t number);
 
 #endif

@@ -35,7 +35,8 @@ SS_TEST(format_1_keeps_its_machine_and_tables)
     ck_assert_double_eq(machine->topology->host_rate, 15753846153.846153);
     ck_assert_double_eq(machine->profile->inside_node.all_gather.latency_seconds, 2.1e-05);
     ck_assert_str_eq(ss_ranks_describe(arena, &plan->runtime.profiled), "ranks 0, 2");
-    ck_assert_mem_eq(plan->comms.at[1].ranks, ((uint32_t[]){2, 0, 3, 1}), 4 * sizeof(uint32_t));
+    const uint32_t *ranks = plan->comms.at[1].ranks;
+    ck_assert(ranks[0] == 2 && ranks[1] == 0 && ranks[2] == 3 && ranks[3] == 1);
     ck_assert_str_eq(plan->origins.at[1].stack.at[1].file, "modèle.py");
     ck_assert_str_eq(plan->origins.at[2].unit, "");
     ck_assert_str_eq(plan->exceptions.at[0].message, "ValueError: two\nlines");
