@@ -149,11 +149,48 @@ static ss_collective_failure describe_dead_end(const search *s)
     return hang;
 }
 
-static ss_collective_failure describe_cycle(const search *s, const ss_queued *closing)
+/* A member that the waiter awaits and that is held up as `like` is: `like` itself if it can be. */
+static uint32_t awaited_like(const ss_executor *x, ss_waiter waiter, ss_waiter like)
+{
+    ss_members members = ss_members_of(x, waiter);
+    uint32_t found = UINT32_MAX;
+    for (uint32_t index = 0; index < members.count; index++) {
+        uint32_t rank = ss_member_at(&members, index);
+        if ((found != UINT32_MAX && rank != like.rank) || ss_started_side(x, waiter, index))
+            continue;
+        const ss_queued *holdup = ss_holdup(x, waiter, index);
+        if (holdup && holdup->first == like.call->first)
+            found = rank;
+    }
+    SS_INVARIANT(found != UINT32_MAX); /* a class's ranks have like peers */
+    return found;
+}
+
+/* The path has come back to the class that it had at `start`, but perhaps at another rank. Go round
+ * again until a rank recurs, and return where that cycle starts. */
+static size_t close_on_a_rank(search *s, size_t start)
+{
+    size_t length = s->path.count - start;
+    uint32_t rank = s->path.at[s->path.count - 1].awaited;
+    size_t *seen_before = SS_NEW(s->scratch, size_t, s->x->plan->machine.world_size);
+    seen_before[s->path.at[start].waiter.rank] = start + 1;
+    while (!seen_before[rank]) {
+        seen_before[rank] = s->path.count + 1;
+        for (size_t i = 0; i < length; i++) {
+            ss_waiter own = {rank, s->path.at[start + i].waiter.call};
+            rank = awaited_like(s->x, own, s->path.at[start + (i + 1) % length].waiter);
+            SS_PUSH(s->scratch, s->path, (visit){.waiter = own, .awaited = rank});
+        }
+    }
+    return seen_before[rank] - 1;
+}
+
+static ss_collective_failure describe_cycle(search *s, const ss_queued *closing)
 {
     size_t start = 0;
     while (s->path.at[start].waiter.call->first != closing->first)
         start++;
+    start = close_on_a_rank(s, start);
     size_t lead = leading_visit(s, start);
     size_t length = s->path.count - start;
     ss_collective_failure hang = ss_describe_failure(s->x, s->path.at[lead].waiter, SS_MATCH_HANG);
