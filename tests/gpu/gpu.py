@@ -14,6 +14,10 @@ BUILD = Path(os.environ["SHARDSIM_BUILD_DIR"])
 MODULE = BUILD / ".libs/nccl.so"
 MOCKS = BUILD / "tests/gpu/mocks/.libs"
 
+# As in mocks/mock.h.
+BUS_BYTES_PER_S = 100e9
+LATENCY_SECONDS = 10e-6
+
 # A rank that waits out a job's own timeout, 600 s, fails its test.
 MPIRUN = ["mpirun", "--timeout", "200"]
 # Reports each rank's own exit status, which mpirun does not.
@@ -75,6 +79,9 @@ def simulated(command, name, *options):
 
 @unittest.skipUnless(MODULE.exists(), "the GPU module was not built")
 class GpuTest(unittest.TestCase):
+    def near(self, got, expected):
+        self.assertAlmostEqual(got / expected, 1, delta=1e-3)
+
     def ends(self, launch, ranks, status):
         self.assertEqual(launch.exits, [status] * ranks, launch.stderr)
         self.assertEqual(launch.leaks, set())

@@ -5,6 +5,7 @@
 # Exits 0 if all pass, 1 if any fails, and 77 if there is no GPU.
 set -u
 jobs=$(dirname "$0")/jobs
+plans=$(dirname "$0")/../plans
 size=--large
 if [ "${1:-}" = --small ]; then
     size=
@@ -38,10 +39,11 @@ holds() {
     done
 }
 
-# job FILE EXIT: the GPUs give the simulator's exit status and findings. What a refusal's words say
-# of free memory differs from GPU to GPU, so its figures are compared instead.
+# job FILE [EXIT]: the GPUs give the simulator's exit status and findings. What is said of free memory
+# differs from GPU to GPU, so its figures are compared instead.
 job() {
     simulated=$(shardsim check "$1" --json)
+    set -- "$1" "${2:-$?}"
     real=$(on_gpus "$(between "$simulated" '"world_size": ' ,)" "$1" --json)
     status=$?
     findings=$(between "$simulated" '"findings": ' '"assumptions"')
@@ -50,11 +52,11 @@ job() {
     [ "$2" -ne 0 ] || holds "$real" '"verified": true' '"measured": {'
 }
 
-# stuck FILE PART...: NCCL gets the calls unmatched, and the run still ends with a finding.
+# stuck RANKS FILE PART...: NCCL gets the calls unmatched, and the run still ends with a finding.
 stuck() {
-    file=$1
-    shift
-    said=$(on_gpus 2 "$file" --unchecked --timeout 2 --json 2>&1)
+    ranks=$1 file=$2
+    shift 2
+    said=$(on_gpus "$ranks" "$file" --unchecked --timeout 2 --json 2>&1)
     holds "exit $? $said" "exit 1 " "$@"
 }
 
@@ -63,7 +65,9 @@ run_test() {
     kernels) check-kernels $size ;;
     healthy/*) job "$jobs/$1.yaml" 0 ;;
     failing/*) job "$jobs/$1.yaml" 1 ;;
-    unchecked) stuck "$jobs/failing/hang.yaml" "rank 0 on " "waited 2 s in all_gather, seq " ;;
+    plans/*) job "$plans/${1#plans/}.yaml" ;;
+    unchecked-ring) stuck 4 "$plans/ring-blocking.yaml" "waited 2 s in recv from rank 3" ;;
+    unchecked) stuck 2 "$jobs/failing/hang.yaml" "rank 0 on " "waited 2 s in all_gather, seq " ;;
     *) echo "no such test" && false ;;
     esac
 }
@@ -74,7 +78,10 @@ if [ $# -eq 0 ]; then
         name=${file#"$jobs"/}
         set -- "$@" "${name%.yaml}"
     done
-    set -- "$@" unchecked
+    for name in pipeline all-to-all-uneven odd-order ring-grouped two-comms-same-order; do
+        set -- "$@" "plans/$name"
+    done
+    set -- "$@" unchecked unchecked-ring
 fi
 
 said=$(on_gpus 1 "$jobs/healthy/one-rank.yaml" 2>&1)

@@ -21,7 +21,7 @@ class Suite(GpuTest):
         done = suite(MOCK_GPU_SEED=1)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         jobs = len(list(HERE.glob("jobs/*/*.yaml")))
-        self.assertIn(f"{jobs + 2} passed, 0 failed", done.stdout)
+        self.assertIn(f"{jobs + 8} passed, 0 failed", done.stdout)
 
     def test_fails_on_a_broken_gpu(self):
         done = suite("kernels", "healthy/ddp", "failing/hang", MOCK_GPU_FAIL="cudaLaunchKernel:9")

@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from tests.gpu.gpu import GpuTest, execute, on_gpus, simulated
+from tests.gpu.gpu import BUS_BYTES_PER_S, LATENCY_SECONDS, GpuTest, execute, on_gpus, simulated
 
 # As in mocks/mock.h.
 SPEEDS = {
@@ -13,17 +13,12 @@ SPEEDS = {
     "memory_bytes_per_s": 2e12,
     "host_bytes_per_s": 25e9,
 }
-BUS_BYTES_PER_S = 100e9
-LATENCY_SECONDS = 10e-6
 
 TWO_A_HOST = ["unshare", "--uts", "sh", "-c"]
 TWO_A_HOST += ['hostname "node$((OMPI_COMM_WORLD_RANK / 2))" && exec "$@"', "sh"]
 
 
 class Measured(GpuTest):
-    def near(self, got, expected):
-        self.assertAlmostEqual(got / expected, 1, delta=1e-3)
-
     def check_links(self, links, ranks):
         self.assertEqual(links["ranks"], ranks)
         for collective in ("all_gather", "reduce_scatter", "all_reduce"):

@@ -25,7 +25,7 @@ open_mpi_path() {
 cp "$build/shardsim" "$build/tests/gpu/check-kernels" "$build/tests/gpu/bench-kernels" "$bundle/bin"
 cp "$build/.libs/nccl.so" "$bundle/lib/shardsim"
 install "$tests/gpu/bundle/start.sh" "$bundle/run"
-cp "$tests/environment.sh" "$tests/lsan.supp" "$bundle/tests"
+cp -R "$tests/environment.sh" "$tests/lsan.supp" "$tests/plans" "$bundle/tests"
 cp -R "$tests/gpu/suite.sh" "$tests/gpu/jobs" "$bundle/tests/gpu"
 cp "$(command -v mpirun)" "$(command -v orted)" "$bundle/bin"
 cp "$(open_mpi_path pkgdatadir)"/*.txt "$bundle/share/openmpi"

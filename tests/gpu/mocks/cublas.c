@@ -1,4 +1,4 @@
-/* cuBLAS. A GEMM is checked and timed but not computed: its output becomes NaNs, so that a write
+/* cuBLAS. A GEMM is checked and timed but not computed: its output gets NaNs, so that a write
  * to the wrong buffer shows. */
 #include <cublas_v2.h>
 #include <stdlib.h>
@@ -43,6 +43,14 @@ static char *reach(matrix m, int batch)
     return mock_reach(m.data, elements * width_of(m));
 }
 
+/* Its first 4 KiB and then a little of each 64, or large GEMMs would take the tests minutes. */
+static void spoil(char *output, uint64_t bytes)
+{
+    memset(output, 0xff, bytes < 4096 ? bytes : 4096);
+    for (uint64_t at = 65536; at < bytes; at += 65536)
+        output[at + 1] = output[at] = (char)0xff;
+}
+
 static bool run_gemm(void *argument, double *clock)
 {
     const gemm *p = argument;
@@ -50,8 +58,8 @@ static bool run_gemm(void *argument, double *clock)
     reach(p->b, p->batch);
     char *output = reach(p->c, p->batch);
     for (int i = 0; i < p->batch; i++)
-        memset(output + (uint64_t)(i * p->c.stride) * width_of(p->c), 0xff,
-               elements_of(p->c) * width_of(p->c));
+        spoil(output + (uint64_t)(i * p->c.stride) * width_of(p->c),
+              elements_of(p->c) * width_of(p->c));
     double slowdown = mock_is_chosen_rank() ? (double)mock_setting("MOCK_GPU_SLOWDOWN", 1) : 1;
     *clock += slowdown * p->flops / (p->c.type == CUDA_R_32F ? MOCK_FP32_FLOPS : MOCK_HALF_FLOPS);
     mock_tally("flops", p->flops);
