@@ -3,12 +3,14 @@
 import os
 import re
 
-from tests.gpu.gpu import HERE, GpuTest, on_gpus
+from tests.gpu.gpu import HERE, GpuTest, Launch, on_gpus
 
 # Closing reports no failure, as the result stands by then. Some of its calls are made earlier too.
 ONLY_CLOSING = {"cudaEventDestroy", "cudaStreamDestroy", "cublasDestroy_v2"}
 ALSO_CLOSING = {"cudaFree", "cudaFreeHost", "ncclCommFinalize", "ncclCommDestroy"}
 ALSO_CLOSING |= {"ncclGroupStart", "ncclGroupEnd", "cudaStreamQuery", "ncclCommGetAsyncError"}
+
+ONLY_IN_PLANS = {"ncclSend", "ncclRecv", "ncclReduce"}
 
 NEVER_FAIL = {"cudaGetLastError", "cudaGetErrorString", "ncclGetErrorString", "ncclGetLastError"}
 NEVER_FAIL |= {"cublasGetStatusString", "ncclCommAbort"}
@@ -21,6 +23,11 @@ def every_call(**settings):
     options = [word for change in changes for word in ("--set", change)]
     options += ["--json", "--save-profile", os.devnull]
     return on_gpus(2, "healthy/uneven-gather", *options, **settings)
+
+
+def other_calls(**settings):
+    """A plan with what no job makes."""
+    return Launch(2, ["run", HERE / "two-comm-group.yaml", "--backend", "nccl"], **settings)
 
 
 def functions_called():
@@ -39,9 +46,19 @@ class FailingCalls(GpuTest):
             for tally in cls.healthy.tallies
         ]
 
-    def test_the_job_makes_every_call(self):
+    def test_the_job_and_the_plan_make_every_call(self):
         self.succeeds(self.healthy, 2)
-        self.assertEqual({name.removesuffix("_v2") for name in self.calls[0]}, functions_called())
+        made = {name.removesuffix("_v2") for name in self.calls[0]}
+        self.assertEqual(made | ONLY_IN_PLANS, functions_called())
+
+    def test_the_last_call_of_each_in_a_group(self):
+        tally = self.succeeds(other_calls(), 2).tallies[1]
+        for function in sorted({*ONLY_IN_PLANS, "cudaStreamCreateWithPriority", "ncclGroupEnd"}):
+            with self.subTest(function):
+                number = int(tally[function]) - (function == "ncclGroupEnd")  # the last is closing's
+                launch = other_calls(MOCK_GPU_RANK=1, MOCK_GPU_FAIL=f"{function}:{number}")
+                self.fails(launch, 2, 3, "rank 1 on ", f"{function} failed: ")
+                self.assertEqual(launch.leaks, set())
 
     def check(self, rank, function, number, may_be_closing):
         launch = every_call(MOCK_GPU_RANK=rank, MOCK_GPU_FAIL=f"{function}:{number}")
