@@ -38,7 +38,7 @@ static ss_status order_streams(cudaStream_t first, cudaEvent_t event, cudaStream
 static ss_status take_side_stream(ss_backend *backend, ss_nccl_call *call, size_t *used,
                                   ss_error *err)
 {
-    ss_call_group *group = &backend->group;
+    ss_nccl_group *group = &backend->group;
     size_t i = 0;
     while (i < *used && group->sides.at[i].comm != call->comm)
         i++;
@@ -56,7 +56,7 @@ static ss_status take_side_stream(ss_backend *backend, ss_nccl_call *call, size_
 
 static ss_status launch_group(ss_backend *backend, cudaStream_t stream, ss_error *err)
 {
-    ss_call_group *group = &backend->group;
+    ss_nccl_group *group = &backend->group;
     size_t sides = 0;
     SS_EACH (call, group->calls) {
         call->stream = stream;
@@ -77,7 +77,7 @@ void ss_calls_start_group(ss_backend *backend)
 
 ss_status ss_calls_end_group(ss_backend *backend, ss_error *err)
 {
-    ss_call_group *group = &backend->group;
+    ss_nccl_group *group = &backend->group;
     group->is_open = false;
     if (group->ops.count == 0)
         return SS_OK;

@@ -40,9 +40,9 @@ typedef struct __attribute__((aligned(8))) ss_words2 {
     uint32_t at[2];
 } ss_words2;
 
-typedef struct ss_values {
+typedef struct ss_pack {
     float at[SS_PACK];
-} ss_values;
+} ss_pack;
 
 /* One pack of each operand, as it lies in memory. */
 typedef struct ss_fetched {
@@ -104,9 +104,9 @@ SS_ELEMENT ss_words4 ss_pack_load(ss_dtype dtype, const void *data, uint64_t i, 
     return words;
 }
 
-SS_ELEMENT ss_values ss_pack_decode_as(ss_dtype dtype, ss_words4 words, uint32_t n)
+SS_ELEMENT ss_pack ss_pack_decode_as(ss_dtype dtype, ss_words4 words, uint32_t n)
 {
-    ss_values values = {{0, 0, 0, 0}};
+    ss_pack values = {{0, 0, 0, 0}};
     uint32_t bits = 8 * ss_pass_width(dtype);
     for (uint32_t j = 0; j < n; j++) {
         uint32_t word = words.at[j * bits / 32] >> (j * bits % 32);
@@ -115,7 +115,7 @@ SS_ELEMENT ss_values ss_pack_decode_as(ss_dtype dtype, ss_words4 words, uint32_t
     return values;
 }
 
-SS_ELEMENT ss_words4 ss_pack_encode_as(ss_dtype dtype, ss_values values, uint32_t n)
+SS_ELEMENT ss_words4 ss_pack_encode_as(ss_dtype dtype, ss_pack values, uint32_t n)
 {
     ss_words4 words = {{0, 0, 0, 0}};
     uint32_t bits = 8 * ss_pass_width(dtype);
@@ -133,17 +133,17 @@ SS_ELEMENT ss_words4 ss_pack_encode_as(ss_dtype dtype, ss_values values, uint32_
      : (dtype) == SS_FP16 ? function(SS_FP16, __VA_ARGS__)                                         \
                           : function(SS_UINT8, __VA_ARGS__))
 
-SS_ELEMENT ss_values ss_pack_decode(ss_dtype dtype, ss_words4 words, uint32_t n)
+SS_ELEMENT ss_pack ss_pack_decode(ss_dtype dtype, ss_words4 words, uint32_t n)
 {
     return SS_BY_DTYPE(dtype, ss_pack_decode_as, words, n);
 }
 
-SS_ELEMENT ss_words4 ss_pack_encode(ss_dtype dtype, ss_values values, uint32_t n)
+SS_ELEMENT ss_words4 ss_pack_encode(ss_dtype dtype, ss_pack values, uint32_t n)
 {
     return SS_BY_DTYPE(dtype, ss_pack_encode_as, values, n);
 }
 
-SS_ELEMENT ss_values ss_pack_round(ss_dtype dtype, ss_values values, uint32_t n)
+SS_ELEMENT ss_pack ss_pack_round(ss_dtype dtype, ss_pack values, uint32_t n)
 {
     return ss_pack_decode(dtype, ss_pack_encode(dtype, values, n), n);
 }
@@ -155,7 +155,7 @@ SS_ELEMENT ss_values ss_pack_round(ss_dtype dtype, ss_values values, uint32_t n)
 #define SS_STORE4(to, w) (*(ss_words4 *)(to) = (w))
 #endif
 
-SS_ELEMENT void ss_pack_store(ss_dtype dtype, void *data, uint64_t i, ss_values values, uint32_t n)
+SS_ELEMENT void ss_pack_store(ss_dtype dtype, void *data, uint64_t i, ss_pack values, uint32_t n)
 {
     ss_words4 words = ss_pack_encode(dtype, values, n);
     if (dtype == SS_FP32) {
@@ -201,8 +201,8 @@ SS_ELEMENT ss_fetched ss_pass_fetch(ss_kernel_kind kind, const ss_kernel *k, uin
 SS_ELEMENT uint64_t ss_pass_terms(ss_kernel_kind kind, const ss_kernel *k, const ss_fetched *in,
                                   uint64_t i, uint32_t n)
 {
-    ss_values source = ss_pack_decode(k->source_dtype, in->source, n);
-    ss_values weights = source;
+    ss_pack source = ss_pack_decode(k->source_dtype, in->source, n);
+    ss_pack weights = source;
     if (kind == SS_KERNEL_COMPARE)
         weights = ss_pack_round(k->other_dtype, ss_pack_decode(k->target_dtype, in->target, n), n);
     uint64_t index = k->first + i * k->stride;
@@ -219,11 +219,11 @@ SS_ELEMENT uint64_t ss_pass_terms(ss_kernel_kind kind, const ss_kernel *k, const
     return sum;
 }
 
-SS_ELEMENT ss_values ss_pack_adam(const ss_kernel *k, const ss_fetched *in, ss_values weights,
-                                  ss_values gradient, uint64_t i, uint32_t n)
+SS_ELEMENT ss_pack ss_pack_adam(const ss_kernel *k, const ss_fetched *in, ss_pack weights,
+                                ss_pack gradient, uint64_t i, uint32_t n)
 {
-    ss_values moment1 = ss_pack_decode(k->other_dtype, in->moment1, n);
-    ss_values moment2 = ss_pack_decode(k->other_dtype, in->moment2, n);
+    ss_pack moment1 = ss_pack_decode(k->other_dtype, in->moment1, n);
+    ss_pack moment2 = ss_pack_decode(k->other_dtype, in->moment2, n);
     for (uint32_t j = 0; j < n; j++)
         weights.at[j] =
             ss_adam_update(k->adam, weights.at[j], gradient.at[j], &moment1.at[j], &moment2.at[j]);
@@ -232,8 +232,7 @@ SS_ELEMENT ss_values ss_pack_adam(const ss_kernel *k, const ss_fetched *in, ss_v
     return weights;
 }
 
-SS_ELEMENT ss_values ss_pack_copy(const ss_kernel *k, ss_values target, ss_values source,
-                                  uint32_t n)
+SS_ELEMENT ss_pack ss_pack_copy(const ss_kernel *k, ss_pack target, ss_pack source, uint32_t n)
 {
     for (uint32_t j = 0; j < n; j++)
         source.at[j] *= k->scale;
@@ -249,8 +248,8 @@ SS_ELEMENT ss_values ss_pack_copy(const ss_kernel *k, ss_values target, ss_value
 SS_ELEMENT void ss_pass_write(ss_kernel_kind kind, const ss_kernel *k, const ss_fetched *in,
                               float clip, uint64_t i, uint32_t n)
 {
-    ss_values source = ss_pack_decode(k->source_dtype, in->source, n);
-    ss_values target = ss_pack_decode(k->target_dtype, in->target, n);
+    ss_pack source = ss_pack_decode(k->source_dtype, in->source, n);
+    ss_pack target = ss_pack_decode(k->target_dtype, in->target, n);
     if (kind == SS_KERNEL_COPY)
         target = ss_pack_copy(k, target, source, n);
     else if (kind == SS_KERNEL_ADAM)

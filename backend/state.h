@@ -100,12 +100,12 @@ typedef struct ss_allocation {
     ss_pinned_state state; /* of pinned memory */
 } ss_allocation;
 
-typedef struct ss_storage {
+typedef struct ss_gpu_storage {
     SS_VEC(ss_allocation) device, pinned;
     uint64_t spare_pinned_bytes; /* retired or idle */
     uint64_t *cells;             /* the rest of the latest slab */
     uint64_t cell_count;
-} ss_storage;
+} ss_gpu_storage;
 
 /* calls.c */
 typedef struct ss_side_stream {
@@ -114,13 +114,13 @@ typedef struct ss_side_stream {
     uint32_t comm; /* that it serves in the group at hand */
 } ss_side_stream;
 
-typedef struct ss_call_group {
+typedef struct ss_nccl_group {
     bool is_open;
     ss_queued_ops ops;
     ss_nccl_calls calls; /* that they come to */
     SS_VEC(ss_side_stream) sides;
     uint64_t *tokens; /* what a call without data sends, and where it arrives */
-} ss_call_group;
+} ss_nccl_group;
 
 /* compute.c */
 #define SS_COMPUTE_OPERANDS 3
@@ -144,7 +144,7 @@ struct ss_backend {
     cudaStream_t *streams; /* the plan's */
     cudaEvent_t *events;   /* the plan's; NULL until first recorded */
     ss_compute compute;
-    ss_call_group group;
+    ss_nccl_group group;
 
     /* The abort thread shares the communicators and the work queue. The lock is held over no call
      * that can block, but for an abort. */
@@ -155,7 +155,7 @@ struct ss_backend {
     ss_work_queue queue;
 
     ss_watchdog watchdog;
-    ss_storage storage;
+    ss_gpu_storage storage;
     ss_rank_health health;
     ss_link_profile inside_node, between_nodes;
 };

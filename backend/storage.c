@@ -29,7 +29,7 @@ ss_status ss_storage_require(ss_backend *backend, uint64_t bytes, void **data_ou
 
 ss_status ss_storage_free(ss_backend *backend, void *data, ss_error *err)
 {
-    ss_storage *storage = &backend->storage;
+    ss_gpu_storage *storage = &backend->storage;
     SS_TRY(ss_storage_synchronize(backend, err)); /* cudaFree() would wait as well, but for ever */
     SS_EACH (allocation, storage->device) {
         if (allocation->data == data) {
@@ -50,7 +50,7 @@ uint64_t ss_storage_held(const ss_backend *backend)
 
 ss_status ss_storage_cells(ss_backend *backend, uint64_t count, uint64_t **cells_out, ss_error *err)
 {
-    ss_storage *storage = &backend->storage;
+    ss_gpu_storage *storage = &backend->storage;
     count = ss_round_up(count, 2); /* so that each piece is aligned for vector loads */
     if (!storage->cells || count > storage->cell_count) {
         uint64_t slab_cells = ss_max(count, SLAB_CELLS);
@@ -77,7 +77,7 @@ ss_status ss_storage_synchronize(ss_backend *backend, ss_error *err)
     return SS_OK;
 }
 
-static void *reuse_pinned(ss_storage *storage, uint64_t bytes)
+static void *reuse_pinned(ss_gpu_storage *storage, uint64_t bytes)
 {
     SS_EACH (block, storage->pinned) {
         if (block->state == SS_PINNED_IDLE && block->bytes == bytes) {
@@ -91,7 +91,7 @@ static void *reuse_pinned(ss_storage *storage, uint64_t bytes)
 
 ss_status ss_storage_free_spare(ss_backend *backend, ss_error *err)
 {
-    ss_storage *storage = &backend->storage;
+    ss_gpu_storage *storage = &backend->storage;
     SS_TRY(ss_storage_synchronize(backend, err));
     for (size_t i = storage->pinned.count; i-- > 0;) {
         ss_allocation block = storage->pinned.at[i];
@@ -106,7 +106,7 @@ ss_status ss_storage_free_spare(ss_backend *backend, ss_error *err)
 
 ss_status ss_storage_pin(ss_backend *backend, uint64_t bytes, void **data_out, ss_error *err)
 {
-    ss_storage *storage = &backend->storage;
+    ss_gpu_storage *storage = &backend->storage;
     bytes = ss_max(bytes, 1);
     void *data = reuse_pinned(storage, bytes);
     if (!data && storage->spare_pinned_bytes > MOST_SPARE_PINNED_BYTES) {

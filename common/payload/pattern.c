@@ -292,12 +292,11 @@ static ss_status word_problem(const ss_rank_state *rank, uint64_t tag, ss_error 
     const ss_plan *plan = rank->executor->plan;
     const ss_op *op = &rank->c->plan_class->program->ops.at[(uint32_t)~tag];
     const char *label = ss_origin_of(plan, op)->label;
-    return ss_fail(problem, SS_EINTERNAL,
-                   "rank %u received wrong data in its call number %" PRIu64
-                   ", %s of %s in the %s group%s%s",
-                   rank->rank, ~tag >> 32, ss_collective_name(op->call.type),
-                   ss_dtype_name(op->dtype), ss_comm_of(plan, op)->name, label ? ", for " : "",
-                   label ? label : "");
+    return ss_fail(
+        problem, SS_EINTERNAL,
+        "rank %u received wrong data in its call number %" PRIu64 ", %s of %s in the %s group%s%s",
+        rank->rank, ~tag >> 32, ss_collective_name(op->call.type), ss_dtype_name(op->dtype),
+        ss_comm_of(plan, op)->name, label ? ", for " : "", label ? label : "");
 }
 
 static void finish(void *context, ss_executor *x)

@@ -37,7 +37,8 @@ static ss_pattern format_of(ss_dtype dtype)
 static uint64_t reciprocal_bits(const ss_pattern *p)
 {
     double reciprocal = p->width == 8 ? 1.0 / p->ranks : (double)(float)(1.0 / p->ranks);
-    int least_exponent = 2 - (1 << (8 * p->width - 2 - p->mantissa));
+    int exponent_bits = 8 * p->width - 1 - p->mantissa;
+    int least_exponent = 2 - (int)ldexp(1, exponent_bits - 1);
     int exponent = ilogb(reciprocal) > least_exponent ? ilogb(reciprocal) : least_exponent;
     uint64_t significand = (uint64_t)nearbyint(ldexp(reciprocal, p->mantissa - exponent));
     return ((uint64_t)(exponent - least_exponent) << p->mantissa) + significand;

@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.gpu.gpu import BUILD, MOCKS, HERE, MODULE, GpuTest, execute
+from tests.gpu.gpu import BUILD, HERE, MOCKS, MODULE, GpuTest, execute
 
 TOOLS = {"PATH": f"{BUILD}:{BUILD}/tests/gpu:{os.environ['PATH']}", "SHARDSIM_GPU_MODULE": MODULE}
 

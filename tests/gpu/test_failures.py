@@ -55,7 +55,9 @@ class FailingCalls(GpuTest):
         tally = self.succeeds(other_calls(), 2).tallies[1]
         for function in sorted({*ONLY_IN_PLANS, "cudaStreamCreateWithPriority", "ncclGroupEnd"}):
             with self.subTest(function):
-                number = int(tally[function]) - (function == "ncclGroupEnd")  # the last is closing's
+                number = int(tally[function]) - (
+                    function == "ncclGroupEnd"
+                )  # the last is closing's
                 launch = other_calls(MOCK_GPU_RANK=1, MOCK_GPU_FAIL=f"{function}:{number}")
                 self.fails(launch, 2, 3, "rank 1 on ", f"{function} failed: ")
                 self.assertEqual(launch.leaks, set())

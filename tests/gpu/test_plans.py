@@ -10,7 +10,21 @@ from tests.gpu.gpu import BUS_BYTES_PER_S, HERE, LATENCY_SECONDS, GpuTest, Launc
 
 PLANS = SOURCE_DIR / "tests/plans"
 MOST_RANKS = 8  # of the mocks
-DTYPES = "fp32 bf16 fp16 fp64 fp8_e4m3 fp8_e5m2 int8 int32 int64 uint8 uint32 uint64 bool".split()
+DTYPES = [
+    "fp32",
+    "bf16",
+    "fp16",
+    "fp64",
+    "fp8_e4m3",
+    "fp8_e5m2",
+    "int8",
+    "int32",
+    "int64",
+    "uint8",
+    "uint32",
+    "uint64",
+    "bool",
+]
 REDUCTIONS = ["sum", "prod", "max", "min", "avg"]
 SYNCHRONIZE = "synchronize"
 
@@ -55,7 +69,9 @@ class PlanTest(GpuTest):
     def stalls(self, path, **settings):
         launch = self.launch(path, "--unchecked", "--timeout", "1", **settings)
         cause = self.finding(launch, self.ranks)["cause"]
-        return re.findall(r"rank (\d+) on \S+ waited 1 s in ([\w ]+), seq \d+ of the (\S+) g", cause)
+        return re.findall(
+            r"rank (\d+) on \S+ waited 1 s in ([\w ]+), seq \d+ of the (\S+) g", cause
+        )
 
 
 class WrittenPlans(PlanTest):
@@ -107,7 +123,8 @@ class SavedPlans(PlanTest):
         small = [
             path
             for path, outcome in checked.items()
-            if outcome["world_size"] <= MOST_RANKS and outcome["memory"]["peak_reserved"] < 100 << 20
+            if outcome["world_size"] <= MOST_RANKS
+            and outcome["memory"]["peak_reserved"] < 100 << 20
         ]
         self.assertTrue(small)
         for path in small:
@@ -124,7 +141,9 @@ class Calls(PlanTest):
             calls += [op("all_gather", **keys), op("all_to_all", **keys)]
             calls += [op("broadcast", root=number % 3, **keys)]
             for reduction in REDUCTIONS:
-                calls += [op(t, reduction=reduction, **keys) for t in ("all_reduce", "reduce_scatter")]
+                calls += [
+                    op(t, reduction=reduction, **keys) for t in ("all_reduce", "reduce_scatter")
+                ]
                 calls += [op("reduce", reduction=reduction, root=(number + 1) % 3, **keys)]
         calls += [op("barrier", comm="odd"), op("object", comm="odd")]
         comms = [{"name": "odd", "members": [3, 0, 2]}, {"name": "unused", "members": [0, 1]}]
@@ -174,7 +193,10 @@ class Calls(PlanTest):
 
         path = self.plan(program(0), program(1))
         # The calls before these only connect the ranks.
-        for call, named in (("ncclReduce:3", "1, reduce of bf16"), ("ncclRecv:2", "2, recv of int8")):
+        for call, named in (
+            ("ncclReduce:3", "1, reduce of bf16"),
+            ("ncclRecv:2", "2, recv of int8"),
+        ):
             launch = self.launch(path, MOCK_GPU_RANK=1, MOCK_GPU_CORRUPT=call)
             self.fails(launch, 2, 3, f"rank 1 received wrong data in its call number {named}")
 

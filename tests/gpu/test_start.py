@@ -5,7 +5,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.gpu.gpu import MOCKS, HERE, MODULE, GpuTest, Launch, job, on_gpus
+from tests.gpu.gpu import HERE, MOCKS, MODULE, GpuTest, Launch, job, on_gpus
 
 
 class Missing(GpuTest):
