@@ -124,11 +124,11 @@ static const uint8_t *find_peers(ss_arena *arena, const ss_plan *plan, uint32_t 
 {
     const ss_comm *entry = &plan->comms.at[comm];
     uint32_t rank = ss_here()->rank;
+    uint32_t index = ss_comm_index(entry, rank);
     uint8_t *peers = SS_NEW(arena, uint8_t, entry->size);
     uint8_t *towards_us = SS_NEW(arena, uint8_t, plan->programs.count);
     for (size_t i = 0; i < plan->programs.count; i++)
-        towards_us[i] =
-            (uint8_t)directions_in(&plan->programs.at[i], comm, ss_comm_index(entry, rank));
+        towards_us[i] = (uint8_t)directions_in(&plan->programs.at[i], comm, index);
     uint8_t towards_all = (uint8_t)directions_in(ss_plan_program(plan, rank), comm, UINT32_MAX);
     for (uint32_t i = 0; i < entry->size; i++) {
         const ss_program *program = ss_plan_program(plan, ss_comm_members(entry, rank)[i]);
@@ -138,7 +138,7 @@ static const uint8_t *find_peers(ss_arena *arena, const ss_plan *plan, uint32_t 
     SS_EACH (op, ss_plan_program(plan, rank)->ops)
         if (op->kind == SS_OP_CALL && op->call.comm == comm && ss_is_p2p(op->call.type))
             peers[op->call.peer] |= (uint8_t)directions_of(op, comm, op->call.peer);
-    peers[ss_comm_index(entry, rank)] = 0;
+    peers[index] = 0;
     return peers;
 }
 

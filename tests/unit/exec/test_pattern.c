@@ -280,7 +280,7 @@ static void swap_bytes(const void *a, const void *b, uint64_t bytes)
 /* Members 0 and 1 are ranks 0 and 1: the same place in the two instances. */
 static void spoil_before(faulty_call *call)
 {
-    ss_member *members = call->members;
+    const ss_member *members = call->transfer.members;
     uint64_t width = ss_dtype_bytes(call->transfer.dtype);
     for (uint32_t i = 0; i < call->transfer.member_count; i++) {
         ss_call *own = &call->ops[i].call;
@@ -289,9 +289,9 @@ static void spoil_before(faulty_call *call)
             own->reduction = (own->reduction + 1 + chosen_variant) % SS_REDUCTION_COUNT;
     }
     if (chosen_fault == WRONG_PEER)
-        for (uint32_t i = 0; i < call->transfer.member_count; i += 2)
+        for (uint32_t i = 0; i + 1 < call->transfer.member_count; i += 2)
             swap_bytes(members[i].input, members[i + 1].input,
-                       members[i].op->call.type == SS_RECV ? 0 : 16 * width);
+                       call->ops[i].call.type == SS_RECV ? 0 : 16 * width);
     if (chosen_fault == MEMBER_LEFT_OUT)
         memset((void *)members[chosen_variant].input, 0, call->transfer.count * width);
     if (chosen_fault == WRONG_SPLIT) {
@@ -332,9 +332,9 @@ static ss_status call_with_fault(ss_backend *backend, const ss_transfer *transfe
         call.members[i].op = &call.ops[i];
     }
     call.transfer.op = call.ops;
-    call.transfer.members = call.members;
     if (strikes)
         spoil_before(&call);
+    call.transfer.members = call.members;
     if (!strikes || chosen_fault != DROPPED)
         SS_TRY(ss_sim_backend.call(backend, &call.transfer, err));
     spoil_after(transfer, strikes);
