@@ -11,11 +11,11 @@
 
 /* A rank is slow below this share of the median. Links vary more, as GPUs share them; one that
  * lost half its lanes is still caught. */
-static const double SLOW_SHARE[SS_TRIALS] = {[SS_TRIAL_FP32] = 0.8,
-                                             [SS_TRIAL_HALF] = 0.8,
-                                             [SS_TRIAL_MEMORY] = 0.8,
-                                             [SS_TRIAL_HOST_LINK] = 0.6,
-                                             [SS_TRIAL_NODE_LINKS] = 0.6};
+static const double SLOW_SHARE[SS_MICROBENCHES] = {[SS_MICROBENCH_FP32] = 0.8,
+                                                   [SS_MICROBENCH_HALF] = 0.8,
+                                                   [SS_MICROBENCH_MEMORY] = 0.8,
+                                                   [SS_MICROBENCH_HOST_LINK] = 0.6,
+                                                   [SS_MICROBENCH_NODE_LINKS] = 0.6};
 
 typedef struct rank_report {
     ss_rank_health health;
@@ -90,10 +90,10 @@ static void add_rank(ss_arena *arena, ss_measured *measured, const rank_report *
     measured->outside_allocator = ss_max(measured->outside_allocator, report->outside_allocator);
     ss_profile *profile = &measured->profile;
     const double *speeds = report->health.speeds;
-    keep_slowest(&profile->fp32_flops, speeds[SS_TRIAL_FP32]);
-    keep_slowest(&profile->half_flops, speeds[SS_TRIAL_HALF]);
-    keep_slowest(&profile->memory_bytes_per_s, speeds[SS_TRIAL_MEMORY]);
-    keep_slowest(&profile->host_bytes_per_s, speeds[SS_TRIAL_HOST_LINK]);
+    keep_slowest(&profile->fp32_flops, speeds[SS_MICROBENCH_FP32]);
+    keep_slowest(&profile->half_flops, speeds[SS_MICROBENCH_HALF]);
+    keep_slowest(&profile->memory_bytes_per_s, speeds[SS_MICROBENCH_MEMORY]);
+    keep_slowest(&profile->host_bytes_per_s, speeds[SS_MICROBENCH_HOST_LINK]);
     keep_slowest_links(&profile->inside_node, &report->inside_node);
     keep_slowest_links(&profile->between_nodes, &report->between_nodes);
 }
@@ -104,18 +104,18 @@ static int compare_speeds(const void *a, const void *b)
 }
 
 /* Of two middle speeds the median is the higher, so the slower of two ranks can be named. */
-static void find_slow_ranks(ss_arena *arena, ss_measured *measured, ss_trial trial)
+static void find_slow_ranks(ss_arena *arena, ss_measured *measured, ss_microbench microbench)
 {
     size_t count = measured->ranks.count;
     double *sorted = SS_NEW(arena, double, count);
     for (size_t rank = 0; rank < count; rank++)
-        sorted[rank] = measured->ranks.at[rank].speeds[trial];
+        sorted[rank] = measured->ranks.at[rank].speeds[microbench];
     qsort(sorted, count, sizeof *sorted, compare_speeds);
     double median = sorted[count / 2];
     for (uint32_t rank = 0; rank < count; rank++) {
-        double speed = measured->ranks.at[rank].speeds[trial];
-        if (speed > 0 && speed < SLOW_SHARE[trial] * median)
-            SS_PUSH(arena, measured->slow_ranks, (ss_slow_rank){rank, trial, speed / median});
+        double speed = measured->ranks.at[rank].speeds[microbench];
+        if (speed > 0 && speed < SLOW_SHARE[microbench] * median)
+            SS_PUSH(arena, measured->slow_ranks, (ss_slow_rank){rank, microbench, speed / median});
     }
 }
 
@@ -138,8 +138,9 @@ ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *
                               .profile = {.gpu = here->gpu}};
     for (uint32_t rank = 0; rank < peers->count; rank++)
         add_rank(arena, measured, &reports[rank]);
-    for (ss_trial trial = 0; trial < SS_TRIALS && !here->shares_device; trial++)
-        find_slow_ranks(arena, measured, trial);
+    for (ss_microbench microbench = 0; microbench < SS_MICROBENCHES && !here->shares_device;
+         microbench++)
+        find_slow_ranks(arena, measured, microbench);
     ss_measure_traffic(backend, measured);
     *measured_out = measured;
     return SS_OK;

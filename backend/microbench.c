@@ -81,7 +81,7 @@ static ss_status time_work(bench *b, piece_of_work *work, double *seconds_out, s
     return SS_OK;
 }
 
-static ss_status take_speed(bench *b, ss_trial which, piece_of_work *work, double amount,
+static ss_status take_speed(bench *b, ss_microbench which, piece_of_work *work, double amount,
                             ss_error *err)
 {
     double seconds = 0;
@@ -95,13 +95,13 @@ static ss_status time_gpu(bench *b, ss_error *err)
     double side = matrix_side(b);
     double flops = 2 * side * side * side;
     b->dtype = SS_FP32;
-    SS_TRY(take_speed(b, SS_TRIAL_FP32, multiply, flops, err));
+    SS_TRY(take_speed(b, SS_MICROBENCH_FP32, multiply, flops, err));
     b->dtype = ss_here()->has_bf16 ? SS_BF16 : SS_FP16;
-    SS_TRY(take_speed(b, SS_TRIAL_HALF, multiply, flops, err));
+    SS_TRY(take_speed(b, SS_MICROBENCH_HALF, multiply, flops, err));
     b->source = b->device + b->quarter;
-    SS_TRY(take_speed(b, SS_TRIAL_MEMORY, copy, 2 * (double)b->quarter, err));
+    SS_TRY(take_speed(b, SS_MICROBENCH_MEMORY, copy, 2 * (double)b->quarter, err));
     b->source = b->pinned;
-    return take_speed(b, SS_TRIAL_HOST_LINK, copy, (double)b->quarter, err);
+    return take_speed(b, SS_MICROBENCH_HOST_LINK, copy, (double)b->quarter, err);
 }
 
 static ss_status time_collective(bench *b, ss_nccl_function function, uint32_t ranks,
@@ -148,7 +148,8 @@ static ss_status time_all_links(bench *b, ss_error *err)
     const ss_site *here = ss_here();
     uint32_t world = backend->setup.peers->count;
     SS_TRY(time_links(b, here->node_leader, here->node_ranks, &backend->inside_node, err));
-    backend->health.speeds[SS_TRIAL_NODE_LINKS] = backend->inside_node.all_gather.bus_bytes_per_s;
+    backend->health.speeds[SS_MICROBENCH_NODE_LINKS] =
+        backend->inside_node.all_gather.bus_bytes_per_s;
     return here->node_ranks < world ? time_links(b, 0, world, &backend->between_nodes, err) : SS_OK;
 }
 

@@ -24,26 +24,26 @@ typedef struct ss_traffic {
     double seconds;
 } ss_traffic;
 
-/* Every rank takes the same tests before the job. */
-typedef enum ss_trial {
-    SS_TRIAL_FP32,       /* FLOP/s */
-    SS_TRIAL_HALF,       /* FLOP/s */
-    SS_TRIAL_MEMORY,     /* bytes a second, like those that follow */
-    SS_TRIAL_HOST_LINK,  /* from pinned host memory */
-    SS_TRIAL_NODE_LINKS, /* an all-gather's bus bandwidth; only with `wants_profile` */
-    SS_TRIALS
-} ss_trial;
+/* Every rank runs the same microbenchmarks before the job. */
+typedef enum ss_microbench {
+    SS_MICROBENCH_FP32,       /* FLOP/s */
+    SS_MICROBENCH_HALF,       /* FLOP/s */
+    SS_MICROBENCH_MEMORY,     /* bytes a second, like those that follow */
+    SS_MICROBENCH_HOST_LINK,  /* from pinned host memory */
+    SS_MICROBENCH_NODE_LINKS, /* an all-gather's bus bandwidth; only with `wants_profile` */
+    SS_MICROBENCHES
+} ss_microbench;
 
 /* Plain data, so that it can be sent to another process. */
 typedef struct ss_rank_health {
     char host[64], bus_id[32];
-    char cpus[64];            /* that it was bound to, as "0-7,16-23"; empty if it was not */
-    double speeds[SS_TRIALS]; /* 0: not measured */
+    char cpus[64];                  /* that it was bound to, as "0-7,16-23"; empty if it was not */
+    double speeds[SS_MICROBENCHES]; /* 0: not measured */
 } ss_rank_health;
 
 typedef struct ss_slow_rank {
     uint32_t rank;
-    ss_trial trial;
+    ss_microbench microbench;
     double share; /* its speed over the median rank's */
 } ss_slow_rank;
 

@@ -11,12 +11,12 @@
 static const struct {
     const char *key, *words, *unit;
     double scale;
-} TRIALS[SS_TRIALS] = {
-    [SS_TRIAL_FP32] = {"fp32_flops", "fp32 GEMMs", "TFLOP/s", 1e12},
-    [SS_TRIAL_HALF] = {"half_flops", "16-bit GEMMs", "TFLOP/s", 1e12},
-    [SS_TRIAL_MEMORY] = {"memory_bytes_per_s", "copies in its memory", "GB/s", 1e9},
-    [SS_TRIAL_HOST_LINK] = {"host_bytes_per_s", "copies from the host", "GB/s", 1e9},
-    [SS_TRIAL_NODE_LINKS] = {"node_bytes_per_s", "all-gathers inside its node", "GB/s", 1e9},
+} MICROBENCHES[SS_MICROBENCHES] = {
+    [SS_MICROBENCH_FP32] = {"fp32_flops", "fp32 GEMMs", "TFLOP/s", 1e12},
+    [SS_MICROBENCH_HALF] = {"half_flops", "16-bit GEMMs", "TFLOP/s", 1e12},
+    [SS_MICROBENCH_MEMORY] = {"memory_bytes_per_s", "copies in its memory", "GB/s", 1e9},
+    [SS_MICROBENCH_HOST_LINK] = {"host_bytes_per_s", "copies from the host", "GB/s", 1e9},
+    [SS_MICROBENCH_NODE_LINKS] = {"node_bytes_per_s", "all-gathers inside its node", "GB/s", 1e9},
 };
 
 static const char *cuda_release(ss_arena *arena, int version)
@@ -59,8 +59,9 @@ static void write_rank_json(ss_json *json, const ss_rank_health *rank)
     ss_json_string(json, "host", rank->host);
     ss_json_string(json, "bus_id", rank->bus_id);
     ss_json_string(json, "cpus", rank->cpus[0] ? rank->cpus : NULL);
-    for (size_t trial = 0; trial < SS_TRIALS; trial++)
-        ss_json_real(json, TRIALS[trial].key, rank->speeds[trial] > 0 ? rank->speeds[trial] : NAN);
+    for (size_t microbench = 0; microbench < SS_MICROBENCHES; microbench++)
+        ss_json_real(json, MICROBENCHES[microbench].key,
+                     rank->speeds[microbench] > 0 ? rank->speeds[microbench] : NAN);
     ss_json_end_object(json);
 }
 
@@ -68,7 +69,7 @@ static void write_slow_rank_json(ss_json *json, const ss_slow_rank *slow)
 {
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "rank", slow->rank);
-    ss_json_string(json, "in", TRIALS[slow->trial].key);
+    ss_json_string(json, "in", MICROBENCHES[slow->microbench].key);
     ss_json_real(json, "share_of_median", slow->share);
     ss_json_end_object(json);
 }
@@ -149,12 +150,12 @@ static void write_health_text(ss_text *text, const ss_measured *measured)
         ss_text_printf(text, "  No rank is slower than the others.\n");
     SS_EACH (slow, measured->slow_ranks) {
         const ss_rank_health *rank = &measured->ranks.at[slow->rank];
-        ss_text_printf(text,
-                       "  Rank %u (%s, GPU %s) is slow in %s: %.1f %s, %.0f%% of the median.\n",
-                       slow->rank, ss_printable(text->arena, rank->host),
-                       ss_printable(text->arena, rank->bus_id), TRIALS[slow->trial].words,
-                       rank->speeds[slow->trial] / TRIALS[slow->trial].scale,
-                       TRIALS[slow->trial].unit, 100 * slow->share);
+        ss_text_printf(
+            text, "  Rank %u (%s, GPU %s) is slow in %s: %.1f %s, %.0f%% of the median.\n",
+            slow->rank, ss_printable(text->arena, rank->host),
+            ss_printable(text->arena, rank->bus_id), MICROBENCHES[slow->microbench].words,
+            rank->speeds[slow->microbench] / MICROBENCHES[slow->microbench].scale,
+            MICROBENCHES[slow->microbench].unit, 100 * slow->share);
     }
 }
 
