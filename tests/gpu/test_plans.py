@@ -124,9 +124,10 @@ class SavedPlans(PlanTest):
             path
             for path, outcome in checked.items()
             if outcome["world_size"] <= MOST_RANKS
-            and outcome["memory"]["peak_reserved"] < 100 << 20
+            and outcome["memory"]["peak_reserved"] < 200 << 20
         ]
-        self.assertTrue(small)
+        small.remove(SCENARIOS / "slow-load-timeout.yaml")  # it has a call of 501 MiB
+        self.assertGreaterEqual(len(small), 4)
         for path in small:
             with self.subTest(path.name):
                 self.agrees(self.saved(path))
