@@ -71,6 +71,8 @@ static ss_planner new_planner(builder *b, ss_process *process, uint32_t index,
                     .param_of = ss_no_indices(scratch, model->parameters.count),
                     .module_buffers = ss_no_indices(scratch, model->buffers.count),
                     .layouts_from = SS_NEW(scratch, ss_indices, model->parameters.count)};
+    p.recent_origins =
+        SS_NEW(scratch, ss_recent_origin, 1 + model->modules.count + model->parameters.count);
     choose_init(&p);
     const ss_units **units = &b->models[index].units[p.on_meta];
     if (!*units)

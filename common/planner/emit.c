@@ -8,28 +8,43 @@
 
 ss_op *ss_emit_from(ss_planner *p, ss_op_kind kind, uint32_t origin)
 {
-    ss_op *op = &p->process->discarded;
-    if (p->process->program->ops.count >= p->process->op_budget)
-        p->process->stopped = true;
-    if (!p->process->stopped) {
-        SS_PUSH(p->arena, p->process->program->ops, p->process->discarded);
-        op = ss_last_op(p);
+    ss_process *process = p->process;
+    ss_program *program = process->program;
+    ss_op *op = &process->discarded;
+    process->stopped |= program->ops.count >= process->op_budget;
+    if (!process->stopped) {
+        if (program->ops.count == program->ops.capacity)
+            program->ops.at = ss_arena_grow(p->arena, program->ops.at, &program->ops.capacity,
+                                            program->ops.count + 1, sizeof *op);
+        op = &program->ops.at[program->ops.count++];
     }
     memset(op, 0, sizeof *op); /* padding too, as ss_repeat() compares bytes */
     op->kind = (uint8_t)kind;
     op->stream = ss_stream_number(p->index, p->stream);
     op->device = p->device;
     op->origin = origin;
-    op->section = p->process->action;
+    op->section = process->action;
     ss_clear_indices(op->buffers, SS_OP_BUFFERS);
     return op;
 }
 
+static uint32_t current_origin(ss_planner *p)
+{
+    size_t subject = p->parameter == SS_NONE ? (size_t)p->module + 1
+                                             : p->model->modules.count + 1 + (size_t)p->parameter;
+    ss_recent_origin *recent = &p->recent_origins[subject];
+    if (!recent->is_set || recent->module != p->module || recent->phase != p->phase) {
+        ss_origin_key key = {
+            .model = p->index, .module = p->module, .parameter = p->parameter, .phase = p->phase};
+        *recent = (ss_recent_origin){true, (uint8_t)p->phase, p->module,
+                                     ss_intern_origin(p->origins, &key, NULL)};
+    }
+    return recent->origin;
+}
+
 ss_op *ss_emit_op(ss_planner *p, ss_op_kind kind)
 {
-    ss_origin_key key = {
-        .model = p->index, .module = p->module, .parameter = p->parameter, .phase = p->phase};
-    return ss_emit_from(p, kind, ss_intern_origin(p->origins, &key, NULL));
+    return ss_emit_from(p, kind, current_origin(p));
 }
 
 ss_op *ss_emit_on(ss_planner *p, ss_op_kind kind, ss_stream stream)

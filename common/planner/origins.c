@@ -96,8 +96,6 @@ static void grow_slots(ss_origin_table *table)
 uint32_t ss_intern_origin(ss_origin_table *table, const ss_origin_key *key,
                           const ss_layout *carried)
 {
-    if (table->keys.count && same_key(&table->keys.at[table->latest], key))
-        return table->latest;
     if (2 * table->keys.count >= table->slot_count)
         grow_slots(table);
     int32_t *slot = find_slot(table, key);
@@ -105,6 +103,5 @@ uint32_t ss_intern_origin(ss_origin_table *table, const ss_origin_key *key,
         *slot = (int32_t)table->keys.count;
         append_origin(table, key, carried);
     }
-    table->latest = (uint32_t)*slot;
-    return table->latest;
+    return (uint32_t)*slot;
 }

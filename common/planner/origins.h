@@ -22,7 +22,6 @@ typedef struct ss_origin_table {
     SS_VEC(ss_origin_key) keys; /* by origin */
     int32_t *slots;             /* an open hash table of origins */
     size_t slot_count;
-    uint32_t latest;
 } ss_origin_table;
 
 /* The origin's number in the plan. `carried` is the layout that the key names, or NULL. */

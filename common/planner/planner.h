@@ -32,6 +32,14 @@ typedef struct ss_optim_param {
 } ss_optim_param;
 typedef SS_VEC(ss_optim_param) ss_optim_params;
 
+/* The origin that a module or parameter last had, which spares most operations the hash table. */
+typedef struct ss_recent_origin {
+    bool is_set;
+    uint8_t phase;
+    int32_t module;
+    uint32_t origin;
+} ss_recent_origin;
+
 /* What the models of one rank share: the program that is being written, and its memory. */
 typedef struct ss_process {
     ss_program *program;
@@ -74,6 +82,7 @@ struct ss_planner {
     ss_phase phase;
     int32_t module, parameter;
     uint8_t stream, device;
+    ss_recent_origin *recent_origins; /* of no module, then by module, then by parameter */
 
     /* What the script has switched on. */
     bool training, grad_enabled, sync_gradients;
