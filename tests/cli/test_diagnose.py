@@ -272,7 +272,7 @@ class WithJob(Case):
         listed = result_of("plan", self.job, "--ranks=0", "--set=program=[step]")["ranks"][0]
         calls = listed["collectives"]
         scatters = [n for n, call in enumerate(calls, 1) if call["op"] == "reduce_scatter"]
-        for layer, number in zip((2, 1, 0), scatters):
+        for layer, number in zip((2, 1, 0), scatters[:3], strict=True):
             seq = 900000 * len(calls) + number
             log = timeout(0, seq, "_REDUCE_SCATTER_BASE", LAYER, LAYER // 2)
             said = self.diagnose("--job", self.job, "--set", program, stdin=log)["job"]["alignment"]
