@@ -11,9 +11,10 @@
 
 #define CALLS_SHOWN 6
 
-static void add_field(ss_arena *arena, ss_fields *fields, const char *label, const char *text)
+static void add_field(ss_arena *arena, ss_report_fields *fields, const char *label,
+                      const char *text)
 {
-    SS_PUSH(arena, *fields, (ss_field){label, text});
+    SS_PUSH(arena, *fields, (ss_report_field){label, text});
 }
 
 const char *ss_describe_overrides(ss_arena *arena, const ss_overrides *overrides)
@@ -70,7 +71,7 @@ static const char *with_location(ss_arena *arena, const char *text, const ss_sta
     return location ? ss_format(arena, "%s, at %s", text, location) : text;
 }
 
-static void add_calls(ss_arena *arena, ss_fields *fields, const ss_call_reports *calls)
+static void add_calls(ss_arena *arena, ss_report_fields *fields, const ss_call_reports *calls)
 {
     for (size_t i = 0; i < ss_min(calls->count, CALLS_SHOWN); i++) {
         const ss_call_report *call = &calls->at[i];
@@ -86,7 +87,8 @@ static void add_calls(ss_arena *arena, ss_fields *fields, const ss_call_reports 
 
 /* A long chain keeps its start, and its last wait, which leads to the rank at fault or closes the
  * cycle. */
-static void add_chain(ss_arena *arena, ss_fields *fields, const ss_finding *finding, size_t most)
+static void add_chain(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding,
+                      size_t most)
 {
     size_t count = most ? finding->chain.count : 0;
     size_t left_out = count > most ? count - most + 1 : 0;
@@ -103,7 +105,7 @@ static void add_chain(ss_arena *arena, ss_fields *fields, const ss_finding *find
         add_field(arena, fields, "", finding->chain_end);
 }
 
-static void add_evidence(ss_arena *arena, ss_fields *fields, const ss_finding *finding,
+static void add_evidence(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding,
                          size_t most_waits)
 {
     if (finding->stack.count)
@@ -118,13 +120,15 @@ static void add_evidence(ss_arena *arena, ss_fields *fields, const ss_finding *f
     }
 }
 
-static void add_fixes(ss_arena *arena, ss_fields *fields, const ss_finding *finding, size_t most)
+static void add_fixes(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding,
+                      size_t most)
 {
     for (size_t i = 0; i < ss_min(finding->fixes.count, most); i++) {
         const ss_fix *fix = &finding->fixes.at[i];
         add_field(arena, fields, i ? "or" : "fix", fix->title);
         if (fix->set.count)
-            SS_PUSH(arena, *fields, (ss_field){"", ss_describe_overrides(arena, &fix->set), true});
+            SS_PUSH(arena, *fields,
+                    (ss_report_field){"", ss_describe_overrides(arena, &fix->set), true});
     }
     if (finding->no_fix && most)
         add_field(arena, fields, "no fix", finding->no_fix);
@@ -141,10 +145,10 @@ static bool have_same_fixes(ss_arena *arena, const ss_finding *one, const ss_fin
     return a->count && a->count == b->count;
 }
 
-ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
-                            ss_field_limits limits)
+ss_report_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding,
+                                   const ss_finding *leading, ss_field_limits limits)
 {
-    ss_fields fields = {0};
+    ss_report_fields fields = {0};
     add_field(arena, &fields, "what", finding->summary);
     add_evidence(arena, &fields, finding, limits.waits);
     add_field(arena, &fields, "cause", finding->cause);
@@ -209,10 +213,10 @@ static const char *describe_step(ss_arena *arena, const ss_result *result, ss_th
     return ss_text_string(&text);
 }
 
-ss_fields ss_result_fields(ss_arena *arena, const ss_result *result)
+ss_report_fields ss_result_fields(ss_arena *arena, const ss_result *result)
 {
     const ss_outcome *outcome = result->predicted;
-    ss_fields fields = {0};
+    ss_report_fields fields = {0};
     add_field(
         arena, &fields, "GPU",
         ss_format(arena, "%speak %s allocated and %s reserved, of %s: %s",

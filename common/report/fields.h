@@ -4,12 +4,12 @@
 
 #include "common/findings/result.h"
 
-typedef struct ss_field {
+typedef struct ss_report_field {
     const char *label; /* "" continues the one before */
     const char *text;
     bool is_code; /* to be copied, so never broken */
-} ss_field;
-typedef SS_VEC(ss_field) ss_fields;
+} ss_report_field;
+typedef SS_VEC(ss_report_field) ss_report_fields;
 
 /* " in action 2 (save_model), on rank 0". `plan` names the action, and may be NULL. */
 const char *ss_finding_place(ss_arena *arena, const ss_plan *plan, const ss_finding *finding);
@@ -23,11 +23,11 @@ typedef struct ss_field_limits {
 
 /* What happens and why, the fixes, and lastly what PyTorch would print. Fixes that
  * were shown for the `leading` finding are not repeated. */
-ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
-                            ss_field_limits limits);
+ss_report_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding,
+                                   const ss_finding *leading, ss_field_limits limits);
 
 /* Peak memory, speed and the payload. */
-ss_fields ss_result_fields(ss_arena *arena, const ss_result *result);
+ss_report_fields ss_result_fields(ss_arena *arena, const ss_result *result);
 
 /* "1,235,814,400 parameters, FSDP1 on 2 x H100-80GB, torch 2.7.1", or "a plan for 2 x ..." */
 const char *ss_describe_job(ss_arena *arena, const ss_result *result);

@@ -12,7 +12,7 @@ typedef struct detail {
     bool is_bare; /* without PyTorch's line and the figures */
 } detail;
 
-static void write_fields(ss_console *console, ss_fields fields)
+static void write_fields(ss_console *console, ss_report_fields fields)
 {
     SS_EACH (field, fields) {
         if (field->is_code)
@@ -55,7 +55,7 @@ static bool write_findings(ss_console *console, const ss_result *result, detail 
         if (i <= shown.whole_findings && !shown.is_bare)
             ss_console_end_line(console);
         write_headline(console, result->plan, finding);
-        ss_fields fields =
+        ss_report_fields fields =
             ss_finding_fields(console->text.arena, finding, findings->at, shown.limits);
         fields.count -= shown.is_bare && finding->symptom;
         if (i < shown.whole_findings)

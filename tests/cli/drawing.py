@@ -34,9 +34,9 @@ NAMED = {
 
 
 class DrawingCase(ScratchCase):
-    def draw(self, option, settings=None, *more, scenario=None, command="check", np=None):
+    def draw(self, option, settings=None, *more, scenario=None, command="check", np=None, job=JOB):
         """The result, and the path that `option` wrote."""
-        job = SCENARIOS / f"{scenario}.yaml" if scenario else self.write(JOB)
+        job = SCENARIOS / f"{scenario}.yaml" if scenario else self.write(job)
         path = self.folder / f"report-{len(list(self.folder.iterdir()))}"
         return result(command, job, option, path, *more, settings=settings, np=np), path
 

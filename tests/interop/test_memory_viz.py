@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from tests.cli.drawing import OUT_OF_MEMORY, DrawingCase
+from tests.cli.made_plans import every_call
 from tests.interop.wheels import unpack
 
 VIEWER = "torch/cuda/_memory_viz.py"
@@ -35,6 +36,11 @@ class MemoryViz(DrawingCase):
         self.assertAlmostEqual(float(size[1]), outcome["findings"][0]["bytes"] / 2**30, delta=0.06)
         self.assertIn("cudaMalloc", replay)
         self.assertNotIn("= MEM[", replay)  # an allocation outside every segment
+
+    def test_it_shows_a_plans_python_stacks(self):
+        _, path = self.draw("--memory-snapshot", job=every_call())
+        stacks = runpy.run_path(viewer())["memory"](pickle.loads(path.read_bytes()), str)
+        self.assertIn("train.py:40:<module>;train.py:12:main;", stacks)
 
     def test_its_stacks_name_what_memory_is_for(self):
         _, path = self.draw("--memory-snapshot")

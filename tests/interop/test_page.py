@@ -1,6 +1,7 @@
 """The page of --html, as Chromium lays it out."""
 
 from tests.cli.drawing import MARKUP, NAMED, DrawingCase
+from tests.cli.made_plans import every_call, ring
 from tests.interop.browser import in_browser
 
 SCREEN_HEIGHT = 768
@@ -64,6 +65,15 @@ class Layout(DrawingCase):
             with self.subTest(name):
                 self.assert_reads_well(name, **answer[f"{name}.html"])
         self.assertTrue(answer["named.html"]["wide"]["title"].startswith(MARKUP))
+
+    def test_pages_of_plans_are_laid_out_cleanly(self):
+        plans = {"calls.html": every_call(), "ring.html": ring(40)}
+        files = {name: self.draw("--html", job=job)[1].read_bytes() for name, job in plans.items()}
+        answer, _ = in_browser(MEASURE, files | {"names": " ".join(files).encode()})
+        for name in files:
+            wide, narrow = answer[name]["wide"], answer[name]["narrow"]
+            self.assertEqual((wide["foreign"], wide["spill"], narrow["spill"]), (0, 0, 0))
+            self.assertEqual(wide["collisions"] + wide["clipped"] + wide["uncoloured"], [])
 
     def assert_reads_well(self, name, wide, narrow):
         self.assertEqual((wide["foreign"], wide["spill"], narrow["spill"]), (0, 0, 0))

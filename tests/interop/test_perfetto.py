@@ -8,6 +8,7 @@ from perfetto.trace_processor.platform import PlatformDelegate
 from perfetto.trace_processor.protos import ProtoFactory
 
 from tests.cli.drawing import HANG, NAMED, TAG, DrawingCase, read_traces, spans
+from tests.cli.made_plans import every_call
 from tests.interop.browser import in_browser
 from tests.interop.wheels import unpack
 
@@ -75,6 +76,12 @@ class Perfetto(DrawingCase):
             self.assertLessEqual({"compute stream", "gather stream", "reduce stream"}, set(rows))
             self.assertEqual(counters, ["memory allocated", "memory reserved"])
             self.assertEqual(parents, ["ProfilerStep#"])
+
+    def test_a_group_of_calls_keeps_its_arguments(self):
+        _, folder = self.draw("--trace", job=every_call())
+        names = "select distinct string_value from args where flat_key = 'args.calls.{}' order by 1"
+        found = query(folder / "rank-0.json", PROBLEMS, names.format("Collective name"))
+        self.assertEqual(found, [[], ["recv", "send"]])
 
     def test_the_driver_only_waits(self):
         _, folder = self.draw("--trace", scenario="profiler-on-driver")

@@ -5,6 +5,7 @@ import sys
 import warnings
 
 from tests.cli.drawing import HANG, DrawingCase, read_traces, spans
+from tests.cli.made_plans import every_call
 from tests.interop.wheels import unpack
 
 
@@ -42,6 +43,12 @@ class TraceAnalysisTest(DrawingCase):
             return analysis.get_comm_comp_overlap(visualize=False)["comp_comm_overlap_pctg"][0]
 
         self.assertTrue(0 < overlap("none") < overlap("pre") < 100)
+
+    def test_every_kind_of_call_counts_as_communication(self):
+        analysis = analyse(self.draw("--trace", job=every_call())[1])
+        _, by_name = analysis.get_gpu_kernel_breakdown(visualize=False)
+        names = set(by_name[by_name["kernel_type"] == "COMMUNICATION"]["name"])
+        self.assertLessEqual({"ncclDevKernel_SendRecv", "ncclDevKernel_Reduce"}, names)
 
     def test_each_file_keeps_its_rank(self):
         self.assertEqual(sorted(analyse(self.draw("--trace", HANG)[1]).t.traces), [0, 2])

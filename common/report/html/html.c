@@ -22,7 +22,7 @@ static void write_head(ss_text *html, const ss_result *result, const char *title
     ss_text_printf(html, "\n<style>\n%s</style>\n</head>\n", ss_html_style);
 }
 
-static void write_fields(ss_text *html, ss_fields fields)
+static void write_fields(ss_text *html, ss_report_fields fields)
 {
     ss_text_put(html, "<dl>\n");
     SS_EACH (field, fields) {
