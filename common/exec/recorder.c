@@ -163,14 +163,17 @@ static bool is_stuck(const track *t, const ss_rank_state *played, const ss_activ
                      bool is_first)
 {
     const ss_op *op = &t->ops[activity->op];
-    if (op->kind != SS_OP_CALL || isfinite(activity->end))
+    /* The clock gives a call that times out the end that it would have had. */
+    bool may_time_out =
+        played->c->clock && played->executor->outcome->stall.status == SS_MATCH_TIMEOUT;
+    if (op->kind != SS_OP_CALL || (isfinite(activity->end) && !may_time_out))
         return false;
     if (played->executor->status == SS_ETIMEOUT)
         return is_first;
     const ss_endpoint *endpoint = ss_queue_endpoint(played->c->queue, op->call.comm);
     for (const ss_queued *call = endpoint->group; call; call = ss_next_in_group(call))
         if (call->op == op && call->seq == activity->seq)
-            return true;
+            return call->has_failed || !isfinite(activity->end);
     return false;
 }
 

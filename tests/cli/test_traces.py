@@ -71,6 +71,12 @@ class Traces(DrawingCase):
         ]
         self.assertEqual(stuck, [[outcome["findings"][0]["seq"]], []])
 
+    def test_a_call_that_times_out_never_ends(self):
+        for scenario in "slow-load-timeout", "dead-link-timeout":
+            for trace in self.traces(scenario=scenario)[1].values():
+                stuck = [c for c in collectives(trace) if "never ends" in c["args"]]
+                self.assertEqual(len(stuck), 1, scenario)
+
     def test_a_long_job_keeps_its_last_steps(self):
         (trace,) = self.traces({"program": [{"step": {"repeat": 1500}}, "save_model"]})[1].values()
         self.assertEqual(
