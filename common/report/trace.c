@@ -364,9 +364,10 @@ ss_status ss_traces_save(const ss_report_data *data, const char *folder, ss_erro
     if (mkdir(folder, ACCESSPERMS) != 0 && errno != EEXIST)
         return ss_fail(err, SS_ESYSTEM, "cannot make the folder %s: %s", folder, strerror(errno));
     tracer t = {.time = find_timescale(data), .data = data, .plan = data->result->plan};
-    for (size_t i = 0; i < data->recordings.count; i++) {
-        ss_progress_report("traces", i, data->recordings.count);
-        t.recording = &data->recordings.at[i];
+    SS_EACH (recording, data->recordings) {
+        ss_progress_report("traces", (size_t)(recording - data->recordings.at),
+                           data->recordings.count);
+        t.recording = recording;
         SS_TRY(save_trace(t, false, folder, err));
     }
     ss_progress_end("traces");
