@@ -18,6 +18,9 @@ function define(name) {
     sub(/.*[ *]/, "", heading)
 }
 
+/^[{]$/ { in_body = 1 }
+/^[}]/ { in_body = 0 }
+
 /^[{]$/ && heading ~ /^ss_/ {
     define(heading)
     is_function[heading] = 1
@@ -31,7 +34,7 @@ function define(name) {
         define(substr($0, RSTART, RLENGTH))
 }
 
-/^ / && (FILENAME !~ /\.h$/ || heading in is_function) {
+/^ / && (FILENAME !~ /\.h$/ || in_body) {
     for (line = $0; match(line, /ss_[a-z0-9_]+/); line = substr(line, RSTART + RLENGTH))
         names[FILENAME, substr(line, RSTART, RLENGTH)] = 1
 }
