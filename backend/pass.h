@@ -330,7 +330,7 @@ SS_ELEMENT uint64_t ss_stand_in_thread(const ss_stand_in *sweep, uint64_t thread
         ss_words4 noise;
         for (uint32_t j = 0; j < 4; j++) {
             seen += a.at[j] ^ b.at[j];
-            /* Ordinary numbers in every dtype: products of zeroes draw less power and run faster.
+            /* Ordinary numbers in every dtype: GEMMs of zeroes draw less power and run faster.
              */
             noise.at[j] = (ss_hash(0, 4 * i + j) & 0x83ff83ffU) | 0x38003800U;
         }

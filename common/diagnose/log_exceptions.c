@@ -156,7 +156,7 @@ static void read_unused_parameters(const ss_hit *hit)
         read_with_subject(hit, at, ss_message_end(hit));
 }
 
-/* A matrix product whose weight came as a vector. */
+/* A GEMM whose weight came as a vector. */
 static void read_size_mismatch(const ss_hit *hit)
 {
     const char *at = hit->rest;

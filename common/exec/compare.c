@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/base/size.h"
+
 static bool same_splits(const ss_plan *plan, const ss_op *a, const ss_op *b)
 {
     if (!a->call.splits || !b->call.splits)
@@ -67,6 +69,36 @@ static bool splits_agree(const ss_plan *plan, const ss_parties *parties)
     return true;
 }
 
+static const ss_op *side_of(const ss_parties *parties, uint32_t class_index)
+{
+    size_t low = 0;
+    for (size_t high = parties->count; low + 1 < high;) {
+        size_t middle = low + (high - low) / 2;
+        *(parties->at[middle].c->index <= class_index ? &low : &high) = middle;
+    }
+    return parties->at[low].op;
+}
+
+/* An uneven all-gather without splits gives only its total. */
+static bool inputs_add_up(const ss_plan *plan, const ss_parties *parties)
+{
+    const ss_op *op = parties->at[0].op;
+    const ss_comm *comm = ss_comm_of(plan, op);
+    const uint32_t *members = ss_comm_members(comm, parties->at[0].c->plan_class->rank);
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < comm->size; i++)
+        total = ss_add(total, side_of(parties, plan->class_of[members[i]])->call.numel_in);
+    return total == op->call.numel_out;
+}
+
+static bool parts_agree(const ss_plan *plan, const ss_parties *parties)
+{
+    const ss_call *call = &parties->at[0].op->call;
+    if (call->type == SS_ALL_TO_ALL)
+        return splits_agree(plan, parties);
+    return !call->uneven || call->splits || inputs_add_up(plan, parties);
+}
+
 ss_match_status ss_compare_parties(const ss_plan *plan, const ss_parties *parties)
 {
     ss_match_status worst = SS_MATCH_OK;
@@ -75,8 +107,5 @@ ss_match_status ss_compare_parties(const ss_plan *plan, const ss_parties *partie
         if (status && (!worst || status < worst))
             worst = status;
     }
-    if (worst != SS_MATCH_MISMATCH && parties->at[0].op->call.type == SS_ALL_TO_ALL &&
-        !splits_agree(plan, parties))
-        return SS_MATCH_MISMATCH;
-    return worst;
+    return worst == SS_MATCH_MISMATCH || parts_agree(plan, parties) ? worst : SS_MATCH_MISMATCH;
 }

@@ -145,14 +145,14 @@ static const char *summarise(ss_arena *arena, const ss_plan *plan,
 
 /* The job knows why its ranks differ; a plan shows only how. */
 static const char *cause_of(ss_arena *arena, const ss_plan *plan,
-                            const ss_collective_failure *failure, const ss_wait_chain *chain)
+                            const ss_collective_failure *failure)
 {
     if (failure->status == SS_MATCH_UNEVEN)
         return uneven_cause(arena, plan, failure->callers.at[0].op);
     const char *cause = plan->annotation ? ss_divergence_cause(arena, plan, failure) : NULL;
     if (cause)
         return cause;
-    return failure->status == SS_MATCH_HANG ? ss_hang_cause(arena, plan, chain)
+    return failure->status == SS_MATCH_HANG ? ss_hang_cause(arena, plan, &failure->chain)
                                             : ss_mismatch_cause(arena, plan, failure);
 }
 
@@ -175,13 +175,12 @@ ss_finding ss_collective_finding(ss_arena *arena, const ss_plan *plan,
     SS_EACH (caller, failure->absent)
         ss_ranks_merge(arena, &finding.missing, &caller->ranks);
     finding.summary = summarise(arena, plan, failure, &finding);
-    ss_wait_chain chain = ss_close_on_a_rank(arena, plan, &failure->chain);
     if (failure->status == SS_MATCH_HANG)
-        ss_report_wait_chain(arena, plan, &chain, &finding);
+        ss_report_wait_chain(arena, plan, failure, &finding);
     if (failure->status == SS_MATCH_TIMEOUT)
         explain_timeout(arena, plan, failure, &finding);
     else
-        finding.cause = cause_of(arena, plan, failure, &chain);
+        finding.cause = cause_of(arena, plan, failure);
     return finding;
 }
 

@@ -1,6 +1,5 @@
 #include "common/findings/wait_chain.h"
 
-#include "common/base/indices.h"
 #include "common/findings/words.h"
 
 #define COMMS_SHOWN 4
@@ -37,43 +36,26 @@ static const char *how_it_ends(const ss_plan *plan, uint32_t rank)
     return "ends";
 }
 
-/* The same wait, made by another rank of the class. Classes are alike in their peers too. */
-static ss_wait_edge same_wait_of(const ss_plan *plan, ss_wait_edge wait, uint32_t rank)
+/* A host that ends may leave its GPU in another call, which is then the likely mistake. */
+static const char *left_in(ss_arena *arena, const ss_plan *plan, const ss_callers *absent,
+                           uint32_t rank)
 {
-    if (rank == wait.rank)
-        return wait;
-    const ss_comm *comm = ss_comm_of(plan, wait.call);
-    const uint32_t *members = ss_comm_members(comm, rank);
-    uint32_t index = ss_is_p2p(wait.call->call.type) ? wait.call->call.peer : 0;
-    while (index + 1 < comm->size && plan->class_of[members[index]] != plan->class_of[wait.awaited])
-        index++;
-    return (ss_wait_edge){rank, members[index], wait.call, wait.seq};
-}
-
-ss_wait_chain ss_close_on_a_rank(ss_arena *arena, const ss_plan *plan, const ss_wait_chain *chain)
-{
-    if (!chain->waits.count || chain->cycle_start == SS_NONE)
-        return *chain;
-    ss_wait_chain closed = {0};
-    int32_t *lap_of = ss_no_indices(arena, plan->machine.world_size); /* where a rank starts one */
-    for (int32_t i = 0; i < chain->cycle_start; i++)
-        SS_PUSH(arena, closed.waits, chain->waits.at[i]);
-    uint32_t rank = chain->waits.at[chain->cycle_start].rank;
-    while (lap_of[rank] == SS_NONE) {
-        lap_of[rank] = (int32_t)closed.waits.count;
-        for (size_t i = (size_t)chain->cycle_start; i < chain->waits.count; i++) {
-            ss_wait_edge wait = same_wait_of(plan, chain->waits.at[i], rank);
-            SS_PUSH(arena, closed.waits, wait);
-            rank = wait.awaited;
-        }
+    SS_EACH (caller, *absent) {
+        if (!caller->op || !ss_ranks_contain(&caller->ranks, rank))
+            continue;
+        const char *detail = ss_call_detail(arena, plan, caller->op, rank);
+        return ss_format(arena, ", and leaves its GPU waiting in %s%s%s on the %s group, for %s",
+                         ss_collective_name(caller->op->call.type), detail ? " " : "",
+                         detail ? detail : "", ss_comm_of(plan, caller->op)->name,
+                         ss_call_purpose(arena, plan, caller->op));
     }
-    closed.cycle_start = lap_of[rank];
-    return closed;
+    return "";
 }
 
-void ss_report_wait_chain(ss_arena *arena, const ss_plan *plan, const ss_wait_chain *chain,
+void ss_report_wait_chain(ss_arena *arena, const ss_plan *plan, const ss_collective_failure *hang,
                           ss_finding *finding)
 {
+    const ss_wait_chain *chain = &hang->chain;
     if (!chain->waits.count)
         return;
     SS_EACH (wait, chain->waits)
@@ -82,7 +64,8 @@ void ss_report_wait_chain(ss_arena *arena, const ss_plan *plan, const ss_wait_ch
     finding->is_cycle = chain->cycle_start != SS_NONE;
     if (!finding->is_cycle) {
         finding->chain_end =
-            ss_format(arena, "rank %u %s without making that call", last, how_it_ends(plan, last));
+            ss_format(arena, "rank %u %s without making that call%s", last, how_it_ends(plan, last),
+                      left_in(arena, plan, &hang->absent, last));
         return;
     }
     const ss_wait_report *start = &finding->chain.at[chain->cycle_start];
@@ -127,9 +110,10 @@ static const char *cycle_cause(ss_arena *arena, const ss_plan *plan, const ss_wa
                          "other rank.",
                          who, sends ? "send" : "recv", sends ? "recv" : "send");
     return ss_format(arena,
-                     "The calls of %s on the %s group%s come in orders that contradict each other. "
+                     "The calls of %s on the %s group%s wait for each other. "
                      "A call blocks its stream, and whatever waits for that stream, until all its "
-                     "members have made it, so every rank must keep one order.",
+                     "members have made it, so the ranks must make the same calls, on the same "
+                     "groups, in one order.",
                      who, ss_enumerate(arena, &comms, COMMS_SHOWN), comms.count > 1 ? "s" : "");
 }
 

@@ -5,11 +5,8 @@
 #include "common/exec/outcome.h"
 #include "common/findings/finding.h"
 
-/* The executor closes a cycle at any rank of a class. Go round again until a rank recurs. */
-ss_wait_chain ss_close_on_a_rank(ss_arena *arena, const ss_plan *plan, const ss_wait_chain *chain);
-
 /* Fill in the finding's `chain`, `is_cycle` and `chain_end`. */
-void ss_report_wait_chain(ss_arena *arena, const ss_plan *plan, const ss_wait_chain *chain,
+void ss_report_wait_chain(ss_arena *arena, const ss_plan *plan, const ss_collective_failure *hang,
                           ss_finding *finding);
 
 const char *ss_hang_cause(ss_arena *arena, const ss_plan *plan, const ss_wait_chain *chain);

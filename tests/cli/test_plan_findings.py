@@ -1,6 +1,6 @@
 """Findings of plans that have no job behind them."""
 
-from tests.cli.program import SOURCE_DIR, ScratchCase, check, kinds
+from tests.cli.program import SOURCE_DIR, ScratchCase, check, kinds, shardsim
 
 PLANS = SOURCE_DIR / "tests" / "plans"
 STACK = [{"file": "train.py", "line": 40, "function": "main"}]
@@ -22,6 +22,11 @@ class PlanCase(ScratchCase):
 
 
 class Calls(PlanCase):
+    def test_uneven_inputs_must_add_up_to_their_total(self):
+        for total, expected in ((30, []), (25, ["collective_mismatch"])):
+            gathers = [[{"op": "all_gather", "numel": n, "total": total}] for n in (10, 20)]
+            self.assertEqual(kinds(self.outcome(*gathers)), expected)
+
     def test_a_mismatch_names_the_argument_that_differs(self):
         for op, change, cause in (
             ("all_reduce", {"op": "broadcast"}, "0 calls all_reduce, but rank 1 calls broadcast"),
@@ -67,6 +72,19 @@ class Calls(PlanCase):
 
 
 class Hangs(PlanCase):
+    def test_a_rank_that_ends_in_another_call_shows_that_call(self):
+        call = {"op": "all_reduce", "numel": 8}
+        plan = {
+            "shardsim_plan": 1,
+            "cluster": {"gpus_per_node": 2},
+            "comms": [{"name": "pp"}],
+            "programs": [{"ranks": 0, "ops": [call | {"comm": "pp"}]}, {"ops": [call]}],
+        }
+        text = shardsim("check", self.write(plan, "plan.json")).stdout
+        self.assertRegex(
+            " ".join(text.split()), "rank 1 ends .* in all_reduce.* on the world group"
+        )
+
     def test_a_ring_of_receives_is_a_cycle(self):
         found = check(PLANS / "ring-blocking.yaml")["findings"][0]
         chain = found["chain"]

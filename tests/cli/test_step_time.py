@@ -142,7 +142,7 @@ class Overlap(TimedCase):
 
 
 class Throughput(TimedCase):
-    PRODUCTS = 2 * (LAYERS * (4 * WIDTH**2 + 3 * WIDTH * INNER) + WIDTH * VOCAB)  # for one token
+    GEMM_FLOPS = 2 * (LAYERS * (4 * WIDTH**2 + 3 * WIDTH * INNER) + WIDTH * VOCAB)  # for one token
     ATTENTION = 2 * LAYERS * WIDTH * LENGTH
 
     def flops_per_token(self, settings, peak=989e12):
@@ -165,7 +165,7 @@ class Throughput(TimedCase):
         self.assertAlmostEqual(tokens / (4 * LENGTH), 1, places=4)
 
     def test_utilisation_counts_three_passes_and_no_recomputation(self):
-        expected = 3 * (self.PRODUCTS + self.ATTENTION)
+        expected = 3 * (self.GEMM_FLOPS + self.ATTENTION)
         for settings, peak in (
             ({}, 989e12),
             ({"train.activation_checkpointing": True}, 989e12),
@@ -175,7 +175,7 @@ class Throughput(TimedCase):
 
     def test_frozen_layers_have_no_backward(self):
         only_head = {"model.trainable": ["lm_head.*"], "parallel.api": "fsdp2"}
-        expected = self.PRODUCTS + self.ATTENTION + 2 * WIDTH * VOCAB
+        expected = self.GEMM_FLOPS + self.ATTENTION + 2 * WIDTH * VOCAB
         self.assertAlmostEqual(self.flops_per_token(only_head) / expected, 1, places=4)
 
 
@@ -202,7 +202,7 @@ class Coverage(TimedCase):
             ("cluster.gpus_per_node", 2, "fewer than 8 GPUs"),
             ("cluster.nodes", 65, "over 512 GPUs"),
             ("cluster.inter_node", "100Gbit", "so slow a network"),
-            ("parallel.mixed_precision", None, "products not in bf16"),
+            ("parallel.mixed_precision", None, "GEMMs not in bf16"),
             ("parallel.cpu_offload", True, "parallel.cpu_offload"),
             ("train.seq_len", 128, "so short a sequence"),
         ):

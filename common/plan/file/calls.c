@@ -146,8 +146,16 @@ ss_status ss_read_call(ss_plan_reader *r, const ss_node *map, ss_op *op)
     ss_call *call = &op->call;
     SS_TRY(ss_find_comm(r, ss_node_get(map, "comm"), map->at, &call->comm));
     uint32_t members = ss_comm_of(r->plan, op)->size;
-    SS_TRY(ss_get_number(r, map, ss_is_p2p(call->type) ? "peer" : "root", 0, members - 1,
-                         &call->peer));
+    const char *key = ss_is_p2p(call->type) ? "peer" : "root";
+    SS_TRY(ss_get_number(r, map, key, 0, UINT32_MAX, &call->peer));
+    if (call->peer >= members)
+        return ss_fail_at(
+            r->err, ss_node_get(map, key)->at,
+            "%s is %u; give an index within the communicator, from 0 to %u, and not a "
+            "global rank",
+            key, call->peer, members - 1);
+    if (op->device == SS_HOST)
+        return ss_fail_at(r->err, map->at, "NCCL's calls run on a GPU; leave out `device: host`");
     SS_TRY(read_sizes(r, map, members, op));
     if (ss_max(call->numel_in, call->numel_out) > SS_MAX_PLAN_NUMEL)
         return ss_fail_at(r->err, map->at,

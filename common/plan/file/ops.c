@@ -19,6 +19,11 @@ typedef struct numbering {
     ss_strings names;
 } numbering;
 
+typedef struct event_uses {
+    ss_position first_at;
+    bool is_recorded;
+} event_uses;
+
 struct ss_ops_reader {
     ss_plan_reader *r;
     ss_arena *arena; /* dies with this */
@@ -26,6 +31,7 @@ struct ss_ops_reader {
     ss_program *program;
     ss_checker *checker;
     numbering buffers, events;
+    SS_VEC(event_uses) event_uses;
     uint32_t section;
     bool in_group;
     ss_position group_at;
@@ -271,10 +277,34 @@ static ss_status read_compute(ss_plan_reader *r, const ss_node *map, ss_op *op)
     return SS_GET_WORD(r, map, "work", works, &op->work.work);
 }
 
+static ss_status read_event(ss_ops_reader *o, const ss_node *map, ss_op *op)
+{
+    int32_t event = 0;
+    SS_TRY(read_name(o, ss_node_get(map, "event"), &o->events, &event));
+    op->event = (uint32_t)event;
+    if (op->event == o->event_uses.count)
+        SS_PUSH(o->arena, o->event_uses, (event_uses){.first_at = map->at});
+    o->event_uses.at[event].is_recorded |= op->kind == SS_OP_RECORD;
+    return SS_OK;
+}
+
+/* CUDA lets a wait for such an event pass, so a misspelt name would hide a hang. A saved plan may
+ * have such waits, but its events have only numbers. */
+static ss_status refuse_unrecorded_events(const ss_ops_reader *o)
+{
+    for (size_t i = 0; i < o->events.names.count; i++) {
+        const char *name = o->events.names.at[i];
+        if (!o->event_uses.at[i].is_recorded && name[strspn(name, "0123456789")])
+            return ss_fail_at(o->r->err, o->event_uses.at[i].first_at,
+                              "this program never records the event '%.80s'; check its spelling",
+                              name);
+    }
+    return SS_OK;
+}
+
 static ss_status read_own_keys(ss_ops_reader *o, const ss_node *map, ss_op *op)
 {
     ss_plan_reader *r = o->r;
-    int32_t event = 0;
     switch (op->kind) {
     case SS_OP_ALLOC:
         return read_alloc(r, map, op);
@@ -285,9 +315,7 @@ static ss_status read_own_keys(ss_ops_reader *o, const ss_node *map, ss_op *op)
     case SS_OP_RECORD:
     case SS_OP_WAIT:
     case SS_OP_HOST_WAIT:
-        SS_TRY(read_name(o, ss_node_get(map, "event"), &o->events, &event));
-        op->event = (uint32_t)event;
-        return SS_OK;
+        return read_event(o, map, op);
     case SS_OP_SLEEP:
         return ss_node_real(ss_node_get(map, "seconds"), 0, SS_MAX_SECONDS, &op->seconds, r->err);
     case SS_OP_OPEN:
@@ -386,5 +414,6 @@ ss_status ss_read_ops_end(const ss_ops_reader *o)
 {
     if (o->in_group)
         return ss_fail_at(o->r->err, o->group_at, "this group never ends; add a group_end");
+    SS_TRY(refuse_unrecorded_events(o));
     return ss_check_program_end(o->checker);
 }

@@ -40,6 +40,8 @@ static const refusal bad_ops[] = {
     {"{op: barrier, origin: {stack: [{file: a.py}]}}", "line is missing"},
     {"{op: barrier, device: 1}", "a GPU of the rank's own from 0 to 0"},
     {"{op: raise, exception: 0}", "exceptions has no such entry"},
+    {"{op: barrier, device: host}", "run on a GPU"},
+    {"{op: record, event: done}\n{op: wait, event: dnoe}", "never records the event 'dnoe'"},
     {"{op: open, serves: 2}", "from 0 to 1"},
     {"{op: send, numel: 1}", "peer is missing"},
     {"{op: send, comm: pairs, peer: 2, numel: 1}", "from 0 to 1"},
