@@ -36,6 +36,7 @@ include common/explain/Makefile.include
 include common/report/Makefile.include
 include sim/Makefile.include
 include backend/Makefile.include
+include launch/vgpu/Makefile.include
 include cli/Makefile.include
 
 include tests/Makefile.include

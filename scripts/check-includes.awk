@@ -4,7 +4,7 @@ BEGIN {
     count = split("base job model import plan exec explain report", names)
     for (i = 1; i <= count; i++)
         level["common/" names[i]] = i
-    level["sim"] = level["backend"] = count + 1
+    level["sim"] = level["backend"] = level["launch"] = count + 1
     level["cli"] = count + 2
     level["tests"] = level["bench"] = count + 3
 }
