@@ -38,6 +38,7 @@ typedef enum ss_record_kind {
 
     /* The rest are not answered. */
     SS_RECORD_FREE,       /* gpu, bytes */
+    SS_RECORD_TENSOR,     /* gpu, tensor: PyTorch's allocator gave out a block, or got one back */
     SS_RECORD_PINNED,     /* pinned: page-locked host memory came or went */
     SS_RECORD_STREAM,     /* stream, gpu, is_default: before the stream's first use */
     SS_RECORD_COMPUTE,    /* stream, compute */
@@ -51,7 +52,6 @@ typedef enum ss_record_kind {
     SS_RECORD_CALL,       /* stream, call */
     SS_RECORD_POST,       /* mail, data */
     SS_RECORD_DROP,       /* mail: one of its readers will never take it */
-    SS_RECORD_MADE_UP,    /* the host has read values that were made up */
     SS_RECORD_ORIGIN,     /* data: JSON that says what `origin` is, before its first use */
     SS_RECORD_NOTE,       /* data: JSON from the Python part */
     SS_RECORD_KINDS
@@ -144,6 +144,11 @@ typedef struct ss_record {
             int32_t rank, local_rank; /* RANK and LOCAL_RANK, or -1 */
         } hello;
         uint64_t bytes;
+        struct {
+            uint64_t address;
+            int64_t bytes;                /* negative when it is freed */
+            uint64_t allocated, reserved; /* PyTorch's own totals for that GPU, afterwards */
+        } tensor;
         int64_t pinned; /* the change, in bytes */
         bool is_default;
         uint32_t event;

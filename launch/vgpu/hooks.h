@@ -17,48 +17,56 @@ _Noreturn void ss_vgpu_unsupported(const char *what);
 /* Time passes on the host's simulated clock. */
 void ss_vgpu_sleep(double seconds);
 
-/* Origins */
-
 /* Numbers a place in the script, from 1. The caller remembers the number: equal texts get two. */
 uint32_t ss_vgpu_new_origin(const char *json);
 
-/* What the process does from now on, in any thread, comes from there. */
+/* What this thread does from now on comes from there. */
 void ss_vgpu_set_origin(uint32_t origin);
 
-/* `update` is called before a thread makes a communicator, issues a group of NCCL calls or waits
- * for the GPU, so that it can set the origin. No lock of ours is held, but PyTorch's may be. It is
- * not called from threads that only watch, as NCCL's watchdog does. NULL ends the calls, which must
- * be done before the interpreter ends. */
-void ss_vgpu_on_origin(void (*update)(void));
+/* Sets the origin, and makes one operation of this cost from the kernels, GEMMs and cuDNN work that
+ * the thread launches until the operator ends. If it launches none, there is none; copies and
+ * memsets count for themselves. cuBLAS supplies a GEMM's shape. `work` is passed on, and `dtype` is
+ * an ss_wire_dtype. Operators do not nest. */
+void ss_vgpu_begin_operator(uint32_t origin, uint8_t work, uint8_t dtype, double flops,
+                            uint64_t bytes);
+void ss_vgpu_end_operator(void);
 
-/* Cost */
+/* A device pointer is valid on the host, and memory that was never written holds zeros. Kernels do
+ * nothing to it. Copies and memsets of up to 256 KiB act at once; a larger one leaves device memory
+ * as it was, and fills host memory with zeros. */
 
-/* Says what the kernels cost that were launched since the last such call, copy, GEMM, event or NCCL
- * call. It does nothing if there are none: cuBLAS's GEMMs, copies and memsets describe themselves,
- * while cuDNN's work does not. `work` is passed on; `dtype` is an ss_wire_dtype. */
-void ss_vgpu_describe(uint64_t bytes, double flops, uint8_t work, uint8_t dtype);
+typedef enum ss_vgpu_values {
+    SS_VGPU_TRUE_VALUES,
+    SS_VGPU_MADE_UP_VALUES,
+    SS_VGPU_NO_VALUES
+} ss_vgpu_values;
 
-/* Values
- *
- * A device pointer is valid on the host, and memory that was never written holds zeros. Copies,
- * memsets and NCCL calls that are small act on it at once; kernels do nothing. Each byte is true,
- * made up, or still to come from another rank. Copies and NCCL calls pass that on, and what a large
- * one writes is made up. */
+typedef struct ss_vgpu_call {
+    const void *send; /* either is NULL, with 0 bytes, where this rank has no such buffer */
+    void *receive;
+    uint64_t send_bytes, receive_bytes;
+    uint64_t count; /* NCCL's argument, equal in all ranks */
+    uint32_t type;  /* ss_wire_call */
+    uint32_t dtype; /* ss_wire_dtype */
+    uint32_t peer;  /* or root */
+    uint32_t rank, size;
+    uint32_t comm; /* the same in all its ranks */
+} ss_vgpu_call;
 
-/* Call before reading device memory. Waits for bytes that are still to come, and says whether any
- * of the range is made up. */
-bool ss_vgpu_read(const void *at, uint64_t bytes);
+/* `before` is called at the start of each NCCL call that moves data, and with NULL before a
+ * communicator is made or ended. It runs on the calling thread with no lock of ours held, and may
+ * set the origin and fill the send buffer. It says what that holds; the ranks of a call must agree
+ * on whether there are values at all. Without it, a count of up to 256 KiB of floating-point
+ * numbers or 8 MiB of integers has true values. NULL ends the calls, which must be done before the
+ * interpreter ends. */
+void ss_vgpu_before_call(ss_vgpu_values (*before)(const ss_vgpu_call *call));
 
-/* Call on writing a whole range, so that no bytes that were to come land on it later. For a write
- * with gaps, call ss_vgpu_read() first. */
-void ss_vgpu_write(const void *at, uint64_t bytes, bool made_up);
+/* Call before reading device memory: waits until the NCCL calls that write there have delivered.
+ * Gives the worst of what arrived just now: made up if any sender's was, none if a call was given
+ * up, which leaves zeros. Cheap if nothing is to come. */
+ss_vgpu_values ss_vgpu_wait_for(const void *at, uint64_t bytes);
 
-/* How many copies to the host have carried made-up bytes. The first at each origin is also reported
- * to the coordinator. */
-uint64_t ss_vgpu_made_up_reads(void);
-
-/* The most bytes that are small: in a copy, a memset or a rank's share of a floating-point NCCL
- * call [256 KiB], and in its share of an integer one [8 MiB]. The ranks of a call must agree. */
-void ss_vgpu_set_small(uint64_t bytes, uint64_t integer_bytes);
+/* Call on overwriting all of a range: what was to come there is dropped, without waiting. */
+void ss_vgpu_overwrite(const void *at, uint64_t bytes);
 
 #endif
