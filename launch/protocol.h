@@ -22,7 +22,7 @@
 /* Each comment names the fields that the record sets, besides `origin`. */
 typedef enum ss_record_kind {
     /* Requests; the reply's fields follow the arrow. */
-    SS_RECORD_HELLO,       /* hello -> data: an ss_machine. Launchers and workers send it too */
+    SS_RECORD_HELLO,       /* hello -> data: an ss_wire_node. Launchers and workers send it too */
     SS_RECORD_CONTEXT,     /* gpu: the first use of it -> ok: there is room for a context */
     SS_RECORD_ALLOC,       /* gpu, bytes -> ok. A refusal is no failure yet: PyTorch retries */
     SS_RECORD_MEMORY_INFO, /* gpu -> value: the bytes in use, by all processes */
@@ -205,13 +205,13 @@ typedef struct ss_reply {
 } ss_reply;
 
 /* The node that a process is on. */
-typedef struct ss_machine {
+typedef struct ss_wire_node {
     char gpu[32];      /* a name of the GPU table */
     uint64_t capacity; /* of each, in bytes */
     uint32_t gpu_count;
     uint32_t node;
     uint32_t process; /* differs for each connection */
     bool has_nvlink;
-} ss_machine;
+} ss_wire_node;
 
 #endif

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Names the Python part's folder, which the library keeps at the front of PYTHONPATH. */
+#define SS_PYTHON_VARIABLE "SHARDSIM_PYTHON"
+
 /* Sends JSON to the coordinator, in order with the GPU's work. */
 void ss_vgpu_note(const char *json);
 
@@ -29,7 +32,11 @@ void ss_vgpu_set_origin(uint32_t origin);
  * an ss_wire_dtype. Operators do not nest. */
 void ss_vgpu_begin_operator(uint32_t origin, uint8_t work, uint8_t dtype, double flops,
                             uint64_t bytes);
-void ss_vgpu_end_operator(void);
+void ss_vgpu_end_operator(uint64_t more_bytes); /* those of its outputs */
+
+/* The address and size of each block that PyTorch's allocator has given out since the last call,
+ * oldest first; none before the first. It gives how many it stored, and never waits for the GPU. */
+uint32_t ss_vgpu_take_allocations(uint64_t *address_and_bytes, uint32_t max_pairs);
 
 /* A device pointer is valid on the host, and memory that was never written holds zeros. Kernels do
  * nothing to it. Copies and memsets of up to 256 KiB act at once; a larger one leaves device memory

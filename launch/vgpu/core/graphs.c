@@ -1,0 +1,127 @@
+#include "launch/vgpu/core/graphs.h"
+
+#include <stdlib.h>
+
+#include "launch/vgpu/core/client.h"
+#include "launch/vgpu/core/work.h"
+
+struct CUgraph_st {
+    uint64_t id;
+    unsigned handles;
+    SS_VEC(ss_record) records;
+    SS_VEC(cudaStream_t) streams; /* in the capture; the first began it */
+};
+
+static SS_VEC(cudaGraph_t) captures;
+static uint64_t graph_count;
+
+uint64_t ss_graph_id(cudaGraph_t graph)
+{
+    return graph ? graph->id : 0;
+}
+
+void ss_graph_add(cudaGraph_t graph, ss_record record)
+{
+    if (!record.origin)
+        record.origin = ss_current_origin();
+    SS_APPEND(graph->records, record);
+}
+
+void ss_graph_join(uint64_t id, cudaStream_t stream)
+{
+    SS_EACH (graph, captures)
+        if ((*graph)->id == id && !stream->capture) {
+            stream->capture = *graph;
+            SS_APPEND((*graph)->streams, stream);
+        }
+}
+
+int ss_capture_begin(cudaStream_t stream)
+{
+    SS_CHECK(ss_stream_resolve(&stream, NULL));
+    SS_LOCKED;
+    if (stream == stream->device->default_stream)
+        return cudaErrorStreamCaptureUnsupported;
+    if (stream->capture)
+        return cudaErrorIllegalState;
+    ss_work_flush();
+    cudaGraph_t graph = SS_HEAP_NEW(struct CUgraph_st);
+    graph->id = ++graph_count;
+    graph->handles = 1;
+    SS_APPEND(captures, graph);
+    ss_graph_join(graph->id, stream);
+    return cudaSuccess;
+}
+
+int ss_capture_end(cudaStream_t stream, cudaGraph_t *graph_out)
+{
+    SS_CHECK(graph_out ? ss_stream_resolve(&stream, NULL) : cudaErrorInvalidValue);
+    SS_LOCKED;
+    cudaGraph_t graph = stream->capture;
+    if (!graph || graph->streams.at[0] != stream)
+        return cudaErrorIllegalState;
+    ss_work_flush();
+    SS_EACH (member, graph->streams)
+        (*member)->capture = NULL;
+    for (size_t i = 0; i < captures.count; i++)
+        if (captures.at[i] == graph)
+            captures.at[i] = captures.at[--captures.count];
+    *graph_out = graph;
+    return cudaSuccess;
+}
+
+int ss_capture_info(cudaStream_t stream, int *status, unsigned long long *id, cudaGraph_t *graph)
+{
+    SS_CHECK(status ? ss_stream_resolve(&stream, NULL) : cudaErrorInvalidValue);
+    SS_LOCKED;
+    *status = stream->capture ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+    if (stream->capture && id)
+        *id = stream->capture->id;
+    if (stream->capture && graph)
+        *graph = stream->capture;
+    return cudaSuccess;
+}
+
+int ss_graph_instantiate(cudaGraph_t *executable_out, cudaGraph_t graph)
+{
+    if (!executable_out || !graph)
+        return cudaErrorInvalidValue;
+    SS_LOCKED;
+    graph->handles++;
+    *executable_out = graph;
+    return cudaSuccess;
+}
+
+int ss_graph_destroy(cudaGraph_t graph)
+{
+    if (!graph)
+        return cudaErrorInvalidValue;
+    SS_LOCKED;
+    if (--graph->handles == 0) {
+        free(graph->records.at);
+        free(graph->streams.at);
+        free(graph);
+    }
+    return cudaSuccess;
+}
+
+int ss_graph_nodes(cudaGraph_t graph, void **nodes, size_t *count)
+{
+    if (!graph || !count)
+        return cudaErrorInvalidValue;
+    if (nodes)
+        ss_unsupported("listing a CUDA graph's nodes with cudaGraphGetNodes");
+    SS_LOCKED;
+    *count = graph->records.count;
+    return cudaSuccess;
+}
+
+int ss_graph_launch(cudaGraph_t graph, cudaStream_t stream)
+{
+    SS_CHECK(graph ? ss_stream_resolve(&stream, NULL) : cudaErrorInvalidValue);
+    SS_LOCKED;
+    SS_EACH (record, graph->records)
+        ss_stream_submit(stream, *record);
+    ss_flush();
+    return cudaSuccess;
+}

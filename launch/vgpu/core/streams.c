@@ -1,0 +1,189 @@
+#include "launch/vgpu/core/streams.h"
+
+#include <stdlib.h>
+
+#include "launch/vgpu/core/client.h"
+#include "launch/vgpu/core/events.h"
+#include "launch/vgpu/core/graphs.h"
+#include "launch/vgpu/core/work.h"
+
+#define LAST_SPECIAL_HANDLE 2 /* after NULL come cudaStreamLegacy and cudaStreamPerThread */
+
+static uint32_t stream_count;
+static SS_VEC(cudaStream_t) blocking;
+
+static cudaStream_t new_stream(ss_device *device, unsigned flags, int priority)
+{
+    cudaStream_t stream = SS_HEAP_NEW(struct CUstream_st);
+
+    *stream = (struct CUstream_st){.device = device, .flags = flags, .priority = priority};
+    return stream;
+}
+
+int ss_stream_resolve(cudaStream_t *stream, ss_device *device)
+{
+    if ((uintptr_t)*stream > LAST_SPECIAL_HANDLE)
+        return ss_init();
+    SS_CHECK(device ? ss_init() : ss_current_device(&device));
+    SS_LOCKED;
+    if (!device->default_stream)
+        device->default_stream = new_stream(device, 0, SS_LEAST_PRIORITY);
+    *stream = device->default_stream;
+    return cudaSuccess;
+}
+
+static uint32_t declared(cudaStream_t stream)
+{
+    if (!stream->is_declared) {
+        stream->is_declared = true;
+        stream->number = stream_count++;
+        ss_send((ss_record){.kind = SS_RECORD_STREAM,
+                            .stream = stream->number,
+                            .gpu = stream->device->index,
+                            .is_default = stream == stream->device->default_stream});
+    }
+    return stream->number;
+}
+
+/* Makes `waiter` wait for what `other` was given since the last time. */
+static void join(cudaStream_t waiter, cudaStream_t other, uint64_t *joined)
+{
+    if (!other || other->submitted == *joined)
+        return;
+    uint32_t event = ss_event_number_take();
+    ss_send((ss_record){.kind = SS_RECORD_EVENT, .stream = other->number, .event = event});
+    ss_send((ss_record){.kind = SS_RECORD_WAIT, .stream = declared(waiter), .event = event});
+    ss_event_number_return(event);
+    *joined = other->submitted;
+}
+
+/* The default stream and those made without cudaStreamNonBlocking wait for each other. */
+static void follow_implicitly(cudaStream_t stream)
+{
+    cudaStream_t legacy = stream->device->default_stream;
+
+    if (stream == legacy) {
+        SS_EACH (other, blocking)
+            if ((*other)->device == stream->device)
+                join(stream, *other, &(*other)->joined_by_default);
+    } else if (!(stream->flags & cudaStreamNonBlocking)) {
+        join(stream, legacy, &stream->joined_default);
+    }
+}
+
+void ss_stream_prepare(cudaStream_t stream, ss_record *record)
+{
+    SS_LOCKED;
+    ss_work_flush();
+    record->stream = declared(stream);
+    record->gpu = stream->device->index;
+    follow_implicitly(stream);
+    stream->submitted++;
+}
+
+void ss_stream_submit(cudaStream_t stream, ss_record record)
+{
+    SS_LOCKED;
+    ss_work_flush();
+    ss_thread_works();
+    if (stream->capture) {
+        ss_graph_add(stream->capture, record);
+        return;
+    }
+    ss_stream_prepare(stream, &record);
+    ss_send(record);
+}
+
+int ss_stream_create(cudaStream_t *stream_out, unsigned flags, int priority)
+{
+    ss_device *device;
+
+    if (!stream_out || flags > cudaStreamNonBlocking)
+        return cudaErrorInvalidValue;
+    SS_CHECK(ss_current_device(&device));
+    if (priority > SS_LEAST_PRIORITY)
+        priority = SS_LEAST_PRIORITY;
+    if (priority < SS_GREATEST_PRIORITY)
+        priority = SS_GREATEST_PRIORITY;
+    SS_LOCKED;
+    *stream_out = new_stream(device, flags, priority);
+    if (!flags)
+        SS_APPEND(blocking, *stream_out);
+    return cudaSuccess;
+}
+
+int ss_stream_destroy(cudaStream_t stream)
+{
+    if ((uintptr_t)stream <= LAST_SPECIAL_HANDLE)
+        return cudaErrorInvalidResourceHandle;
+    SS_CHECK(ss_init());
+    SS_LOCKED;
+    ss_work_flush();
+    for (size_t i = 0; i < blocking.count; i++)
+        if (blocking.at[i] == stream)
+            blocking.at[i] = blocking.at[--blocking.count];
+    free(stream);
+    return cudaSuccess;
+}
+
+int ss_stream_describe(cudaStream_t stream, unsigned *flags, int *priority, int *ordinal)
+{
+    if (!flags && !priority && !ordinal)
+        return cudaErrorInvalidValue;
+    SS_CHECK(ss_stream_resolve(&stream, NULL));
+    if (flags)
+        *flags = stream->flags;
+    if (priority)
+        *priority = stream->priority;
+    if (ordinal)
+        *ordinal = stream->device->ordinal;
+    return cudaSuccess;
+}
+
+int ss_stream_query(cudaStream_t stream)
+{
+    SS_CHECK(ss_stream_resolve(&stream, NULL));
+    if (ss_thread_only_watches())
+        return cudaSuccess;
+    SS_LOCKED;
+    ss_work_flush();
+    if (stream->capture)
+        return cudaErrorStreamCaptureUnsupported;
+    uint64_t submitted = stream->submitted;
+    if (submitted == stream->finished)
+        return cudaSuccess;
+    uint32_t event = ss_event_number_take();
+    ss_send((ss_record){.kind = SS_RECORD_EVENT, .stream = stream->number, .event = event});
+    bool is_done = ss_event_number_poll(event);
+    ss_event_number_return(event);
+    if (is_done)
+        stream->finished = submitted;
+    return is_done ? cudaSuccess : cudaErrorNotReady;
+}
+
+int ss_stream_synchronize(cudaStream_t stream)
+{
+    ss_record record = {.kind = SS_RECORD_SYNC_STREAM};
+
+    SS_CHECK(ss_stream_resolve(&stream, NULL));
+    if (ss_thread_only_watches())
+        return cudaSuccess;
+    SS_LOCKED;
+    if (stream->capture)
+        return cudaErrorStreamCaptureUnsupported;
+    ss_stream_prepare(stream, &record);
+    uint64_t submitted = stream->submitted;
+    ss_request(record);
+    stream->finished = submitted;
+    return cudaSuccess;
+}
+
+int ss_device_synchronize(ss_device *device)
+{
+    SS_CHECK(device ? ss_init() : ss_current_device(&device));
+    if (ss_thread_only_watches())
+        return cudaSuccess;
+    ss_work_flush();
+    ss_request((ss_record){.kind = SS_RECORD_SYNC_DEVICE, .gpu = device->index});
+    return cudaSuccess;
+}

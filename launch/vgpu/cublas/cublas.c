@@ -1,0 +1,53 @@
+#include "launch/vgpu/core/work.h"
+#include "launch/vgpu/cublas/gemm.h"
+#include "launch/vgpu/loader/guard.h"
+
+#define SS_INVALID CUBLAS_STATUS_INVALID_VALUE
+#define ON(handle, status) ((handle) ? (status) : CUBLAS_STATUS_NOT_INITIALIZED)
+#define MATH_MODE_MASK 15 /* above it are flags */
+
+struct cublasContext {
+    cudaStream_t stream;
+    int math_mode, pointer_mode;
+};
+
+static int create(cublasHandle_t *handle)
+{
+    ss_device *device;
+
+    ss_guard_libraries();
+    if (ss_current_device(&device))
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    return SS_GIVE(handle, SS_HEAP_NEW(struct cublasContext));
+}
+
+static int kernel(cublasHandle_t handle)
+{
+    return ss_launch_kernel(handle->stream) ? CUBLAS_STATUS_EXECUTION_FAILED : 0;
+}
+
+static int launch(cublasHandle_t handle, ss_blas_gemm gemm)
+{
+    return ON(handle, ss_blas_launch(handle->stream, gemm));
+}
+
+static int multiply(cublasHandle_t handle, ss_blas_gemm gemm, int lda, int ldb, int ldc)
+{
+    if (lda < (gemm.transa ? gemm.k : gemm.m) || ldb < (gemm.transb ? gemm.n : gemm.k) ||
+        ldc < gemm.m)
+        return SS_INVALID;
+    if (handle && (handle->math_mode & MATH_MODE_MASK) == CUBLAS_TF32_TENSOR_OP_MATH)
+        gemm.compute = CUBLAS_COMPUTE_32F_FAST_TF32;
+    return launch(handle, gemm);
+}
+
+static int dot(cublasHandle_t handle, int n, int type)
+{
+    if (handle && handle->pointer_mode == CUBLAS_POINTER_MODE_HOST)
+        ss_unsupported("a cuBLAS dot product whose result goes to the host");
+    return launch(handle,
+                  (ss_blas_gemm){CUBLAS_OP_T, CUBLAS_OP_N, 1, 1, n > 0 ? n : 0, 1, type, type});
+}
+
+#define SS_API SS_DEFINE
+#include "launch/vgpu/cublas/cublas.def"

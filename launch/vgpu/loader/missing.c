@@ -1,0 +1,11 @@
+/* The rest of the driver and of NVML, so that linking with them and dlsym() succeed as they would.
+ */
+#include "launch/vgpu/core/base.h"
+
+#define SS_MISSING(name)                                                                           \
+    void name(void);                                                                               \
+    void name(void)                                                                                \
+    {                                                                                              \
+        ss_unsupported(#name);                                                                     \
+    }
+#include "launch/vgpu/loader/missing.def"

@@ -1,0 +1,178 @@
+#include "launch/vgpu/nccl/calls.h"
+
+#include <stdlib.h>
+
+#include "launch/vgpu/core/client.h"
+#include "launch/vgpu/core/copies.h"
+#include "launch/vgpu/core/events.h"
+#include "launch/vgpu/core/graphs.h"
+#include "launch/vgpu/core/reduce.h"
+#include "launch/vgpu/core/work.h"
+#include "launch/vgpu/nccl/values.h"
+
+#define SMALL_INTEGER_BYTES (8 << 20)
+
+typedef struct group {
+    unsigned depth;
+    int status;
+    SS_VEC(ss_nccl_call) calls;
+    SS_VEC(ncclComm_t) new_comms;
+} group;
+
+static _Thread_local group open_group;
+static ss_vgpu_values (*_Atomic before_call)(const ss_vgpu_call *call);
+
+void ss_vgpu_before_call(ss_vgpu_values (*before)(const ss_vgpu_call *call))
+{
+    before_call = before;
+}
+
+ss_vgpu_values ss_nccl_before(const ss_vgpu_call *call)
+{
+    ss_vgpu_values (*before)(const ss_vgpu_call *) = before_call;
+
+    if (before)
+        return before(call);
+    bool is_small = call && call->count * ss_wire_dtype_bytes(call->dtype) <=
+                                (ss_is_integer(call->dtype) ? SMALL_INTEGER_BYTES : SS_SMALL_BYTES);
+    return is_small ? SS_VGPU_TRUE_VALUES : SS_VGPU_NO_VALUES;
+}
+
+static ss_record record_of(const ss_nccl_call *call)
+{
+    return (ss_record){.kind = SS_RECORD_CALL,
+                       .origin = call->origin,
+                       .call = {.count = call->count,
+                                .comm = call->comm->handle,
+                                .peer = call->peer,
+                                .type = call->type,
+                                .dtype = call->dtype,
+                                .reduction = call->reduction}};
+}
+
+/* A group's records follow each other with nothing between. */
+static void send_calls(const ss_nccl_call *calls, size_t count)
+{
+    ss_record *records = ss_heap_alloc(count * sizeof *records);
+
+    SS_LOCKED;
+    ss_work_flush();
+    ss_thread_works();
+    for (size_t i = 0; i < count; i++) {
+        records[i] = record_of(&calls[i]);
+        records[i].call.grouped = i + 1 < count;
+        if (!calls[i].stream->capture)
+            ss_stream_prepare(calls[i].stream, &records[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (calls[i].stream->capture)
+            ss_graph_add(calls[i].stream->capture, records[i]);
+        else
+            ss_send(records[i]);
+    }
+    free(records);
+}
+
+/* So that ending a communicator can wait for its calls. */
+static int mark_end(const ss_nccl_call *call)
+{
+    ncclComm_t comm = call->comm;
+
+    if (!comm->last_call)
+        SS_CHECK(ss_event_create(&comm->last_call, cudaEventDisableTiming));
+    return ss_event_record(comm->last_call, call->stream);
+}
+
+/* Every send buffer is read before any result is expected, as a call may be in place. */
+static int launch(const ss_nccl_call *calls, size_t count)
+{
+    send_calls(calls, count);
+    if (calls->stream->capture)
+        return ncclSuccess;
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || calls[i + 1].comm != calls[i].comm)
+            SS_CHECK(ss_nccl_cuda(mark_end(&calls[i])));
+    ss_values_exchange(calls, count);
+    ss_flush();
+    return ncclSuccess;
+}
+
+int ss_group_start(void)
+{
+    open_group.depth++;
+    return ncclSuccess;
+}
+
+int ss_group_end(void)
+{
+    if (!open_group.depth)
+        return ss_nccl_fail(ncclInvalidUsage, "ncclGroupEnd: not in a group call.");
+    if (--open_group.depth)
+        return ncclSuccess;
+    group ended = open_group;
+    open_group = (group){0};
+    SS_EACH (comm, ended.new_comms)
+        if (!ended.status)
+            ended.status = ss_comm_settle(*comm);
+    if (!ended.status && ended.calls.count)
+        ended.status = launch(ended.calls.at, ended.calls.count);
+    free(ended.calls.at);
+    free(ended.new_comms.at);
+    return ended.status;
+}
+
+int ss_group_await(ncclComm_t comm)
+{
+    ss_group_start();
+    SS_APPEND(open_group.new_comms, comm);
+    return ss_group_end();
+}
+
+int ss_group_fail(int status)
+{
+    if (open_group.depth && !open_group.status)
+        open_group.status = status;
+    return status;
+}
+
+static int resolve_reduction(ss_nccl_call *call)
+{
+    if (call->reduction >= 0 && call->reduction < ncclNumOps)
+        return ncclSuccess;
+    SS_LOCKED;
+    const ss_scalar *scalar = ss_scaled_sum_find(call->reduction, call->comm);
+    if (!scalar || scalar->dtype != call->dtype)
+        return ss_nccl_fail(ncclInvalidArgument, "invalid reduction operation %d", call->reduction);
+    call->scalar = *scalar;
+    call->reduction = SS_WIRE_PREMUL_SUM;
+    return ncclSuccess;
+}
+
+static int check(ss_nccl_call *call)
+{
+    ncclComm_t comm = call->comm;
+
+    SS_CHECK(ss_comm_ready(comm));
+    if (call->peer < 0 || (uint32_t)call->peer >= comm->size)
+        return ss_nccl_fail(ncclInvalidArgument,
+                            "invalid root %d (root should be in the 0..%u range)", call->peer,
+                            comm->size);
+    if (call->dtype < 0 || call->dtype >= ncclNumTypes)
+        return ss_nccl_fail(ncclInvalidArgument, "invalid type %d", call->dtype);
+    SS_CHECK(resolve_reduction(call));
+    return ss_nccl_cuda(ss_stream_resolve(&call->stream, comm->device));
+}
+
+int ss_nccl_issue(ss_nccl_call call)
+{
+    SS_CHECK(ss_group_fail(check(&call)));
+    /* NCCL drops an empty collective, so it takes no part in matching. */
+    if (!call.count && !ss_is_point_to_point(call.type))
+        return ncclSuccess;
+    ss_vgpu_call shown = ss_values_describe(&call);
+    call.values = ss_nccl_before(&shown);
+    call.origin = ss_current_origin();
+    ss_group_start();
+    SS_APPEND(open_group.calls, call);
+    return ss_group_end();
+}
