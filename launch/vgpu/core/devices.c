@@ -17,7 +17,7 @@ static atomic_int state;
 static ss_device devices[SS_MAX_NODE_GPUS];
 static int device_count;
 static _Thread_local ss_device *bound;
-static _Thread_local bool works;
+static _Thread_local uint64_t work_count;
 
 static int index_named(const char *name, size_t length)
 {
@@ -143,7 +143,12 @@ int ss_current_device(ss_device **device_out)
 
 void ss_thread_works(void)
 {
-    works = true;
+    work_count++;
+}
+
+uint64_t ss_thread_work_count(void)
+{
+    return work_count;
 }
 
 /* The main thread and autograd's ask about events before their first kernel. */
@@ -151,8 +156,6 @@ bool ss_thread_only_watches(void)
 {
     char name[16] = "";
 
-    if (!works && prctl(PR_GET_NAME, name) == 0)
-        works =
-            gettid() == getpid() || strncmp(name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) == 0;
-    return !works;
+    return !work_count && gettid() != getpid() && prctl(PR_GET_NAME, name) == 0 &&
+           strncmp(name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) != 0;
 }

@@ -35,6 +35,9 @@ int ss_current_device(ss_device **device_out);
 /* Whether the thread only watches the GPU, as NCCL's watchdog does. It polls in real time, so it is
  * told that all is done, and the simulation never hears of it. */
 bool ss_thread_only_watches(void);
+
+/* Counts what the thread gives the GPU. */
 void ss_thread_works(void);
+uint64_t ss_thread_work_count(void);
 
 #endif

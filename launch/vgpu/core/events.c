@@ -4,7 +4,6 @@
 
 #include "launch/vgpu/core/client.h"
 #include "launch/vgpu/core/graphs.h"
-#include "launch/vgpu/core/work.h"
 
 #define MAX_FRUITLESS_POLLS 256
 
@@ -31,12 +30,12 @@ void ss_event_number_return(uint32_t number)
 
 bool ss_event_number_poll(uint32_t number)
 {
-    static _Thread_local uint64_t launches;
+    static _Thread_local uint64_t work_count;
     static _Thread_local unsigned fruitless;
 
-    if (launches != ss_thread_launches())
+    if (work_count != ss_thread_work_count())
         fruitless = 0;
-    launches = ss_thread_launches();
+    work_count = ss_thread_work_count();
     if (ss_request((ss_record){.kind = SS_RECORD_QUERY_EVENT, .event = number}).ok)
         return true;
     if (++fruitless < MAX_FRUITLESS_POLLS)

@@ -12,13 +12,6 @@ static _Thread_local struct {
     ss_record record;
 } op;
 
-static _Thread_local uint64_t launches;
-
-uint64_t ss_thread_launches(void)
-{
-    return launches;
-}
-
 void ss_work_flush(void)
 {
     cudaStream_t stream = op.stream;
@@ -50,7 +43,7 @@ static void take_shape(const ss_record *gemm)
 static int launch(cudaStream_t stream, ss_record record)
 {
     SS_CHECK(ss_stream_resolve(&stream, NULL));
-    launches++;
+    ss_thread_works();
     if (!op.is_open) {
         ss_stream_submit(stream, record);
     } else if (!op.is_charged) {

@@ -17,6 +17,4 @@ int ss_launch_gemm(cudaStream_t stream, ss_gemm gemm);
 /* Submits the launches of the thread's open operator, which what comes next must follow. */
 void ss_work_flush(void);
 
-uint64_t ss_thread_launches(void);
-
 #endif

@@ -50,8 +50,8 @@ int ss_export_table(const void *caller)
     Dl_info place;
     const char *library = dladdr(caller, &place) ? basename(place.dli_fname) : "a library";
 
-    /* These go on without it: the profiler with no GPU activities, the compilers with no cache. */
-    static const char *const optional[] = {"libcupti", "libnvrtc", "libnvJitLink"};
+    /* The compilers want it only for their cache. */
+    static const char *const optional[] = {"libnvrtc", "libnvJitLink"};
     for (size_t i = 0; i < SS_COUNT(optional); i++)
         if (strncmp(library, optional[i], strlen(optional[i])) == 0)
             return cudaErrorNotSupported;

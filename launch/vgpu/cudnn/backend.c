@@ -7,7 +7,6 @@
 struct ss_backend {
     int type;
     bool is_final;
-    uint64_t workspace_bytes;
 };
 
 cudnnBackendDescriptor_t ss_backend_create(int type)
@@ -18,13 +17,7 @@ cudnnBackendDescriptor_t ss_backend_create(int type)
     return descriptor;
 }
 
-int ss_backend_destroy(cudnnBackendDescriptor_t descriptor)
-{
-    return ss_heap_free(descriptor);
-}
-
-int ss_backend_set(cudnnBackendDescriptor_t descriptor, int name, int type, int64_t count,
-                   const void *elements)
+int ss_backend_set(cudnnBackendDescriptor_t descriptor, int64_t count, const void *elements)
 {
     if (!descriptor || count < 0 || (count && !elements))
         return SS_INVALID;
@@ -40,7 +33,7 @@ int ss_backend_finalize(cudnnBackendDescriptor_t descriptor)
 }
 
 /* How many elements each attribute that can be read has, and the value of one that is a number. */
-static bool look_up(const struct ss_backend *descriptor, int name, int64_t *count, int64_t *value)
+static bool look_up(int name, int64_t *count, int64_t *value)
 {
     *count = 1;
     *value = 0;
@@ -53,13 +46,11 @@ static bool look_up(const struct ss_backend *descriptor, int name, int64_t *coun
     case CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE:
         *count = 0;
         return true;
-    case CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE:
-    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
-        *value = (int64_t)descriptor->workspace_bytes;
-        return true;
     case CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT:
         *value = 1;
         return true;
+    case CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE:
+    case CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE:
     case CUDNN_ATTR_ENGINE_GLOBAL_INDEX:
     case CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED:
     case CUDNN_ATTR_ENGINEHEUR_RESULTS:
@@ -78,22 +69,19 @@ int ss_backend_get(cudnnBackendDescriptor_t descriptor, int name, int type, int6
 
     if (!descriptor)
         return SS_INVALID;
-    if (!look_up(descriptor, name, &available, &value))
+    if (!look_up(name, &available, &value))
         ss_unsupported("cudnnBackendGetAttribute's attribute %d", name);
     if (count)
         *count = available;
     if (!available || capacity < 1 || !elements)
         return 0;
     /* A descriptor is given by filling in one that the caller made. */
-    if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
-        cudnnBackendDescriptor_t result = *(cudnnBackendDescriptor_t *)elements;
-        result->workspace_bytes = descriptor->workspace_bytes;
-        result->is_final = true;
-    } else if (type == CUDNN_TYPE_INT64) {
+    if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR)
+        return ss_backend_finalize(*(cudnnBackendDescriptor_t *)elements);
+    if (type == CUDNN_TYPE_INT64)
         *(int64_t *)elements = value;
-    } else {
+    else
         *(int32_t *)elements = (int32_t)value;
-    }
     return 0;
 }
 

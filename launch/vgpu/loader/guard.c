@@ -17,7 +17,8 @@ static const struct {
     {"libnccl[.-]*", "*nccl[A-Z]*"},        {"libcufft[.-]*", "cufft[A-Z]*"},
     {"libcurand[.-]*", "curand[A-Z]*"},     {"libcusolver[.-]*", "cusolver[A-Z]*"},
     {"libcusparse*", "cusparse[A-Z]*"},     {"libcufile[.-]*", "cuFile*"},
-    {"libnvshmem_host*", "nvshmem*_init*"}, {"libnvidia-ml.*", "nvml[A-Z]*"},
+    {"libnvshmem_host*", "nvshmem*_init*"}, {"libcupti[.-]*", "cupti[A-Z]*"},
+    {"libnvidia-ml.*", "nvml[A-Z]*"},
 };
 
 /* Those that need none, and tell of the library that the user really has. */
