@@ -37,6 +37,7 @@ include common/report/Makefile.include
 include sim/Makefile.include
 include backend/Makefile.include
 include launch/vgpu/Makefile.include
+include launch/python/Makefile.include
 include cli/Makefile.include
 
 include tests/Makefile.include
@@ -50,6 +51,7 @@ include tests/unit/exec/Makefile.include
 include tests/unit/explain/Makefile.include
 include tests/unit/report/Makefile.include
 include tests/unit/sim/Makefile.include
+include tests/unit/python/Makefile.include
 include tests/cli/Makefile.include
 include tests/gpu/Makefile.include
 include tests/interop/Makefile.include

@@ -1,0 +1,29 @@
+"""What `shardsim launch` needs from inside PyTorch: values, shapes, stacks and marks.
+
+It starts in three stages, so that a process pays only for what it uses: at start-up, when torch has
+been imported, and when CUDA is initialised. Every Python process of the launch runs the first,
+whatever its release, and that stage imports only what Python has loaded already.
+"""
+
+import sys
+
+from . import imports, process, seeds
+
+IS_SUPPORTED = sys.version_info >= (3, 10)
+
+
+def start() -> None:
+    if IS_SUPPORTED:
+        process.watch_ending()
+        seeds.watch_generators()
+    imports.when_imported("torch", attach)
+
+
+def attach(_torch: object) -> None:
+    if not IS_SUPPORTED:
+        from . import vgpu
+
+        vgpu.unsupported("a Python older than 3.10")
+    from . import pytorch
+
+    pytorch.attach()

@@ -1,0 +1,72 @@
+"""Watches the script join and leave its process group."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import torch.distributed as dist
+
+from . import failures, frames, process, steering, vgpu, waits
+from .imports import forward
+
+
+def _number(given: Any, variable: str) -> int:
+    text = str(given if isinstance(given, int) and given >= 0 else os.environ.get(variable))
+    return int(text) if text.isdecimal() else -1
+
+
+def announce(rank: Any = None, world_size: Any = None, timeout: Any = None) -> None:
+    process.become_rank()
+    waits.watch_host_waits(os.getpid())
+    rank, world_size = _number(rank, "RANK"), _number(world_size, "WORLD_SIZE")
+    if 0 <= rank < world_size:
+        fields = {"timeout": timeout.total_seconds()} if isinstance(timeout, timedelta) else {}
+        vgpu.note("rank", rank=rank, world=world_size, **fields)
+
+
+def _joining(init: Callable[..., Any]) -> Callable[..., Any]:
+    names = list(inspect.signature(init).parameters)
+
+    @functools.wraps(init)
+    def init_process_group(*args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(names, args, strict=False), **kwargs)
+        announce(given.get("rank"), given.get("world_size"), given.get("timeout"))
+        return forward(init, *args, **kwargs)
+
+    return init_process_group
+
+
+def _leaving(destroy: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(destroy)
+    def destroy_process_group(*args: Any, **kwargs: Any) -> Any:
+        # Under `finally` this may block for good, and the exception would never be seen.
+        error = sys.exc_info()[1]
+        if isinstance(error, Exception) and process.is_rank() and _is_in_finally():
+            failures.report(error)
+        return forward(destroy, *args, **kwargs)
+
+    return destroy_process_group
+
+
+def _is_in_finally() -> bool:
+    return any(
+        steering.is_in_finally(frame.f_code.co_filename, frame.f_lineno)
+        for frame in frames.outwards(sys._getframe(2))
+    )
+
+
+def install() -> None:
+    if not dist.is_available():
+        return
+    for name, wrap in (("init_process_group", _joining), ("destroy_process_group", _leaving)):
+        wrapped = wrap(getattr(dist, name))
+        setattr(dist, name, wrapped)
+        setattr(dist.distributed_c10d, name, wrapped)
+        if hasattr(dist.device_mesh, name):
+            setattr(dist.device_mesh, name, wrapped)

@@ -1,0 +1,61 @@
+"""Calls a function once a module has been imported, without importing it."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False  # importing typing would cost every process several milliseconds
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_waiting: dict[str, list[Callable[[Any], None]]] = {}
+
+
+def when_imported(name: str, function: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        function(sys.modules[name])
+        return
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
+    _waiting.setdefault(name, []).append(function)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in _waiting:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(_Finder) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if spec.loader is not None:
+                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _Loader:
+    """Stands in for a module's loader until the module runs."""
+
+    def __init__(self, loader: Any) -> None:
+        self.loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__["loader"], name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self.loader
+        forward(self.loader.exec_module, module)
+        for function in _waiting.pop(module.__name__, ()):
+            function(module)
+
+
+def forward(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Makes a call on the script's behalf: what it raises is the script's, and no fault of ours."""
+    return function(*args, **kwargs)
+
+
+def throw(error: BaseException) -> None:
+    """Raises what the GPU would have."""
+    raise error

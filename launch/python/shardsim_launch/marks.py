@@ -1,0 +1,61 @@
+"""Marks the ends of optimizer steps and of checkpoints."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from . import origins, process, vgpu
+from .imports import forward, when_imported
+from .uncompiled import uncompiled
+
+_SAVERS = {
+    "torch": ("save",),
+    "safetensors.torch": ("save_file",),
+    "torch.distributed.checkpoint.state_dict_saver": ("save", "async_save", "save_state_dict"),
+}
+
+_steps = 0
+_saved_at_step = -1
+_stepped_after = origins.NO_BACKWARD
+
+
+@uncompiled
+def _end_step(*_: Any) -> None:
+    """Optimizers wrap each other, and may step for each group or parameter: a backward has one."""
+    global _steps, _stepped_after
+    backward = origins.latest_backward
+    if process.is_rank() and (backward != _stepped_after or backward == origins.NO_BACKWARD):
+        _steps, _stepped_after = _steps + 1, backward
+        vgpu.ask("step")
+
+
+def _marked(save: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(save)
+    def save_and_mark(*args: Any, **kwargs: Any) -> Any:
+        global _saved_at_step
+        result = forward(save, *args, **kwargs)
+        is_in_memory = hasattr(args[1] if len(args) > 1 else kwargs.get("f"), "getvalue")
+        if _saved_at_step != _steps and process.is_rank() and not is_in_memory:
+            _saved_at_step = _steps
+            vgpu.note("checkpoint", origin=origins.of_call())
+        return result
+
+    return save_and_mark
+
+
+def _mark_savers(names: tuple[str, ...], module: Any) -> None:
+    for name in names:
+        if hasattr(module, name):
+            marked = _marked(getattr(module, name))
+            marked.__module__ = module.__name__  # where pickle will look for it
+            setattr(module, name, marked)
+
+
+def install() -> None:
+    register_optimizer_step_post_hook(_end_step)
+    for module, names in _SAVERS.items():
+        when_imported(module, functools.partial(_mark_savers, names))

@@ -1,0 +1,56 @@
+"""Attaches to PyTorch: once it has been imported, and once it has initialised CUDA."""
+
+from __future__ import annotations
+
+import sys
+
+import torch
+
+from . import seeds, vgpu
+
+OLDEST, NEWEST = (2, 7), (2, 16)
+
+
+def _release() -> tuple[int, ...]:
+    return tuple(int(part) for part in torch.__version__.split(".")[:2])
+
+
+def _refuse_other_builds() -> None:
+    build = f"torch {torch.__version__} in {sys.prefix}"
+    if torch.version.cuda is None:
+        kind = "a ROCm" if torch.version.hip else "a CPU-only"
+        vgpu.unsupported(
+            f"{kind} build of PyTorch ({build}): install a CUDA build, as `pip install torch` "
+            "gives on Linux, which needs no GPU"
+        )
+    if _release() < OLDEST:
+        vgpu.unsupported(f"a PyTorch older than 2.7 ({build})")
+
+
+def _attach_to_cuda() -> None:
+    from . import allocations, collectives, failures, groups, holders, operators, triton_kernels
+
+    try:
+        groups.announce()
+        vgpu.note("start", torch=str(torch.__version__))
+        if _release() > NEWEST:
+            vgpu.note("assumption", text=f"torch {torch.__version__} behaves as 2.16 does.")
+        allocations.start()
+        operators.install()
+        collectives.install()
+        holders.install()
+        triton_kernels.install()
+    except Exception as error:
+        failures.report_our_own(error)
+
+
+def attach() -> None:
+    _refuse_other_builds()
+    from . import groups, marks, waits
+    from .uncompiled import uncompiled
+
+    seeds.seed_generators(torch)
+    groups.install()
+    marks.install()
+    waits.install()
+    torch.cuda._lazy_call(uncompiled(_attach_to_cuda))

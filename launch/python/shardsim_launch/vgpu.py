@@ -1,0 +1,105 @@
+"""The functions of launch/vgpu/hooks.h."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import json
+import sys
+from ctypes import c_char_p, c_double, c_int, c_uint8, c_uint32, c_uint64, c_void_p
+from typing import Any, NoReturn
+
+LIBRARY = "libcuda.so.1"
+TRUE_VALUES, MADE_UP_VALUES, NO_VALUES = range(3)
+
+# ss_wire_call, and ss_wire_dtype by PyTorch's names.
+ALL_REDUCE, BROADCAST, REDUCE, ALL_GATHER = range(4)
+SEND, RECV = 8, 9
+DTYPES = (
+    *("int8", "uint8", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64"),
+    *("bfloat16", "float8_e4m3fn", "float8_e5m2", "tf32"),
+)
+
+
+class Call(ctypes.Structure):
+    _fields_ = [
+        *((name, c_void_p) for name in ("send", "receive")),
+        *((name, c_uint64) for name in ("send_bytes", "receive_bytes", "count")),
+        *((name, c_uint32) for name in ("type", "dtype", "peer", "rank", "size", "comm")),
+    ]
+
+
+BeforeCall = ctypes.CFUNCTYPE(c_int, ctypes.POINTER(Call))
+
+
+@functools.cache
+def _library(holds_gil: bool) -> ctypes.CDLL:
+    return ctypes.PyDLL(LIBRARY) if holds_gil else ctypes.CDLL(LIBRARY)
+
+
+def _function(name: str, result: Any, *arguments: Any, holds_gil: bool = False) -> Any:
+    function = getattr(_library(holds_gil), "ss_vgpu_" + name)
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+_note = _function("note", None, c_char_p)
+_ask = _function("ask", c_uint64, c_char_p)
+_unsupported = _function("unsupported", None, c_char_p)
+_new_origin = _function("new_origin", c_uint32, c_char_p)
+_take_allocations = _function("take_allocations", c_uint32, c_void_p, c_uint32, holds_gil=True)
+sleep = _function("sleep", None, c_double)
+set_origin = _function("set_origin", None, c_uint32)
+begin_operator = _function("begin_operator", None, c_uint32, c_uint8, c_uint8, c_double, c_uint64)
+end_operator = _function("end_operator", None, c_uint64)
+before_call = _function("before_call", None, c_void_p)
+wait_for = _function("wait_for", c_int, c_void_p, c_uint64)
+overwrite = _function("overwrite", None, c_void_p, c_uint64)
+
+_MAX_PAIRS = 64
+_Pairs = c_uint64 * (2 * _MAX_PAIRS)
+
+
+def _encode(fields: dict[str, Any]) -> bytes:
+    # File names and messages may hold bytes that are no text.
+    return json.dumps(fields, ensure_ascii=False).encode(errors="backslashreplace")
+
+
+def _flush_output() -> None:
+    """The launch may end before the process does, and what the script printed should be seen."""
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105
+            stream.flush()
+        except (AttributeError, OSError, ValueError):
+            pass
+
+
+def note(name: str, /, **fields: Any) -> None:
+    _note(_encode({"note": name, **fields}))
+
+
+def ask(name: str, /, **fields: Any) -> None:
+    """A note at which the coordinator may hold this process."""
+    _flush_output()
+    _ask(_encode({"note": name, **fields}))
+
+
+def new_origin(fields: dict[str, Any]) -> int:
+    return _new_origin(_encode(fields))
+
+
+def unsupported(what: str) -> NoReturn:
+    _flush_output()
+    _unsupported(what.encode(errors="replace"))
+    raise AssertionError("the process has ended")
+
+
+def take_allocations() -> list[int]:
+    """The address and the size of each block that PyTorch has given out since the last call."""
+    pairs = _Pairs()
+    taken: list[int] = []
+    count = _MAX_PAIRS
+    while count == _MAX_PAIRS:
+        count = _take_allocations(pairs, _MAX_PAIRS)
+        taken += pairs[: 2 * count]
+    return taken
