@@ -52,6 +52,7 @@ include tests/unit/explain/Makefile.include
 include tests/unit/report/Makefile.include
 include tests/unit/sim/Makefile.include
 include tests/unit/python/Makefile.include
+include tests/unit/vgpu/Makefile.include
 include tests/cli/Makefile.include
 include tests/gpu/Makefile.include
 include tests/interop/Makefile.include

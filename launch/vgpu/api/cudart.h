@@ -98,7 +98,7 @@ typedef struct cudaDeviceProp13 {
 int cudaGetLastError(void);
 int cudaPeekAtLastError(void);
 
-/* What nvcc's generated code calls. */
+/* What nvcc's generated code calls. NOLINTBEGIN(bugprone-reserved-identifier) */
 void **__cudaRegisterFatBinary(void *binary);
 void __cudaRegisterFatBinaryEnd(void **module);
 void __cudaUnregisterFatBinary(void **module);
@@ -108,5 +108,6 @@ void __cudaRegisterFunction(void **module, const char *host_function, char *devi
                             dim3 *block_size, dim3 *grid_size, int *warp_size);
 void __cudaRegisterVar(void **module, char *host_variable, char *address, const char *name,
                        int is_extern, size_t bytes, int is_constant, int is_global);
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 #endif

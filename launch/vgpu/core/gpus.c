@@ -24,13 +24,16 @@ static const ss_gpu_model models[] = {
 const ss_gpu_model *ss_this_gpu(void)
 {
     static const ss_gpu_model *_Atomic found;
+    const ss_gpu_model *known = found;
 
-    if (found)
-        return found;
+    if (known)
+        return known;
     const char *name = ss_this_node()->gpu;
     for (const ss_gpu_model *model = models; model < models + SS_COUNT(models); model++)
-        if (strcmp(model->table_name, name) == 0)
-            return found = model;
+        if (strcmp(model->table_name, name) == 0) {
+            found = model;
+            return model;
+        }
     ss_unsupported("a virtual %s", name);
 }
 
