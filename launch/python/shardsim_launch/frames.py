@@ -93,6 +93,10 @@ def in_object_collective() -> bool:
     )
 
 
+def in_checkpoint() -> bool:
+    return any(traits(frame.f_code) & (SAVE | LOAD) for frame in outwards(sys._getframe(1)))
+
+
 def local(frame: FrameType, name: str) -> Any:
     """A function's variable, or None."""
     variables = frame.f_locals

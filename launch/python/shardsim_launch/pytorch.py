@@ -28,7 +28,16 @@ def _refuse_other_builds() -> None:
 
 
 def _attach_to_cuda() -> None:
-    from . import allocations, collectives, failures, groups, holders, operators, triton_kernels
+    from . import (
+        allocations,
+        collectives,
+        failures,
+        groups,
+        holders,
+        inductor,
+        operators,
+        triton_kernels,
+    )
 
     try:
         groups.announce()
@@ -40,6 +49,7 @@ def _attach_to_cuda() -> None:
         collectives.install()
         holders.install()
         triton_kernels.install()
+        inductor.install()
     except Exception as error:
         failures.report_our_own(error)
 

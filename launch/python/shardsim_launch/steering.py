@@ -176,12 +176,14 @@ def follow(path: str, line: int, is_integer: bool) -> int:
 
 
 def guards(path: str, line: int, raising_line: int) -> bool:
-    """Whether the value read on `line` is what an `assert`, or the `if` round a `raise`, tests."""
+    """Whether the value read on `line` is what an assertion, or the `if` round a `raise`, tests."""
     if _scope(path, line) is not _scope(path, raising_line):
         return False
     match _enclosing(path, raising_line):
         case [*_, ast.Assert(test=test)] | [*_, ast.If(test=test), ast.Raise()]:
             return _Flow(path, line, False).tests(test)
+        case [*_, ast.Expr(value=ast.Call() as call)] if _callee(call).startswith("assert"):
+            return _Flow(path, line, False).tests(call)
     return False
 
 

@@ -28,9 +28,15 @@ def _to_host(tensor: Tensor) -> Tensor:
     return found.double().nan_to_num(1, 1, 1) if tensor.is_floating_point() else found
 
 
+def _passing_answer(operands: list[Tensor]) -> bool | None:
+    is_true = all(values.summary(tensor).doubt == TRUE for tensor in operands)
+    return None if is_true else made_up_reads.passing_answer()
+
+
 def item(call: Call, kernel: Kernel) -> Any:
     kernel()
-    return _to_host(call["self"]).item()
+    answer = _passing_answer(call.inputs) if call["self"].dtype == torch.bool else None
+    return _to_host(call["self"]).item() if answer is None else answer
 
 
 def equal(call: Call, kernel: Kernel) -> bool:
@@ -38,17 +44,20 @@ def equal(call: Call, kernel: Kernel) -> bool:
     left, right = call.inputs
     if left.shape != right.shape or left.numel() == 0:
         return left.shape == right.shape
+    if (answer := _passing_answer(call.inputs)) is not None:
+        return answer
     if values.can_read(left) and values.can_read(right):
         return torch.equal(_to_host(left), _to_host(right))
     summaries = values.summary(left), values.summary(right)
-    made_up_reads.read_by_host(max(AGREED, *(s.doubt for s in summaries)), is_integer=False)
+    made_up_reads.read_by_host(max(s.doubt for s in summaries), is_integer=False)
     return summaries[0].seed == summaries[1].seed
 
 
 def _has_values(source: Tensor) -> bool:
-    return values.can_read(source) or (
-        source.dtype == torch.uint8 and frames.in_object_collective()
-    )
+    if source.dtype != torch.uint8 or source.nbytes <= values.FLOAT_LIMIT:
+        return values.can_read(source)
+    # A checkpoint moves its weights as bytes.
+    return frames.in_object_collective() or (values.can_read(source) and not frames.in_checkpoint())
 
 
 def _copy_to_device(target: Tensor, source: Tensor) -> None:
@@ -94,8 +103,7 @@ def _nonzero_of_large(call: Call) -> Tensor:
     summary = values.summary(tensor)
     share = float(any(summary.constant)) if summary.constant else 0.5
     shape = (math.ceil(tensor.numel() * share), tensor.dim())
-    if summary.doubt != TRUE:
-        made_up_reads.steered(summary.doubt)
+    made_up_reads.decides_size(summary.doubt)
     return torch.empty(shape, dtype=torch.int64, device="meta")
 
 
@@ -116,8 +124,7 @@ def sized_by_values(call: Call, _kernel: Kernel) -> Any:
     torch._C._CudaStreamBase.synchronize(torch.cuda.current_stream(source.device))
     if source.nbytes <= _MAX_SEARCHED_BYTES:
         found, doubt = values.read(source)
-        if doubt != TRUE:
-            made_up_reads.steered(doubt)
+        made_up_reads.decides_size(doubt)
         function = getattr(torch.ops.aten, call.operator.name)
         computed = forward(function, found, *call.args[1:])
     elif call.operator.name == "nonzero":

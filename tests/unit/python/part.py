@@ -7,6 +7,6 @@ from tests.cli.program import SOURCE_DIR
 FOLDER = SOURCE_DIR / "launch/python"
 sys.path.append(str(FOLDER))
 
-from shardsim_launch import regions, steering  # noqa: E402
+from shardsim_launch import checks, regions, steering  # noqa: E402
 
-__all__ = ["FOLDER", "regions", "steering"]
+__all__ = ["FOLDER", "checks", "regions", "steering"]
