@@ -22,5 +22,6 @@
 typedef struct CUstream_st *cudaStream_t;
 typedef struct CUevent_st *cudaEvent_t;
 typedef struct CUgraph_st *cudaGraph_t;
+typedef struct CUuserObject_st *cudaUserObject_t;
 
 #endif

@@ -37,6 +37,7 @@ enum {
     cudaMemcpyDeviceToDevice,
     cudaMemcpyDefault
 };
+enum { cudaGraphUserObjectMove = 1 };
 enum { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum { cudaStreamNonBlocking = 1, cudaEventDisableTiming = 2, cudaInvalidDeviceId = -2 };
 enum { cudaLimitStackSize, cudaLimitPrintfFifoSize, cudaLimitMallocHeapSize };

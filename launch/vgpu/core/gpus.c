@@ -1,6 +1,5 @@
 #include "launch/vgpu/core/gpus.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,11 +22,11 @@ static const ss_gpu_model models[] = {
 
 const ss_gpu_model *ss_this_gpu(void)
 {
-    static const ss_gpu_model *_Atomic found;
-    const ss_gpu_model *known = found;
+    static const ss_gpu_model *found;
 
-    if (known)
-        return known;
+    SS_LOCKED;
+    if (found)
+        return found;
     const char *name = ss_this_node()->gpu;
     for (const ss_gpu_model *model = models; model < models + SS_COUNT(models); model++)
         if (strcmp(model->table_name, name) == 0) {
@@ -40,6 +39,7 @@ const ss_gpu_model *ss_this_gpu(void)
 int ss_gpu_attribute(int index, int attribute)
 {
     const ss_gpu_model *gpu = ss_this_gpu();
+    bool has_nvlink = ss_this_node()->has_nvlink;
     const int values[] = {
 #define SS_ATTRIBUTE(name, number, value) [number] = (value),
 #include "launch/vgpu/api/attributes.def"

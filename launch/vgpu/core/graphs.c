@@ -5,9 +5,16 @@
 #include "launch/vgpu/core/client.h"
 #include "launch/vgpu/core/work.h"
 
+struct CUuserObject_st {
+    void *data;
+    void (*destroy)(void *);
+    atomic_uint references;
+};
+
 struct CUgraph_st {
     uint64_t id;
-    unsigned handles;
+    atomic_uint handles;
+    SS_VEC(cudaUserObject_t) objects; /* once for each reference */
     SS_VEC(ss_record) records;
     SS_VEC(cudaStream_t) streams; /* in the capture; the first began it */
 };
@@ -86,7 +93,6 @@ int ss_graph_instantiate(cudaGraph_t *executable_out, cudaGraph_t graph)
 {
     if (!executable_out || !graph)
         return cudaErrorInvalidValue;
-    SS_LOCKED;
     graph->handles++;
     *executable_out = graph;
     return cudaSuccess;
@@ -96,8 +102,10 @@ int ss_graph_destroy(cudaGraph_t graph)
 {
     if (!graph)
         return cudaErrorInvalidValue;
-    SS_LOCKED;
     if (--graph->handles == 0) {
+        SS_EACH (object, graph->objects)
+            ss_user_object_release(*object, 1);
+        free(graph->objects.at);
         free(graph->records.at);
         free(graph->streams.at);
         free(graph);
@@ -123,5 +131,38 @@ int ss_graph_launch(cudaGraph_t graph, cudaStream_t stream)
     SS_EACH (record, graph->records)
         ss_stream_submit(stream, *record);
     ss_flush();
+    return cudaSuccess;
+}
+
+int ss_user_object_create(cudaUserObject_t *object_out, void *data, void (*destroy)(void *),
+                          unsigned references)
+{
+    if (!object_out || !destroy || !references)
+        return cudaErrorInvalidValue;
+    *object_out = SS_HEAP_NEW(struct CUuserObject_st);
+    **object_out = (struct CUuserObject_st){data, destroy, references};
+    return cudaSuccess;
+}
+
+int ss_user_object_release(cudaUserObject_t object, unsigned references)
+{
+    if (!object || !references)
+        return cudaErrorInvalidValue;
+    if ((object->references -= references) == 0) {
+        object->destroy(object->data);
+        free(object);
+    }
+    return cudaSuccess;
+}
+
+int ss_graph_retain(cudaGraph_t graph, cudaUserObject_t object, unsigned references, bool moves)
+{
+    if (!graph || !object || !references)
+        return cudaErrorInvalidValue;
+    SS_LOCKED;
+    if (!moves)
+        object->references += references;
+    while (references--)
+        SS_APPEND(graph->objects, object);
     return cudaSuccess;
 }

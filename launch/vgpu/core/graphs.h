@@ -15,6 +15,12 @@ int ss_graph_destroy(cudaGraph_t graph);
 int ss_graph_nodes(cudaGraph_t graph, void **nodes, size_t *count);
 int ss_graph_launch(cudaGraph_t graph, cudaStream_t stream);
 
+/* What a graph keeps alive. `destroy` is called without the lock. */
+int ss_user_object_create(cudaUserObject_t *object_out, void *data, void (*destroy)(void *),
+                          unsigned references);
+int ss_user_object_release(cudaUserObject_t object, unsigned references);
+int ss_graph_retain(cudaGraph_t graph, cudaUserObject_t object, unsigned references, bool moves);
+
 /* Under the lock: */
 uint64_t ss_graph_id(cudaGraph_t graph); /* 0 for NULL */
 void ss_graph_add(cudaGraph_t graph, ss_record record);

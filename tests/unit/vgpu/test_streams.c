@@ -176,3 +176,27 @@ SS_TEST(a_graph_replays_what_its_streams_were_given)
     ck_assert_str_eq(story(), "k0 k0 k0 k0");
     OK(cudaGraphExecDestroy(executable) | cudaEventDestroy(fork));
 }
+
+static void count_destruction(void *count)
+{
+    ++*(int *)count;
+}
+
+SS_TEST(a_graph_keeps_its_user_objects_while_it_can_be_launched)
+{
+    cudaGraph_t graph, executable;
+    cudaUserObject_t object;
+    int destructions = 0;
+
+    mock_start("T4");
+    cudaStream_t stream = mock_stream();
+    OK(cudaStreamBeginCapture(stream, 0));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaUserObjectCreate(&object, &destructions, count_destruction, 1, 1));
+    OK(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaGraphDestroy(graph));
+    ck_assert_int_eq(destructions, 0);
+    OK(cudaGraphExecDestroy(executable));
+    ck_assert_int_eq(destructions, 1);
+}
