@@ -18,7 +18,7 @@ void ss_vgpu_note(const char *json)
 uint64_t ss_vgpu_ask(const char *json)
 {
     ss_work_flush();
-    return ss_request_text((ss_record){.kind = SS_RECORD_ASK}, json).value;
+    return ss_send_request_text((ss_record){.kind = SS_RECORD_ASK}, json).value;
 }
 
 void ss_vgpu_unsupported(const char *what)

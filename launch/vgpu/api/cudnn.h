@@ -33,7 +33,7 @@ enum { CUDNN_RNN_DOUBLE_BIAS = 2, CUDNN_BIDIRECTIONAL = 1, CUDNN_FWD_MODE_TRAINI
 
 typedef struct cudnnContext *cudnnHandle_t;
 typedef struct ss_backend *cudnnBackendDescriptor_t;
-typedef struct ss_shape *cudnnTensorDescriptor_t; /* of filters and RNN data too */
+typedef struct ss_dnn_shape *cudnnTensorDescriptor_t; /* of filters and RNN data too */
 typedef struct ss_rnn *cudnnRNNDescriptor_t;
 
 #define SS_API SS_PROTOTYPE

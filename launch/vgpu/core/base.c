@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "launch/vgpu/core/client.h"
+
 static void *checked(void *memory)
 {
     if (!memory)

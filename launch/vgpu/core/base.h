@@ -8,9 +8,7 @@
 #include <stdint.h>
 
 #include "common/base/arena.h"
-
-/* Tells the coordinator what we lack, as a noun phrase, and exits with 3. */
-_Noreturn void ss_unsupported(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#include "common/base/size.h"
 
 /* Neither fails, and the first gives zeros. */
 void *ss_heap_alloc(size_t bytes);
@@ -34,10 +32,5 @@ int ss_heap_free(void *memory); /* gives 0, as a status */
 
 /* The status of storing a result. A table defines SS_INVALID, its status for a null pointer. */
 #define SS_GIVE(out, value) ((out) ? (*(out) = (value), 0) : SS_INVALID)
-
-static inline uint64_t ss_round_up(uint64_t bytes, uint64_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
-}
 
 #endif

@@ -122,7 +122,13 @@ static void append(const void *data, size_t bytes)
 {
     if (!bytes)
         return;
-    batch.at = ss_heap_grow(batch.at, &batch.capacity, batch.count + bytes, 1);
+    if (batch.count + bytes > batch.capacity) {
+        char *larger = realloc(batch.at, batch.count + bytes + BATCH_BYTES);
+        if (!larger)
+            lose_coordinator(strerror(errno));
+        batch.at = larger;
+        batch.capacity = batch.count + bytes + BATCH_BYTES;
+    }
     memcpy(batch.at + batch.count, data, bytes);
     batch.count += bytes;
 }
@@ -174,17 +180,17 @@ static ss_reply request(ss_record record, const char *text, void *data, size_t c
     return reply;
 }
 
-ss_reply ss_request(ss_record record)
+ss_reply ss_send_request(ss_record record)
 {
     return request(record, "", NULL, 0);
 }
 
-ss_reply ss_request_data(ss_record record, void *data, size_t capacity)
+ss_reply ss_send_request_data(ss_record record, void *data, size_t capacity)
 {
     return request(record, "", data, capacity);
 }
 
-ss_reply ss_request_text(ss_record record, const char *text)
+ss_reply ss_send_request_text(ss_record record, const char *text)
 {
     return request(record, text, NULL, 0);
 }

@@ -21,10 +21,13 @@ void ss_flush(void);
 
 /* Other threads have the lock until the reply comes, so that a rank that waits for its GPU stops
  * none of them. `data` has room for `capacity` bytes of the reply's. */
-ss_reply ss_request(ss_record record);
-ss_reply ss_request_data(ss_record record, void *data, size_t capacity);
-ss_reply ss_request_text(ss_record record, const char *text);
+ss_reply ss_send_request(ss_record record);
+ss_reply ss_send_request_data(ss_record record, void *data, size_t capacity);
+ss_reply ss_send_request_text(ss_record record, const char *text);
 
 uint32_t ss_current_origin(void);
+
+/* Tells the coordinator what we lack, as a noun phrase, and exits with 3. */
+_Noreturn void ss_unsupported(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "launch/vgpu/core/memory.h"
+#include "launch/vgpu/core/waits.h"
+#include "launch/vgpu/core/work.h"
 #include "launch/vgpu/hooks.h"
 
 typedef struct place {
@@ -16,7 +18,7 @@ static place place_of(const void *pointer)
 {
     ss_region region;
 
-    if (!ss_memory_find(pointer, &region))
+    if (!ss_cuda_memory_find(pointer, &region))
         return (place){.is_pageable = true};
     return (place){.device = ss_is_on_device(region.kind) ? region.device : NULL};
 }
@@ -45,7 +47,7 @@ static void clear(char *start, size_t bytes)
     memset(start + head + middle, 0, bytes - head - middle);
 }
 
-static void move_values(const ss_copy *copy, bool are_real, bool to_host)
+static void move_values(const ss_memcpy *copy, bool are_real, bool to_host)
 {
     for (size_t row = 0; row < copy->height; row++) {
         char *to = (char *)copy->to + row * copy->to_pitch;
@@ -67,7 +69,7 @@ static bool host_waits(place to, place from, bool is_async)
     return is_async ? to.is_pageable : !to.device || !from.device;
 }
 
-int ss_copy_rows(ss_copy copy, cudaStream_t stream, bool is_async)
+int ss_copy_rows(ss_memcpy copy, cudaStream_t stream, bool is_async)
 {
     size_t bytes = copy.width * copy.height;
 
@@ -79,8 +81,8 @@ int ss_copy_rows(ss_copy copy, cudaStream_t stream, bool is_async)
     place to = place_of(copy.to), from = place_of(copy.from);
     bool uses_gpu = to.device || from.device;
     if (uses_gpu) {
-        ss_stream_submit(stream,
-                         (ss_record){.kind = SS_RECORD_COPY, .copy = {bytes, direction(to, from)}});
+        ss_work_submit(stream,
+                       (ss_record){.kind = SS_RECORD_COPY, .copy = {bytes, direction(to, from)}});
         if (host_waits(to, from, is_async))
             SS_CHECK(ss_stream_synchronize(stream));
     }
@@ -97,7 +99,7 @@ int ss_fill(void *to, uint32_t value, size_t element_bytes, size_t count, cudaSt
         return cudaSuccess;
     if (place_of(to).is_pageable)
         return cudaErrorInvalidValue;
-    ss_stream_submit(
+    ss_work_submit(
         stream, (ss_record){.kind = SS_RECORD_COMPUTE, .compute = {.bytes = bytes, .kernels = 1}});
     ss_vgpu_overwrite(to, bytes);
     if (bytes > SS_SMALL_BYTES)

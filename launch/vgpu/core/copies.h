@@ -7,19 +7,19 @@
 #define SS_SMALL_BYTES (256 << 10) /* up to this, values are really moved */
 
 /* `height` rows of `width` bytes. The pointers say where each side is. */
-typedef struct ss_copy {
+typedef struct ss_memcpy {
     void *to;
     size_t to_pitch;
     const void *from;
     size_t from_pitch, width, height;
-} ss_copy;
+} ss_memcpy;
 
-int ss_copy_rows(ss_copy copy, cudaStream_t stream, bool is_async);
+int ss_copy_rows(ss_memcpy copy, cudaStream_t stream, bool is_async);
 
 static inline int ss_copy_bytes(void *to, const void *from, size_t bytes, cudaStream_t stream,
                                 bool is_async)
 {
-    return ss_copy_rows((ss_copy){to, bytes, from, bytes, bytes, 1}, stream, is_async);
+    return ss_copy_rows((ss_memcpy){to, bytes, from, bytes, bytes, 1}, stream, is_async);
 }
 
 /* Sets `count` elements of 1, 2 or 4 bytes. */

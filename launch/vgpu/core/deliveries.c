@@ -60,8 +60,8 @@ static ss_vgpu_values take(const ss_delivery *delivery, char *parts)
             ss_send(about(SS_RECORD_DROP, delivery, source));
             continue;
         }
-        ss_reply reply =
-            ss_request_data(about(SS_RECORD_TAKE, delivery, source), parts + source * bytes, bytes);
+        ss_reply reply = ss_send_request_data(about(SS_RECORD_TAKE, delivery, source),
+                                              parts + source * bytes, bytes);
         if (!reply.ok)
             values = SS_VGPU_NO_VALUES;
         else if (reply.made_up)

@@ -79,7 +79,7 @@ static void find_devices(void)
     state = READY;
 }
 
-int ss_init(void)
+int ss_cuda_init(void)
 {
     if (state == FRESH)
         find_devices();
@@ -92,14 +92,14 @@ int ss_device_count(int *count)
 {
     if (!count)
         return cudaErrorInvalidValue;
-    int status = ss_init();
+    int status = ss_cuda_init();
     *count = status ? 0 : device_count;
     return status;
 }
 
 int ss_device_at(int ordinal, ss_device **device_out)
 {
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     if (ordinal < 0 || ordinal >= device_count)
         return cudaErrorInvalidDevice;
     *device_out = &devices[ordinal];
@@ -111,13 +111,13 @@ int ss_activate(ss_device *device)
 {
     static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
 
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     if (device->is_active)
         return cudaSuccess;
     pthread_mutex_lock(&creating);
     if (!device->is_active)
         device->is_active =
-            ss_request((ss_record){.kind = SS_RECORD_CONTEXT, .gpu = device->index}).ok;
+            ss_send_request((ss_record){.kind = SS_RECORD_CONTEXT, .gpu = device->index}).ok;
     pthread_mutex_unlock(&creating);
     return device->is_active ? cudaSuccess : cudaErrorMemoryAllocation;
 }
@@ -129,14 +129,14 @@ ss_device *ss_bound_device(void)
 
 int ss_bind_device(ss_device *device)
 {
-    SS_CHECK(device ? ss_activate(device) : ss_init());
+    SS_CHECK(device ? ss_activate(device) : ss_cuda_init());
     bound = device;
     return cudaSuccess;
 }
 
 int ss_current_device(ss_device **device_out)
 {
-    SS_CHECK(bound ? ss_init() : ss_bind_device(devices));
+    SS_CHECK(bound ? ss_cuda_init() : ss_bind_device(devices));
     *device_out = bound;
     return cudaSuccess;
 }

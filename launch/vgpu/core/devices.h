@@ -17,7 +17,7 @@ typedef struct CUctx_st {
 } ss_device;
 
 /* cuInit. It fails in the child of a process that had done it, and so then does all the rest. */
-int ss_init(void);
+int ss_cuda_init(void);
 
 int ss_device_count(int *count);
 int ss_device_at(int ordinal, ss_device **device_out);

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "launch/vgpu/core/client.h"
+#include "launch/vgpu/core/event_numbers.h"
 #include "launch/vgpu/core/graphs.h"
-
-#define MAX_FRUITLESS_POLLS 256
+#include "launch/vgpu/core/work.h"
 
 struct CUevent_st {
     unsigned flags;
@@ -15,37 +15,7 @@ struct CUevent_st {
     uint64_t capture;  /* the id of the capture that it was last recorded in, or 0 */
 };
 
-static SS_VEC(uint32_t) spare_numbers;
-static uint32_t number_count;
-
-uint32_t ss_event_number_take(void)
-{
-    return spare_numbers.count ? spare_numbers.at[--spare_numbers.count] : number_count++;
-}
-
-void ss_event_number_return(uint32_t number)
-{
-    SS_APPEND(spare_numbers, number);
-}
-
-bool ss_event_number_poll(uint32_t number)
-{
-    static _Thread_local uint64_t work_count;
-    static _Thread_local unsigned fruitless;
-
-    if (work_count != ss_thread_work_count())
-        fruitless = 0;
-    work_count = ss_thread_work_count();
-    if (ss_request((ss_record){.kind = SS_RECORD_QUERY_EVENT, .event = number}).ok)
-        return true;
-    if (++fruitless < MAX_FRUITLESS_POLLS)
-        return false;
-    fruitless = 0;
-    ss_request((ss_record){.kind = SS_RECORD_SYNC_EVENT, .event = number});
-    return true;
-}
-
-int ss_event_create(cudaEvent_t *event_out, unsigned flags)
+int ss_cuda_event_create(cudaEvent_t *event_out, unsigned flags)
 {
     ss_device *device;
 
@@ -59,10 +29,10 @@ int ss_event_create(cudaEvent_t *event_out, unsigned flags)
 
 static int check(cudaEvent_t event)
 {
-    return event ? ss_init() : cudaErrorInvalidResourceHandle;
+    return event ? ss_cuda_init() : cudaErrorInvalidResourceHandle;
 }
 
-int ss_event_destroy(cudaEvent_t event)
+int ss_cuda_event_destroy(cudaEvent_t event)
 {
     SS_CHECK(check(event));
     SS_LOCKED;
@@ -72,21 +42,21 @@ int ss_event_destroy(cudaEvent_t event)
     return cudaSuccess;
 }
 
-int ss_event_record(cudaEvent_t event, cudaStream_t stream)
+int ss_cuda_event_record(cudaEvent_t event, cudaStream_t stream)
 {
     SS_CHECK(check(event));
     SS_CHECK(ss_stream_resolve(&stream, NULL));
     SS_LOCKED;
-    event->capture = ss_graph_id(stream->capture);
+    event->capture = stream->capture ? stream->capture->id : 0;
     if (stream->capture)
         return cudaSuccess;
     if (!event->recorded++)
         event->number = ss_event_number_take();
-    ss_stream_submit(stream, (ss_record){.kind = SS_RECORD_EVENT, .event = event->number});
+    ss_work_submit(stream, (ss_record){.kind = SS_RECORD_EVENT, .event = event->number});
     return cudaSuccess;
 }
 
-int ss_event_wait(cudaStream_t stream, cudaEvent_t event)
+int ss_cuda_event_wait(cudaStream_t stream, cudaEvent_t event)
 {
     SS_CHECK(check(event));
     SS_CHECK(ss_stream_resolve(&stream, NULL));
@@ -94,7 +64,7 @@ int ss_event_wait(cudaStream_t stream, cudaEvent_t event)
     if (event->capture)
         ss_graph_join(event->capture, stream);
     else if (event->recorded && !stream->capture)
-        ss_stream_submit(stream, (ss_record){.kind = SS_RECORD_WAIT, .event = event->number});
+        ss_work_submit(stream, (ss_record){.kind = SS_RECORD_WAIT, .event = event->number});
     return cudaSuccess;
 }
 
@@ -110,19 +80,19 @@ static int await(cudaEvent_t event, bool blocks)
     if (recorded == event->finished)
         return cudaSuccess;
     if (blocks)
-        ss_request((ss_record){.kind = SS_RECORD_SYNC_EVENT, .event = event->number});
+        ss_send_request((ss_record){.kind = SS_RECORD_SYNC_EVENT, .event = event->number});
     else if (!ss_event_number_poll(event->number))
         return cudaErrorNotReady;
     event->finished = recorded;
     return cudaSuccess;
 }
 
-int ss_event_query(cudaEvent_t event)
+int ss_cuda_event_query(cudaEvent_t event)
 {
     return await(event, false);
 }
 
-int ss_event_synchronize(cudaEvent_t event)
+int ss_cuda_event_synchronize(cudaEvent_t event)
 {
     return await(event, true);
 }
@@ -133,13 +103,13 @@ static int time_of(cudaEvent_t event, int64_t *nanoseconds)
     SS_LOCKED;
     if (!event->recorded || event->flags & cudaEventDisableTiming)
         return cudaErrorInvalidResourceHandle;
-    SS_CHECK(ss_event_query(event));
+    SS_CHECK(ss_cuda_event_query(event));
     ss_record request = {.kind = SS_RECORD_EVENT_TIME, .event = event->number};
-    *nanoseconds = ss_thread_only_watches() ? 0 : (int64_t)ss_request(request).value;
+    *nanoseconds = ss_thread_only_watches() ? 0 : (int64_t)ss_send_request(request).value;
     return cudaSuccess;
 }
 
-int ss_event_elapsed(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+int ss_cuda_event_elapsed(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
 {
     /* Recording takes time too, and benchmarks divide by the result. */
     const int64_t least_ns = 1000;

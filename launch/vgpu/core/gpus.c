@@ -51,7 +51,7 @@ int ss_gpu_attribute(int index, int attribute)
 uint64_t ss_gpu_free_bytes(int index)
 {
     uint64_t capacity = ss_this_node()->capacity;
-    uint64_t used = ss_request((ss_record){.kind = SS_RECORD_MEMORY_INFO, .gpu = index}).value;
+    uint64_t used = ss_send_request((ss_record){.kind = SS_RECORD_MEMORY_INFO, .gpu = index}).value;
 
     return used < capacity ? capacity - used : 0;
 }

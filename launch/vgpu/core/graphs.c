@@ -12,33 +12,20 @@ struct CUuserObject_st {
 };
 
 struct CUgraph_st {
-    uint64_t id;
+    ss_capture capture;
     atomic_uint handles;
     SS_VEC(cudaUserObject_t) objects; /* once for each reference */
-    SS_VEC(ss_record) records;
-    SS_VEC(cudaStream_t) streams; /* in the capture; the first began it */
+    SS_VEC(cudaStream_t) streams;     /* in the capture; the first began it */
 };
 
 static SS_VEC(cudaGraph_t) captures;
 static uint64_t graph_count;
 
-uint64_t ss_graph_id(cudaGraph_t graph)
-{
-    return graph ? graph->id : 0;
-}
-
-void ss_graph_add(cudaGraph_t graph, ss_record record)
-{
-    if (!record.origin)
-        record.origin = ss_current_origin();
-    SS_APPEND(graph->records, record);
-}
-
 void ss_graph_join(uint64_t id, cudaStream_t stream)
 {
     SS_EACH (graph, captures)
-        if ((*graph)->id == id && !stream->capture) {
-            stream->capture = *graph;
+        if ((*graph)->capture.id == id && !stream->capture) {
+            stream->capture = &(*graph)->capture;
             SS_APPEND((*graph)->streams, stream);
         }
 }
@@ -53,10 +40,10 @@ int ss_capture_begin(cudaStream_t stream)
         return cudaErrorIllegalState;
     ss_work_flush();
     cudaGraph_t graph = SS_HEAP_NEW(struct CUgraph_st);
-    graph->id = ++graph_count;
+    graph->capture = (ss_capture){++graph_count, graph};
     graph->handles = 1;
     SS_APPEND(captures, graph);
-    ss_graph_join(graph->id, stream);
+    ss_graph_join(graph->capture.id, stream);
     return cudaSuccess;
 }
 
@@ -64,7 +51,7 @@ int ss_capture_end(cudaStream_t stream, cudaGraph_t *graph_out)
 {
     SS_CHECK(graph_out ? ss_stream_resolve(&stream, NULL) : cudaErrorInvalidValue);
     SS_LOCKED;
-    cudaGraph_t graph = stream->capture;
+    cudaGraph_t graph = stream->capture ? stream->capture->graph : NULL;
     if (!graph || graph->streams.at[0] != stream)
         return cudaErrorIllegalState;
     ss_work_flush();
@@ -85,7 +72,7 @@ int ss_capture_info(cudaStream_t stream, int *status, unsigned long long *id, cu
     if (stream->capture && id)
         *id = stream->capture->id;
     if (stream->capture && graph)
-        *graph = stream->capture;
+        *graph = stream->capture->graph;
     return cudaSuccess;
 }
 
@@ -106,7 +93,7 @@ int ss_graph_destroy(cudaGraph_t graph)
         SS_EACH (object, graph->objects)
             ss_user_object_release(*object, 1);
         free(graph->objects.at);
-        free(graph->records.at);
+        free(graph->capture.records.at);
         free(graph->streams.at);
         free(graph);
     }
@@ -120,7 +107,7 @@ int ss_graph_nodes(cudaGraph_t graph, void **nodes, size_t *count)
     if (nodes)
         ss_unsupported("listing a CUDA graph's nodes with cudaGraphGetNodes");
     SS_LOCKED;
-    *count = graph->records.count;
+    *count = graph->capture.records.count;
     return cudaSuccess;
 }
 
@@ -128,8 +115,8 @@ int ss_graph_launch(cudaGraph_t graph, cudaStream_t stream)
 {
     SS_CHECK(graph ? ss_stream_resolve(&stream, NULL) : cudaErrorInvalidValue);
     SS_LOCKED;
-    SS_EACH (record, graph->records)
-        ss_stream_submit(stream, *record);
+    SS_EACH (record, graph->capture.records)
+        ss_work_submit(stream, *record);
     ss_flush();
     return cudaSuccess;
 }
@@ -148,7 +135,7 @@ int ss_user_object_release(cudaUserObject_t object, unsigned references)
 {
     if (!object || !references)
         return cudaErrorInvalidValue;
-    if ((object->references -= references) == 0) {
+    if (atomic_fetch_sub(&object->references, references) == references) {
         object->destroy(object->data);
         free(object);
     }

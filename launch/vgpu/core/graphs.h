@@ -21,9 +21,7 @@ int ss_user_object_create(cudaUserObject_t *object_out, void *data, void (*destr
 int ss_user_object_release(cudaUserObject_t object, unsigned references);
 int ss_graph_retain(cudaGraph_t graph, cudaUserObject_t object, unsigned references, bool moves);
 
-/* Under the lock: */
-uint64_t ss_graph_id(cudaGraph_t graph); /* 0 for NULL */
-void ss_graph_add(cudaGraph_t graph, ss_record record);
-void ss_graph_join(uint64_t id, cudaStream_t stream); /* unless that capture has ended */
+/* Adds a stream to a capture, unless that has ended. Call under the lock. */
+void ss_graph_join(uint64_t id, cudaStream_t stream);
 
 #endif

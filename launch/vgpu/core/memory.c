@@ -5,7 +5,7 @@
 #include "launch/vgpu/core/client.h"
 #include "launch/vgpu/core/deliveries.h"
 #include "launch/vgpu/core/space.h"
-#include "launch/vgpu/core/streams.h"
+#include "launch/vgpu/core/waits.h"
 
 #define SMALL_ALIGNMENT 512 /* allocations of under half a page share pages */
 #define MAX_BYTES ((size_t)1 << 48)
@@ -27,7 +27,8 @@ static int charge(const ss_device *device, size_t bytes)
 {
     ss_record request = {.kind = SS_RECORD_ALLOC, .gpu = device->index, .bytes = footprint(bytes)};
 
-    return bytes <= MAX_BYTES && ss_request(request).ok ? cudaSuccess : cudaErrorMemoryAllocation;
+    return bytes <= MAX_BYTES && ss_send_request(request).ok ? cudaSuccess
+                                                             : cudaErrorMemoryAllocation;
 }
 
 static void refund(const ss_device *device, size_t bytes)
@@ -41,7 +42,7 @@ static void count_pinned(int64_t change)
     ss_send((ss_record){.kind = SS_RECORD_PINNED, .pinned = change});
 }
 
-bool ss_memory_find(const void *pointer, ss_region *region_out)
+bool ss_cuda_memory_find(const void *pointer, ss_region *region_out)
 {
     SS_LOCKED;
     const ss_region *region = ss_regions_find(&usable, pointer, 1);
@@ -65,7 +66,7 @@ static bool take(void *pointer, ss_region_kind kind, ss_region_kind or_kind, ss_
     return true;
 }
 
-int ss_memory_alloc(void **pointer_out, size_t bytes, ss_region_kind kind)
+int ss_cuda_memory_alloc(void **pointer_out, size_t bytes, ss_region_kind kind)
 {
     ss_device *device;
 
@@ -91,12 +92,12 @@ int ss_memory_alloc(void **pointer_out, size_t bytes, ss_region_kind kind)
     return cudaSuccess;
 }
 
-int ss_memory_free(void *pointer, bool synchronizes)
+int ss_cuda_memory_free(void *pointer, bool synchronizes)
 {
     ss_device *device;
     ss_region region;
 
-    SS_CHECK(pointer ? ss_init() : ss_current_device(&device));
+    SS_CHECK(pointer ? ss_cuda_init() : ss_current_device(&device));
     if (!pointer)
         return cudaSuccess;
     if (!take(pointer, SS_REGION_DEVICE, SS_REGION_MANAGED, &region))
@@ -110,11 +111,11 @@ int ss_memory_free(void *pointer, bool synchronizes)
     return cudaSuccess;
 }
 
-int ss_memory_free_pinned(void *pointer)
+int ss_cuda_memory_free_pinned(void *pointer)
 {
     ss_region region;
 
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     if (!pointer)
         return cudaSuccess;
     if (!take(pointer, SS_REGION_PINNED, SS_REGION_PINNED, &region))
@@ -124,7 +125,7 @@ int ss_memory_free_pinned(void *pointer)
     return ss_device_synchronize(region.device);
 }
 
-int ss_memory_register(void *pointer, size_t bytes)
+int ss_cuda_memory_register(void *pointer, size_t bytes)
 {
     ss_device *device;
 
@@ -137,18 +138,18 @@ int ss_memory_register(void *pointer, size_t bytes)
     return cudaSuccess;
 }
 
-int ss_memory_unregister(void *pointer)
+int ss_cuda_memory_unregister(void *pointer)
 {
     ss_region region;
 
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     if (!take(pointer, SS_REGION_REGISTERED, SS_REGION_REGISTERED, &region))
         return cudaErrorHostMemoryNotRegistered;
     count_pinned(-(int64_t)region.bytes);
     return cudaSuccess;
 }
 
-int ss_memory_info(size_t *free_bytes, size_t *total_bytes)
+int ss_cuda_memory_info(size_t *free_bytes, size_t *total_bytes)
 {
     ss_device *device;
 
@@ -165,20 +166,20 @@ static bool is_whole_pages(size_t bytes)
     return bytes && bytes <= MAX_BYTES && bytes % SS_PAGE_BYTES == 0;
 }
 
-int ss_memory_reserve(void **pointer_out, size_t bytes, size_t alignment)
+int ss_cuda_memory_reserve(void **pointer_out, size_t bytes, size_t alignment)
 {
     if (!pointer_out || !is_whole_pages(bytes) || alignment & (alignment - 1))
         return cudaErrorInvalidValue;
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     SS_LOCKED;
     *pointer_out = ss_space_reserve(bytes, alignment > SS_PAGE_BYTES ? alignment : SS_PAGE_BYTES);
     ss_regions_add(&reservations, (ss_region){*pointer_out, bytes, SS_REGION_RESERVED});
     return cudaSuccess;
 }
 
-int ss_memory_unreserve(void *pointer, size_t bytes)
+int ss_cuda_memory_unreserve(void *pointer, size_t bytes)
 {
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     SS_LOCKED;
     ss_region *region = ss_regions_find(&reservations, pointer, 1);
     if (!region || region->start != pointer || region->bytes != bytes ||
@@ -189,8 +190,8 @@ int ss_memory_unreserve(void *pointer, size_t bytes)
     return cudaSuccess;
 }
 
-int ss_memory_create(CUmemGenericAllocationHandle *out, size_t bytes,
-                     const CUmemAllocationProp *properties)
+int ss_cuda_memory_create(CUmemGenericAllocationHandle *out, size_t bytes,
+                          const CUmemAllocationProp *properties)
 {
     ss_device *device;
 
@@ -206,9 +207,9 @@ int ss_memory_create(CUmemGenericAllocationHandle *out, size_t bytes,
     return cudaSuccess;
 }
 
-int ss_memory_release(CUmemGenericAllocationHandle allocation)
+int ss_cuda_memory_release(CUmemGenericAllocationHandle allocation)
 {
-    SS_CHECK(allocation ? ss_init() : cudaErrorInvalidValue);
+    SS_CHECK(allocation ? ss_cuda_init() : cudaErrorInvalidValue);
     SS_LOCKED;
     if (--allocation->users == 0) {
         refund(allocation->device, allocation->bytes);
@@ -217,10 +218,10 @@ int ss_memory_release(CUmemGenericAllocationHandle allocation)
     return cudaSuccess;
 }
 
-int ss_memory_map(void *pointer, size_t bytes, size_t offset,
-                  CUmemGenericAllocationHandle allocation)
+int ss_cuda_memory_map(void *pointer, size_t bytes, size_t offset,
+                       CUmemGenericAllocationHandle allocation)
 {
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     SS_LOCKED;
     const ss_region *within = ss_regions_find(&reservations, pointer, 1);
     if (!within || !allocation || offset || !is_whole_pages(bytes) || bytes > allocation->bytes ||
@@ -237,17 +238,17 @@ int ss_memory_map(void *pointer, size_t bytes, size_t offset,
     return cudaSuccess;
 }
 
-int ss_memory_unmap(void *pointer, size_t bytes)
+int ss_cuda_memory_unmap(void *pointer, size_t bytes)
 {
     ss_region region;
 
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     SS_LOCKED;
     for (char *at = pointer; at < (char *)pointer + bytes; at += region.bytes) {
         if (!take(at, SS_REGION_MAPPED, SS_REGION_MAPPED, &region))
             return cudaErrorInvalidValue;
         ss_space_unmap(at, region.bytes);
-        SS_CHECK(ss_memory_release(region.allocation));
+        SS_CHECK(ss_cuda_memory_release(region.allocation));
     }
     return cudaSuccess;
 }

@@ -5,25 +5,25 @@
 #include "launch/vgpu/core/regions.h"
 
 /* Managed memory takes none of the GPU's, from which it can be evicted. */
-int ss_memory_alloc(void **pointer_out, size_t bytes, ss_region_kind kind);
-int ss_memory_free(void *pointer, bool synchronizes);
-int ss_memory_free_pinned(void *pointer);
-int ss_memory_register(void *pointer, size_t bytes);
-int ss_memory_unregister(void *pointer);
-int ss_memory_info(size_t *free_bytes, size_t *total_bytes);
+int ss_cuda_memory_alloc(void **pointer_out, size_t bytes, ss_region_kind kind);
+int ss_cuda_memory_free(void *pointer, bool synchronizes);
+int ss_cuda_memory_free_pinned(void *pointer);
+int ss_cuda_memory_register(void *pointer, size_t bytes);
+int ss_cuda_memory_unregister(void *pointer);
+int ss_cuda_memory_info(size_t *free_bytes, size_t *total_bytes);
 
 /* The driver's virtual memory management, on which `expandable_segments` rests. */
-int ss_memory_reserve(void **pointer_out, size_t bytes, size_t alignment);
-int ss_memory_unreserve(void *pointer, size_t bytes);
-int ss_memory_create(CUmemGenericAllocationHandle *out, size_t bytes,
-                     const CUmemAllocationProp *properties);
-int ss_memory_release(CUmemGenericAllocationHandle allocation);
-int ss_memory_map(void *pointer, size_t bytes, size_t offset,
-                  CUmemGenericAllocationHandle allocation);
-int ss_memory_unmap(void *pointer, size_t bytes);
+int ss_cuda_memory_reserve(void **pointer_out, size_t bytes, size_t alignment);
+int ss_cuda_memory_unreserve(void *pointer, size_t bytes);
+int ss_cuda_memory_create(CUmemGenericAllocationHandle *out, size_t bytes,
+                          const CUmemAllocationProp *properties);
+int ss_cuda_memory_release(CUmemGenericAllocationHandle allocation);
+int ss_cuda_memory_map(void *pointer, size_t bytes, size_t offset,
+                       CUmemGenericAllocationHandle allocation);
+int ss_cuda_memory_unmap(void *pointer, size_t bytes);
 
 /* False for pageable memory. */
-bool ss_memory_find(const void *pointer, ss_region *region_out);
+bool ss_cuda_memory_find(const void *pointer, ss_region *region_out);
 
 static inline bool ss_is_on_device(ss_region_kind kind)
 {

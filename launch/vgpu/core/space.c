@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "launch/vgpu/core/client.h"
 #include "launch/vgpu/core/regions.h"
 
 /* With expandable segments each stream reserves twice a GPU's capacity. */

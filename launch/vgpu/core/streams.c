@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "launch/vgpu/core/client.h"
-#include "launch/vgpu/core/events.h"
-#include "launch/vgpu/core/graphs.h"
-#include "launch/vgpu/core/work.h"
+#include "launch/vgpu/core/event_numbers.h"
 
 #define LAST_SPECIAL_HANDLE 2 /* after NULL come cudaStreamLegacy and cudaStreamPerThread */
 
@@ -23,8 +21,8 @@ static cudaStream_t new_stream(ss_device *device, unsigned flags, int priority)
 int ss_stream_resolve(cudaStream_t *stream, ss_device *device)
 {
     if ((uintptr_t)*stream > LAST_SPECIAL_HANDLE)
-        return ss_init();
-    SS_CHECK(device ? ss_init() : ss_current_device(&device));
+        return ss_cuda_init();
+    SS_CHECK(device ? ss_cuda_init() : ss_current_device(&device));
     SS_LOCKED;
     if (!device->default_stream)
         device->default_stream = new_stream(device, 0, SS_LEAST_PRIORITY);
@@ -74,20 +72,25 @@ static void follow_implicitly(cudaStream_t stream)
 void ss_stream_prepare(cudaStream_t stream, ss_record *record)
 {
     SS_LOCKED;
-    ss_work_flush();
     record->stream = declared(stream);
     record->gpu = stream->device->index;
     follow_implicitly(stream);
     stream->submitted++;
 }
 
+void ss_capture_add(ss_capture *capture, ss_record record)
+{
+    if (!record.origin)
+        record.origin = ss_current_origin();
+    SS_APPEND(capture->records, record);
+}
+
 void ss_stream_submit(cudaStream_t stream, ss_record record)
 {
     SS_LOCKED;
-    ss_work_flush();
     ss_thread_works();
     if (stream->capture) {
-        ss_graph_add(stream->capture, record);
+        ss_capture_add(stream->capture, record);
         return;
     }
     ss_stream_prepare(stream, &record);
@@ -116,9 +119,8 @@ int ss_stream_destroy(cudaStream_t stream)
 {
     if ((uintptr_t)stream <= LAST_SPECIAL_HANDLE)
         return cudaErrorInvalidResourceHandle;
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     SS_LOCKED;
-    ss_work_flush();
     for (size_t i = 0; i < blocking.count; i++)
         if (blocking.at[i] == stream)
             blocking.at[i] = blocking.at[--blocking.count];
@@ -137,53 +139,5 @@ int ss_stream_describe(cudaStream_t stream, unsigned *flags, int *priority, int 
         *priority = stream->priority;
     if (ordinal)
         *ordinal = stream->device->ordinal;
-    return cudaSuccess;
-}
-
-int ss_stream_query(cudaStream_t stream)
-{
-    SS_CHECK(ss_stream_resolve(&stream, NULL));
-    if (ss_thread_only_watches())
-        return cudaSuccess;
-    SS_LOCKED;
-    ss_work_flush();
-    if (stream->capture)
-        return cudaErrorStreamCaptureUnsupported;
-    uint64_t submitted = stream->submitted;
-    if (submitted == stream->finished)
-        return cudaSuccess;
-    uint32_t event = ss_event_number_take();
-    ss_send((ss_record){.kind = SS_RECORD_EVENT, .stream = stream->number, .event = event});
-    bool is_done = ss_event_number_poll(event);
-    ss_event_number_return(event);
-    if (is_done)
-        stream->finished = submitted;
-    return is_done ? cudaSuccess : cudaErrorNotReady;
-}
-
-int ss_stream_synchronize(cudaStream_t stream)
-{
-    ss_record record = {.kind = SS_RECORD_SYNC_STREAM};
-
-    SS_CHECK(ss_stream_resolve(&stream, NULL));
-    if (ss_thread_only_watches())
-        return cudaSuccess;
-    SS_LOCKED;
-    if (stream->capture)
-        return cudaErrorStreamCaptureUnsupported;
-    ss_stream_prepare(stream, &record);
-    uint64_t submitted = stream->submitted;
-    ss_request(record);
-    stream->finished = submitted;
-    return cudaSuccess;
-}
-
-int ss_device_synchronize(ss_device *device)
-{
-    SS_CHECK(device ? ss_init() : ss_current_device(&device));
-    if (ss_thread_only_watches())
-        return cudaSuccess;
-    ss_work_flush();
-    ss_request((ss_record){.kind = SS_RECORD_SYNC_DEVICE, .gpu = device->index});
     return cudaSuccess;
 }

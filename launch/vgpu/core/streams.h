@@ -5,6 +5,13 @@
 #include "launch/protocol.h"
 #include "launch/vgpu/core/devices.h"
 
+/* The work that a graph has been given. */
+typedef struct ss_capture {
+    uint64_t id;
+    cudaGraph_t graph;
+    SS_VEC(ss_record) records;
+} ss_capture;
+
 struct CUstream_st {
     ss_device *device;
     unsigned flags;
@@ -15,7 +22,7 @@ struct CUstream_st {
     uint64_t finished;  /* how many of them the host has seen done */
     /* For a blocking stream: how much of its work the default stream has waited for, and back. */
     uint64_t joined_by_default, joined_default;
-    cudaGraph_t capture; /* where its work goes instead */
+    ss_capture *capture; /* where its work goes instead */
 };
 
 #define SS_LEAST_PRIORITY 0
@@ -29,12 +36,10 @@ int ss_stream_resolve(cudaStream_t *stream, ss_device *device);
  * and sets `record->stream`; the second also sends the record, or captures it. */
 void ss_stream_prepare(cudaStream_t stream, ss_record *record);
 void ss_stream_submit(cudaStream_t stream, ss_record record);
+void ss_capture_add(ss_capture *capture, ss_record record); /* under the lock */
 
 int ss_stream_create(cudaStream_t *stream_out, unsigned flags, int priority);
 int ss_stream_destroy(cudaStream_t stream);
 int ss_stream_describe(cudaStream_t stream, unsigned *flags, int *priority, int *ordinal);
-int ss_stream_query(cudaStream_t stream);
-int ss_stream_synchronize(cudaStream_t stream);
-int ss_device_synchronize(ss_device *device); /* NULL is the thread's */
 
 #endif

@@ -23,6 +23,12 @@ void ss_work_flush(void)
     ss_stream_submit(stream, op.record);
 }
 
+void ss_work_submit(cudaStream_t stream, ss_record record)
+{
+    ss_work_flush();
+    ss_stream_submit(stream, record);
+}
+
 /* Several GEMMs have no one shape. */
 static void take_shape(const ss_record *gemm)
 {
@@ -56,13 +62,13 @@ static int launch(cudaStream_t stream, ss_record record)
     return cudaSuccess;
 }
 
-int ss_launch_kernel(cudaStream_t stream)
+int ss_work_kernel(cudaStream_t stream)
 {
     return launch(stream, (ss_record){.kind = SS_RECORD_COMPUTE, .compute.kernels = 1});
 }
 
 /* Read as row-major, the same memory holds c' = b' a'. */
-int ss_launch_gemm(cudaStream_t stream, ss_gemm gemm)
+int ss_work_gemm(cudaStream_t stream, ss_gemm_work gemm)
 {
     uint64_t m = gemm.m, n = gemm.n, k = gemm.k, batch = gemm.batch, parts = 1 + gemm.is_complex;
     uint64_t bytes =

@@ -1,3 +1,4 @@
+#include "launch/vgpu/core/client.h"
 #include "launch/vgpu/core/work.h"
 #include "launch/vgpu/cublas/gemm.h"
 #include "launch/vgpu/loader/guard.h"
@@ -23,7 +24,7 @@ static int create(cublasHandle_t *handle)
 
 static int kernel(cublasHandle_t handle)
 {
-    return ss_launch_kernel(handle->stream) ? CUBLAS_STATUS_EXECUTION_FAILED : 0;
+    return ss_work_kernel(handle->stream) ? CUBLAS_STATUS_EXECUTION_FAILED : 0;
 }
 
 static int launch(cublasHandle_t handle, ss_blas_gemm gemm)

@@ -38,14 +38,14 @@ int ss_blas_launch(cudaStream_t stream, ss_blas_gemm gemm)
     if (gemm.m < 0 || gemm.n < 0 || gemm.k < 0 || gemm.batch < 0 ||
         (unsigned)gemm.transa > CUBLAS_OP_C || (unsigned)gemm.transb > CUBLAS_OP_C)
         return CUBLAS_STATUS_INVALID_VALUE;
-    ss_gemm work = {.m = gemm.m,
-                    .n = gemm.n,
-                    .k = gemm.k,
-                    .batch = gemm.batch,
-                    .transposes_a = gemm.transa != CUBLAS_OP_N,
-                    .transposes_b = gemm.transb != CUBLAS_OP_N,
-                    .is_complex = gemm.type >= CUDA_C_32F && gemm.type <= CUDA_C_16F,
-                    .dtype = uses_tf32(&gemm) ? SS_WIRE_TF32 : dtype_of(gemm.type),
-                    .out_dtype = dtype_of(gemm.out_type)};
-    return ss_launch_gemm(stream, work) ? CUBLAS_STATUS_EXECUTION_FAILED : 0;
+    ss_gemm_work work = {.m = gemm.m,
+                         .n = gemm.n,
+                         .k = gemm.k,
+                         .batch = gemm.batch,
+                         .transposes_a = gemm.transa != CUBLAS_OP_N,
+                         .transposes_b = gemm.transb != CUBLAS_OP_N,
+                         .is_complex = gemm.type >= CUDA_C_32F && gemm.type <= CUDA_C_16F,
+                         .dtype = uses_tf32(&gemm) ? SS_WIRE_TF32 : dtype_of(gemm.type),
+                         .out_dtype = dtype_of(gemm.out_type)};
+    return ss_work_gemm(stream, work) ? CUBLAS_STATUS_EXECUTION_FAILED : 0;
 }

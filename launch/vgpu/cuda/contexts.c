@@ -15,7 +15,7 @@ static atomic_size_t limits[LIMIT_COUNT] = {[cudaLimitStackSize] = 1 << 10,
 
 int ss_get_device(int *ordinal)
 {
-    SS_CHECK(ss_init());
+    SS_CHECK(ss_cuda_init());
     return SS_GIVE(ordinal, ss_bound_device() ? ss_bound_device()->ordinal : 0);
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "launch/vgpu/api/driver.h"
-#include "launch/vgpu/core/base.h"
+#include "launch/vgpu/core/client.h"
 #include "launch/vgpu/loader/guard.h"
 
 #define NAME_BYTES 128

@@ -4,6 +4,8 @@
 #include "launch/vgpu/core/graphs.h"
 #include "launch/vgpu/core/memory.h"
 #include "launch/vgpu/core/space.h"
+#include "launch/vgpu/core/waits.h"
+#include "launch/vgpu/core/work.h"
 #include "launch/vgpu/cuda/contexts.h"
 #include "launch/vgpu/cuda/entry.h"
 #include "launch/vgpu/cuda/kernels.h"
@@ -32,6 +34,12 @@ int cudaGetLastError(void)
 
     last_error = cudaSuccess;
     return status;
+}
+
+static int destroy_stream(cudaStream_t stream)
+{
+    ss_work_flush();
+    return ss_stream_destroy(stream);
 }
 
 /* A capture has no nodes to depend on. */

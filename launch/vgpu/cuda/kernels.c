@@ -39,7 +39,7 @@ int ss_launch_grid(dim3 grid, dim3 block, cudaStream_t stream)
         grid.y > limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y) ||
         grid.z > limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z))
         return cudaErrorInvalidConfiguration;
-    return ss_launch_kernel(stream);
+    return ss_work_kernel(stream);
 }
 
 int ss_driver_launch(const CUlaunchConfig *config)
@@ -91,7 +91,7 @@ int ss_kernel_attribute(int attribute)
 
 int ss_kernel_describe(cudaFuncAttributes *attributes)
 {
-    SS_CHECK(attributes ? ss_init() : SS_INVALID);
+    SS_CHECK(attributes ? ss_cuda_init() : SS_INVALID);
     *attributes = (cudaFuncAttributes){
         .maxThreadsPerBlock = ss_kernel_attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
         .numRegs = REGISTERS,
@@ -106,7 +106,7 @@ int ss_kernel_set_attribute(int attribute, int value)
 {
     bool is_too_much = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
                        value > ss_kernel_attribute(attribute);
-    return is_too_much ? SS_INVALID : ss_init();
+    return is_too_much ? SS_INVALID : ss_cuda_init();
 }
 
 static size_t least(size_t a, size_t b)
@@ -116,7 +116,7 @@ static size_t least(size_t a, size_t b)
 
 int ss_occupancy(int *blocks, int threads, size_t shared_bytes)
 {
-    SS_CHECK(threads > 0 ? ss_init() : SS_INVALID);
+    SS_CHECK(threads > 0 ? ss_cuda_init() : SS_INVALID);
     const ss_gpu_model *gpu = ss_this_gpu();
     size_t shared = shared_bytes + limit(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
     size_t most = least(gpu->sm.blocks, gpu->sm.threads / ss_round_up(threads, 32));
@@ -142,7 +142,7 @@ static int find_variable(const void *symbol, variable *found)
         *found = variables.at[i];
         /* The context's share of the GPU covers it. */
         if (!found->address)
-            SS_CHECK(ss_memory_alloc(&found->address, found->bytes, SS_REGION_MANAGED));
+            SS_CHECK(ss_cuda_memory_alloc(&found->address, found->bytes, SS_REGION_MANAGED));
         variables.at[i] = *found;
         return cudaSuccess;
     }

@@ -1,5 +1,6 @@
 #include "launch/vgpu/cuda/pointers.h"
 
+#include "launch/vgpu/core/client.h"
 #include "launch/vgpu/core/memory.h"
 
 static cudaPointerAttributes describe(const void *pointer, ss_region *region)
@@ -7,7 +8,7 @@ static cudaPointerAttributes describe(const void *pointer, ss_region *region)
     void *address = (void *)pointer;
 
     *region = (ss_region){0};
-    if (!ss_memory_find(pointer, region))
+    if (!ss_cuda_memory_find(pointer, region))
         return (cudaPointerAttributes){cudaMemoryTypeUnregistered, cudaInvalidDeviceId, NULL,
                                        address};
     int ordinal = region->device->ordinal;
@@ -22,7 +23,7 @@ int ss_pointer_describe(cudaPointerAttributes *attributes, const void *pointer)
 {
     ss_region region;
 
-    SS_CHECK(attributes ? ss_init() : cudaErrorInvalidValue);
+    SS_CHECK(attributes ? ss_cuda_init() : cudaErrorInvalidValue);
     *attributes = describe(pointer, &region);
     return cudaSuccess;
 }
@@ -65,7 +66,7 @@ static void store(void *value, int attribute, const void *pointer)
 
 int ss_pointer_attributes(unsigned count, const int *attributes, void **values, void *pointer)
 {
-    SS_CHECK(attributes && values ? ss_init() : cudaErrorInvalidValue);
+    SS_CHECK(attributes && values ? ss_cuda_init() : cudaErrorInvalidValue);
     for (unsigned i = 0; i < count; i++)
         store(values[i], attributes[i], pointer);
     return cudaSuccess;
@@ -82,8 +83,8 @@ int ss_pointer_range(void **start, size_t *bytes, const void *pointer)
 {
     ss_region region;
 
-    SS_CHECK(ss_init());
-    if (!ss_memory_find(pointer, &region))
+    SS_CHECK(ss_cuda_init());
+    if (!ss_cuda_memory_find(pointer, &region))
         return cudaErrorInvalidValue;
     if (start)
         *start = region.start;

@@ -120,5 +120,5 @@ int ss_priority_range(int *least, int *greatest)
         *least = SS_LEAST_PRIORITY;
     if (greatest)
         *greatest = SS_GREATEST_PRIORITY;
-    return ss_init();
+    return ss_cuda_init();
 }

@@ -1,6 +1,6 @@
 #include "launch/vgpu/cudnn/backend.h"
 
-#include "launch/vgpu/core/base.h"
+#include "launch/vgpu/core/client.h"
 
 #define SS_INVALID CUDNN_STATUS_BAD_PARAM
 

@@ -25,7 +25,7 @@ static int launch(cudnnHandle_t handle)
 {
     if (!handle)
         return SS_INVALID;
-    return ss_launch_kernel(handle->stream) ? CUDNN_STATUS_EXECUTION_FAILED : 0;
+    return ss_work_kernel(handle->stream) ? CUDNN_STATUS_EXECUTION_FAILED : 0;
 }
 
 void cudnnGetLastErrorString(char *text, size_t size)

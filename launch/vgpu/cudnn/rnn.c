@@ -1,6 +1,6 @@
 #include "launch/vgpu/cudnn/rnn.h"
 
-#include "launch/vgpu/core/base.h"
+#include "launch/vgpu/core/client.h"
 
 #define SS_INVALID CUDNN_STATUS_BAD_PARAM
 
@@ -69,8 +69,9 @@ static void give_part(const ss_rnn *rnn, ss_rnn_part part, char *address, int he
 {
     if (part.address)
         *part.address = address;
-    if (part.shape && ss_shape_set(part.shape, rnn->dtype, 0, 3, (int[]){1, height, width}, NULL))
-        *part.shape = (ss_shape){0};
+    if (part.shape &&
+        ss_dnn_shape_set(part.shape, rnn->dtype, 0, 3, (int[]){1, height, width}, NULL))
+        *part.shape = (ss_dnn_shape){0};
 }
 
 int ss_rnn_locate(const ss_rnn *rnn, int layer, int id, char *weights, ss_rnn_part matrix,
@@ -89,7 +90,7 @@ int ss_rnn_locate(const ss_rnn *rnn, int layer, int id, char *weights, ss_rnn_pa
     return 0;
 }
 
-int ss_rnn_spaces(const ss_rnn *rnn, int mode, const ss_shape *input, size_t *work_bytes,
+int ss_rnn_spaces(const ss_rnn *rnn, int mode, const ss_dnn_shape *input, size_t *work_bytes,
                   size_t *reserve_bytes)
 {
     if (!rnn || !input)

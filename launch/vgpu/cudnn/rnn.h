@@ -12,7 +12,7 @@ typedef struct ss_rnn {
 } ss_rnn;
 
 typedef struct ss_rnn_part {
-    ss_shape *shape;
+    ss_dnn_shape *shape;
     void **address;
 } ss_rnn_part;
 
@@ -25,7 +25,7 @@ int ss_rnn_locate(const ss_rnn *rnn, int layer, int id, char *weights, ss_rnn_pa
                   ss_rnn_part bias);
 
 /* An estimate: one layer's gates to work in, and all layers' gates and states kept for backward. */
-int ss_rnn_spaces(const ss_rnn *rnn, int mode, const ss_shape *input, size_t *work_bytes,
+int ss_rnn_spaces(const ss_rnn *rnn, int mode, const ss_dnn_shape *input, size_t *work_bytes,
                   size_t *reserve_bytes);
 
 #endif

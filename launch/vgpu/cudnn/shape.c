@@ -1,13 +1,13 @@
 #include "launch/vgpu/cudnn/shape.h"
 
-int ss_shape_set(ss_shape *shape, int dtype, int format, int rank, const int *sizes,
-                 const int *strides)
+int ss_dnn_shape_set(ss_dnn_shape *shape, int dtype, int format, int rank, const int *sizes,
+                     const int *strides)
 {
     unsigned packed = 1;
 
     if (!shape || !sizes || rank < 1 || rank > CUDNN_DIM_MAX)
         return CUDNN_STATUS_BAD_PARAM;
-    *shape = (ss_shape){dtype, format, rank};
+    *shape = (ss_dnn_shape){dtype, format, rank};
     for (int axis = rank - 1; axis >= 0; axis--) {
         if (sizes[axis] <= 0)
             return CUDNN_STATUS_BAD_PARAM;
@@ -24,8 +24,8 @@ static void give(int *out, int value)
         *out = value;
 }
 
-int ss_shape_get(const ss_shape *shape, int capacity, int *dtype, int *format, int *rank,
-                 int *sizes, int *strides)
+int ss_dnn_shape_get(const ss_dnn_shape *shape, int capacity, int *dtype, int *format, int *rank,
+                     int *sizes, int *strides)
 {
     if (!shape || capacity < 0)
         return CUDNN_STATUS_BAD_PARAM;

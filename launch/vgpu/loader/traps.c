@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "launch/vgpu/core/base.h"
+#include "launch/vgpu/core/client.h"
 
 #define TRAP_COUNT 16384
 #define TRAP_BYTES 8

@@ -3,42 +3,20 @@
 #include <stdlib.h>
 
 #include "launch/vgpu/core/client.h"
-#include "launch/vgpu/core/copies.h"
 #include "launch/vgpu/core/events.h"
-#include "launch/vgpu/core/graphs.h"
-#include "launch/vgpu/core/reduce.h"
 #include "launch/vgpu/core/work.h"
 #include "launch/vgpu/nccl/values.h"
-
-#define SMALL_INTEGER_BYTES (8 << 20)
 
 typedef struct group {
     unsigned depth;
     int status;
-    SS_VEC(ss_nccl_call) calls;
+    SS_VEC(ss_issued_call) calls;
     SS_VEC(ncclComm_t) new_comms;
 } group;
 
 static _Thread_local group open_group;
-static ss_vgpu_values (*_Atomic before_call)(const ss_vgpu_call *call);
 
-void ss_vgpu_before_call(ss_vgpu_values (*before)(const ss_vgpu_call *call))
-{
-    before_call = before;
-}
-
-ss_vgpu_values ss_nccl_before(const ss_vgpu_call *call)
-{
-    ss_vgpu_values (*before)(const ss_vgpu_call *) = before_call;
-
-    if (before)
-        return before(call);
-    bool is_small = call && call->count * ss_wire_dtype_bytes(call->dtype) <=
-                                (ss_is_integer(call->dtype) ? SMALL_INTEGER_BYTES : SS_SMALL_BYTES);
-    return is_small ? SS_VGPU_TRUE_VALUES : SS_VGPU_NO_VALUES;
-}
-
-static ss_record record_of(const ss_nccl_call *call)
+static ss_record record_of(const ss_issued_call *call)
 {
     return (ss_record){.kind = SS_RECORD_CALL,
                        .origin = call->origin,
@@ -51,7 +29,7 @@ static ss_record record_of(const ss_nccl_call *call)
 }
 
 /* A group's records follow each other with nothing between. */
-static void send_calls(const ss_nccl_call *calls, size_t count)
+static void send_calls(const ss_issued_call *calls, size_t count)
 {
     ss_record *records = ss_heap_alloc(count * sizeof *records);
 
@@ -66,7 +44,7 @@ static void send_calls(const ss_nccl_call *calls, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         if (calls[i].stream->capture)
-            ss_graph_add(calls[i].stream->capture, records[i]);
+            ss_capture_add(calls[i].stream->capture, records[i]);
         else
             ss_send(records[i]);
     }
@@ -74,17 +52,17 @@ static void send_calls(const ss_nccl_call *calls, size_t count)
 }
 
 /* So that ending a communicator can wait for its calls. */
-static int mark_end(const ss_nccl_call *call)
+static int mark_end(const ss_issued_call *call)
 {
     ncclComm_t comm = call->comm;
 
     if (!comm->last_call)
-        SS_CHECK(ss_event_create(&comm->last_call, cudaEventDisableTiming));
-    return ss_event_record(comm->last_call, call->stream);
+        SS_CHECK(ss_cuda_event_create(&comm->last_call, cudaEventDisableTiming));
+    return ss_cuda_event_record(comm->last_call, call->stream);
 }
 
 /* Every send buffer is read before any result is expected, as a call may be in place. */
-static int launch(const ss_nccl_call *calls, size_t count)
+static int launch(const ss_issued_call *calls, size_t count)
 {
     send_calls(calls, count);
     if (calls->stream->capture)
@@ -135,7 +113,7 @@ int ss_group_fail(int status)
     return status;
 }
 
-static int resolve_reduction(ss_nccl_call *call)
+static int resolve_reduction(ss_issued_call *call)
 {
     if (call->reduction >= 0 && call->reduction < ncclNumOps)
         return ncclSuccess;
@@ -148,7 +126,7 @@ static int resolve_reduction(ss_nccl_call *call)
     return ncclSuccess;
 }
 
-static int check(ss_nccl_call *call)
+static int check(ss_issued_call *call)
 {
     ncclComm_t comm = call->comm;
 
@@ -163,7 +141,7 @@ static int check(ss_nccl_call *call)
     return ss_nccl_cuda(ss_stream_resolve(&call->stream, comm->device));
 }
 
-int ss_nccl_issue(ss_nccl_call call)
+int ss_nccl_issue(ss_issued_call call)
 {
     SS_CHECK(ss_group_fail(check(&call)));
     /* NCCL drops an empty collective, so it takes no part in matching. */

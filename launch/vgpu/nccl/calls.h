@@ -5,7 +5,7 @@
 #include "launch/protocol.h"
 #include "launch/vgpu/nccl/comms.h"
 
-typedef struct ss_nccl_call {
+typedef struct ss_issued_call {
     ss_wire_call type;
     const void *send;
     void *receive;
@@ -18,12 +18,9 @@ typedef struct ss_nccl_call {
     uint32_t origin;
     ss_vgpu_values values;
     ss_scalar scalar; /* if the reduction is SS_WIRE_PREMUL_SUM */
-} ss_nccl_call;
+} ss_issued_call;
 
-int ss_nccl_issue(ss_nccl_call call);
-
-/* Calls the Python part; see ss_vgpu_before_call(). */
-ss_vgpu_values ss_nccl_before(const ss_vgpu_call *call);
+int ss_nccl_issue(ss_issued_call call);
 
 /* A call outside a group is a group of its own. */
 int ss_group_start(void);

@@ -26,16 +26,7 @@ struct ncclComm {
     SS_VEC(ss_scalar) scalars; /* the reductions from ncclNumOps up */
 };
 
-ncclUniqueId ss_nccl_unique_id(void);
-
-/* These wait for the other ranks: at once, at the end of the group, or, if the communicator is
- * non-blocking, when it is first asked about. */
-int ss_comm_join(ncclComm_t *comm_out, int size, const ncclUniqueId *id, int rank,
-                 const ncclConfig_t *config);
-int ss_comm_join_all(ncclComm_t *comms, int count, const int *ordinals);
-int ss_comm_split(ncclComm_t parent, int color, int key, ncclComm_t *comm_out,
-                  const ncclConfig_t *config);
-int ss_comm_ready(ncclComm_t comm);
+int ss_comm_ready(ncclComm_t comm);  /* waits until all have joined */
 int ss_comm_settle(ncclComm_t comm); /* what the end of its group does to a new one */
 
 int ss_comm_finalize(ncclComm_t comm);

@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "launch/vgpu/core/client.h"
+#include "launch/vgpu/core/copies.h"
 #include "launch/vgpu/core/deliveries.h"
 #include "launch/vgpu/core/reduce.h"
+
+#define SMALL_INTEGER_BYTES (8 << 20)
 
 /* Who sends, or who receives. The root is the call's `peer`. */
 typedef enum party { NOBODY, THIS_RANK, THE_ROOT, EVERY_RANK } party;
@@ -27,22 +30,40 @@ static const struct pattern {
     [SS_WIRE_RECV] = {NOBODY, THIS_RANK},
 };
 
-static bool includes_this_rank(party who, const ss_nccl_call *call)
+static ss_vgpu_values (*_Atomic before_call)(const ss_vgpu_call *call);
+
+void ss_vgpu_before_call(ss_vgpu_values (*before)(const ss_vgpu_call *call))
+{
+    before_call = before;
+}
+
+ss_vgpu_values ss_nccl_before(const ss_vgpu_call *call)
+{
+    ss_vgpu_values (*before)(const ss_vgpu_call *) = before_call;
+
+    if (before)
+        return before(call);
+    bool is_small = call && call->count * ss_wire_dtype_bytes(call->dtype) <=
+                                (ss_is_integer(call->dtype) ? SMALL_INTEGER_BYTES : SS_SMALL_BYTES);
+    return is_small ? SS_VGPU_TRUE_VALUES : SS_VGPU_NO_VALUES;
+}
+
+static bool includes_this_rank(party who, const ss_issued_call *call)
 {
     return who == THE_ROOT ? (uint32_t)call->peer == call->comm->rank : who != NOBODY;
 }
 
-static uint32_t size_of(party who, const ss_nccl_call *call)
+static uint32_t size_of(party who, const ss_issued_call *call)
 {
     return who == EVERY_RANK ? call->comm->size : 1;
 }
 
-static uint64_t part_bytes(const ss_nccl_call *call)
+static uint64_t part_bytes(const ss_issued_call *call)
 {
     return call->count * ss_wire_dtype_bytes(call->dtype);
 }
 
-ss_vgpu_call ss_values_describe(const ss_nccl_call *call)
+ss_vgpu_call ss_values_describe(const ss_issued_call *call)
 {
     const struct pattern *pattern = &patterns[call->type];
     ss_vgpu_call shown = {.count = call->count,
@@ -66,7 +87,7 @@ ss_vgpu_call ss_values_describe(const ss_nccl_call *call)
 }
 
 /* The key of what this rank posts or, for a receive, of what it takes. */
-static ss_mail next_mail(const ss_nccl_call *call)
+static ss_mail next_mail(const ss_issued_call *call)
 {
     SS_LOCKED;
     ncclComm_t comm = call->comm;
@@ -79,7 +100,7 @@ static ss_mail next_mail(const ss_nccl_call *call)
     return (ss_mail){{comm->number, comm->rank, SS_ALL_RANKS, comm->collectives++}};
 }
 
-static void post(const ss_nccl_call *call, const ss_vgpu_call *shown, ss_mail mail)
+static void post(const ss_issued_call *call, const ss_vgpu_call *shown, ss_mail mail)
 {
     const ss_scalar *scalar = &call->scalar;
     const void *data = shown->send;
@@ -99,7 +120,7 @@ static void post(const ss_nccl_call *call, const ss_vgpu_call *shown, ss_mail ma
     free(scaled);
 }
 
-static void expect(const ss_nccl_call *call, ss_mail mail)
+static void expect(const ss_issued_call *call, ss_mail mail)
 {
     const struct pattern *pattern = &patterns[call->type];
 
@@ -114,7 +135,7 @@ static void expect(const ss_nccl_call *call, ss_mail mail)
                                        .reduction = call->reduction});
 }
 
-void ss_values_exchange(const ss_nccl_call *calls, size_t count)
+void ss_values_exchange(const ss_issued_call *calls, size_t count)
 {
     ss_mail *mails = ss_heap_alloc(count * sizeof *mails);
 

@@ -1,0 +1,36 @@
+#include "launch/vgpu/core/event_numbers.h"
+
+#include "launch/vgpu/core/client.h"
+#include "launch/vgpu/core/devices.h"
+
+#define MAX_FRUITLESS_POLLS 256
+
+static SS_VEC(uint32_t) spare_numbers;
+static uint32_t number_count;
+
+uint32_t ss_event_number_take(void)
+{
+    return spare_numbers.count ? spare_numbers.at[--spare_numbers.count] : number_count++;
+}
+
+void ss_event_number_return(uint32_t number)
+{
+    SS_APPEND(spare_numbers, number);
+}
+
+bool ss_event_number_poll(uint32_t number)
+{
+    static _Thread_local uint64_t work_count;
+    static _Thread_local unsigned fruitless;
+
+    if (work_count != ss_thread_work_count())
+        fruitless = 0;
+    work_count = ss_thread_work_count();
+    if (ss_send_request((ss_record){.kind = SS_RECORD_QUERY_EVENT, .event = number}).ok)
+        return true;
+    if (++fruitless < MAX_FRUITLESS_POLLS)
+        return false;
+    fruitless = 0;
+    ss_send_request((ss_record){.kind = SS_RECORD_SYNC_EVENT, .event = number});
+    return true;
+}
