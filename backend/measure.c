@@ -1,10 +1,12 @@
 #include "backend/measure.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "backend/ledger.h"
 #include "backend/storage.h"
-#include "backend/watch.h"
+#include "backend/traffic.h"
+#include "backend/watchdog.h"
+#include "backend/work_queue.h"
 #include "common/base/size.h"
 
 /* A rank is slow below this share of the median. Links vary more, as GPUs share them; one that
@@ -22,15 +24,31 @@ typedef struct rank_report {
     uint64_t capacity, outside_allocator;
 } rank_report;
 
+/* An allocation that failed only for want of what our own buffers hold says nothing of the job. */
+static ss_status check_room(const ss_backend *backend, uint64_t unused_bytes, ss_error *err)
+{
+    ss_arena *arena = backend->setup.arena;
+    uint64_t ours = ss_storage_held(backend) - backend->reserved_bytes;
+    if (backend->setup.has_parameters || !backend->failed_reserve ||
+        backend->failed_reserve > unused_bytes + ours)
+        return SS_OK;
+    return ss_fail(err, SS_ESYSTEM,
+                   "rank %u on %s cannot allocate %s, but only because shardsim's staging buffers "
+                   "hold %s of its GPU; `shardsim check` says whether the plan fits",
+                   ss_here()->rank, ss_here()->health.host,
+                   ss_format_bytes(arena, backend->failed_reserve), ss_format_bytes(arena, ours));
+}
+
 static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error *err)
 {
-    const ss_ledger *ledger = &backend->ledger;
-    SS_TRY(ss_ledger_end(backend, err));
+    const ss_work_queue *queue = &backend->queue;
+    SS_TRY(ss_work_queue_end(backend, err));
     SS_TRY(ss_await_streams(backend, err));
-    SS_TRY(ss_ledger_retire(backend, err));
+    SS_TRY(ss_work_queue_retire(backend, err));
     size_t unused = 0;
     size_t total = 0;
     SS_TRY(SS_CUDA(cudaMemGetInfo, &unused, &total));
+    SS_TRY(check_room(backend, unused, err));
     uint64_t used = total - unused;
     *report = (rank_report){.health = backend->health,
                             .inside_node = backend->inside_node,
@@ -38,9 +56,9 @@ static ss_status report_rank(ss_backend *backend, rank_report *report, ss_error 
                             .step_seconds = NAN,
                             .capacity = total,
                             .outside_allocator = used - ss_min(ss_storage_held(backend), used)};
-    if (!ledger->last_step_end)
+    if (!queue->last_step_end)
         return SS_OK;
-    return ss_seconds_between(ledger->last_step_begin, ledger->last_step_end, &report->step_seconds,
+    return ss_seconds_between(queue->last_step_begin, queue->last_step_end, &report->step_seconds,
                               err);
 }
 
@@ -101,56 +119,6 @@ static void find_slow_ranks(ss_arena *arena, ss_measured *measured, ss_trial tri
     }
 }
 
-/* For each of the first `calls` calls: the least time that a member spent in it, in the group where
- * that is longest. */
-static double *time_calls(ss_backend *backend, ss_group_kind kind, uint64_t calls)
-{
-    ss_arena *arena = backend->setup.arena;
-    const ss_peers *peers = backend->setup.peers;
-    ss_group group = backend->setup.plan->groups[kind];
-    uint64_t groups = peers->count / group.size;
-    uint64_t mine = ss_group_number(group, peers->index);
-    /* Complemented nanoseconds: their maximum is the minimum, and 0 is no call. */
-    uint64_t *times = SS_NEW(arena, uint64_t, calls * groups);
-    for (uint64_t i = 0; i < ss_min(calls, backend->ledger.calls[kind].count); i++)
-        times[i * groups + mine] = ~(uint64_t)(backend->ledger.calls[kind].at[i].seconds * 1e9);
-    peers->max(times, calls * groups);
-    double *seconds = SS_NEW(arena, double, calls);
-    for (uint64_t i = 0; i < calls * groups; i++)
-        if (times[i] != 0)
-            seconds[i / groups] = fmax(seconds[i / groups], (double)~times[i] / 1e9);
-    return seconds;
-}
-
-/* The calls are those of the first rank's group. */
-static void add_traffic(ss_backend *backend, ss_group_kind kind, ss_measured *measured)
-{
-    const ss_peers *peers = backend->setup.peers;
-    uint32_t ranks = backend->setup.plan->groups[kind].size;
-    uint64_t calls = backend->ledger.calls[kind].count;
-    peers->broadcast(&calls, sizeof calls, 0);
-    if (calls == 0 || ranks == 1)
-        return;
-    const double *seconds = time_calls(backend, kind, calls);
-    ss_traffic totals[SS_BROADCAST + 1] = {0};
-    for (uint64_t i = 0; i < calls && peers->index == 0; i++) {
-        const ss_timed_call *call = &backend->ledger.calls[kind].at[i];
-        if (call->bytes == 0)
-            continue;
-        ss_traffic *total = &totals[call->type];
-        *total = (ss_traffic){.type = call->type,
-                              .group = kind,
-                              .ranks = ranks,
-                              .calls = total->calls + 1,
-                              .bytes = total->bytes + call->bytes,
-                              .seconds = total->seconds + seconds[i]};
-    }
-    peers->broadcast(totals, sizeof totals, 0);
-    for (size_t type = 0; type < SS_COUNT(totals); type++)
-        if (totals[type].calls > 0)
-            SS_PUSH(backend->setup.arena, measured->traffic, totals[type]);
-}
-
 ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *err)
 {
     ss_arena *arena = backend->setup.arena;
@@ -172,8 +140,7 @@ ss_status ss_measure(ss_backend *backend, ss_measured **measured_out, ss_error *
         add_rank(arena, measured, &reports[rank]);
     for (ss_trial trial = 0; trial < SS_TRIALS && !here->shares_device; trial++)
         find_slow_ranks(arena, measured, trial);
-    for (ss_group_kind kind = 0; kind < SS_GROUP_KINDS; kind++)
-        add_traffic(backend, kind, measured);
+    ss_measure_traffic(backend, measured);
     *measured_out = measured;
     return SS_OK;
 }

@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "common/explain/diagnose/align.h"
+#include "cli/fixes.h"
+#include "cli/progress.h"
+#include "common/diagnose/align.h"
 #include "common/report/diagnosis.h"
-#include "sim/sim.h"
 
 /* The operands are the evidence, so a scenario comes after --job. `loaded` stays empty if no job
  * is named. */
@@ -30,6 +30,8 @@ static ss_status read_evidence(const ss_cli *cli, ss_evidence **evidence_out, ss
         return ss_fail(err, SS_EINPUT, "name a log or a folder of dumps, or - to paste a log");
     if (!paths.count)
         SS_PUSH(cli->arena, paths, "-");
+    if (!ss_strings_contain(&paths, "-") || !isatty(STDIN_FILENO)) /* or it would cross a paste */
+        ss_cli_start_progress(cli);
     return ss_evidence_read(cli->arena, &paths, evidence_out, err);
 }
 
@@ -42,14 +44,14 @@ static ss_status diagnose(ss_cli *cli, ss_error *err)
     const ss_job *job = loaded.job;
     ss_diagnosis *diagnosis = ss_diagnose(cli->arena, evidence, job ? job->world_size : 0);
     if (job) {
-        SS_TRY(ss_diagnosis_align(cli->arena, job, &ss_sim_backend, diagnosis, err));
-        ss_cli_reword(cli->arena, loaded.import, &diagnosis->findings);
+        SS_TRY(ss_diagnosis_align(cli->arena, job, diagnosis, err));
+        ss_cli_fixes_to_config(cli->arena, loaded.import, &diagnosis->findings);
     }
     cli->job_fails = diagnosis->findings.count;
     if (cli->options.json)
         ss_diagnosis_write_json(&cli->json, diagnosis);
     else
-        ss_diagnosis_write_text(&cli->page, job, diagnosis);
+        ss_diagnosis_write_text(&cli->console, diagnosis);
     return SS_OK;
 }
 

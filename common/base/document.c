@@ -46,8 +46,21 @@ static ss_status read_all(int file, const char *path, ss_text *bytes, ss_error *
                       SS_MAX_FILE_MIB);
 }
 
+static struct {
+    ss_arena *arena;
+    ss_strings *paths;
+} reads;
+
+void ss_list_reads(ss_arena *arena, ss_strings *paths)
+{
+    reads.arena = arena;
+    reads.paths = paths;
+}
+
 ss_status ss_read_bytes(const char *path, ss_text *bytes, ss_error *err)
 {
+    if (reads.paths)
+        SS_PUSH(reads.arena, *reads.paths, ss_format(reads.arena, "%s", path));
     /* Opening a named pipe that nobody writes to would otherwise wait for ever. */
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0)
@@ -89,6 +102,21 @@ ss_status ss_parse_yaml(ss_arena *arena, const char *name, const char *text, ss_
     if (status != SS_OK && meant_as_json)
         *err = as_json;
     return status;
+}
+
+static ss_status offer_lists(const ss_node *node, uint32_t depth, const ss_list_reader *lists)
+{
+    bool is_wanted =
+        node->key && node->kind == SS_NODE_LIST && lists->wants(lists->context, node->key, depth);
+    SS_EACH (item, node->items)
+        SS_TRY(is_wanted ? lists->take(lists->context, *item)
+                         : offer_lists(*item, depth + 1, lists));
+    return SS_OK;
+}
+
+ss_status ss_offer_lists(const ss_node *root, const ss_list_reader *lists)
+{
+    return offer_lists(root, 0, lists);
 }
 
 static size_t count_values(const ss_node *node)

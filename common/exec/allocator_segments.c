@@ -1,10 +1,11 @@
 #include "common/exec/allocator_segments.h"
 
 #define OWN_SEGMENT_FROM_BYTES (10 * SS_MIB)
-/* The addresses of one expandable segment. All ranges lie below 2^53, which JSON readers hold. */
+/* The addresses of one expandable segment. For 15 streams they lie below 2^53, which JSON
+ * readers hold. */
 #define RANGE_BYTES (256 * SS_TIB)
 
-static ss_block *new_block(ss_allocator *a, uint64_t address, uint8_t stream, bool small)
+static ss_block *new_block(ss_allocator *a, uint64_t address, uint16_t stream, bool small)
 {
     ss_block *block = a->spare;
     if (block) {
@@ -75,7 +76,7 @@ ss_block *ss_block_shelve(ss_allocator *a, ss_block *block, ss_block_state state
     return block;
 }
 
-static ss_block *open_segment(ss_allocator *a, const ss_request *request, uint64_t address,
+static ss_block *open_segment(ss_allocator *a, const ss_block_request *request, uint64_t address,
                               uint64_t bytes, ss_block_state state)
 {
     ss_block *head = new_block(a, address, request->stream, request->small);
@@ -85,14 +86,14 @@ static ss_block *open_segment(ss_allocator *a, const ss_request *request, uint64
     return ss_block_shelve(a, append_block(a, head, address, bytes), state);
 }
 
-static void count_reserved(ss_allocator *a, uint64_t address, uint64_t bytes, uint8_t stream)
+static void count_reserved(ss_allocator *a, uint64_t address, uint64_t bytes, uint16_t stream)
 {
     a->stats.reserved += bytes;
     a->stats.peak_reserved = ss_max(a->stats.peak_reserved, a->stats.reserved);
     ss_allocator_notify(a, SS_MEMORY_SEGMENT_ALLOC, address, bytes, stream);
 }
 
-static ss_status release(ss_allocator *a, uint64_t address, uint64_t bytes, uint8_t stream,
+static ss_status release(ss_allocator *a, uint64_t address, uint64_t bytes, uint16_t stream,
                          ss_error *err)
 {
     SS_TRY(a->driver.release(a->driver.context, address, bytes, err));
@@ -101,7 +102,7 @@ static ss_status release(ss_allocator *a, uint64_t address, uint64_t bytes, uint
     return SS_OK;
 }
 
-uint64_t ss_segment_bytes(const ss_request *request)
+uint64_t ss_segment_bytes(const ss_block_request *request)
 {
     if (request->small)
         return SS_SMALL_SEGMENT_BYTES;
@@ -115,7 +116,7 @@ static uint64_t page_bytes(bool small)
     return small ? SS_SMALL_SEGMENT_BYTES : SS_LARGE_SEGMENT_BYTES;
 }
 
-static uint64_t range_address(uint8_t stream, bool small)
+static uint64_t range_address(uint16_t stream, bool small)
 {
     return (2U * stream + small + 1) * RANGE_BYTES;
 }
@@ -159,7 +160,7 @@ static ss_status map_pages(ss_allocator *a, ss_block *hole, uint64_t bytes, ss_b
     return SS_OK;
 }
 
-static ss_status expand(ss_allocator *a, const ss_request *request, ss_block **block_out,
+static ss_status expand(ss_allocator *a, const ss_block_request *request, ss_block **block_out,
                         ss_error *err)
 {
     uint64_t address = range_address(request->stream, request->small);
@@ -168,7 +169,8 @@ static ss_status expand(ss_allocator *a, const ss_request *request, ss_block **b
         open_segment(a, request, address, RANGE_BYTES - RANGE_BYTES % page_bytes(request->small),
                      SS_STATE_UNMAPPED);
 
-    ss_block *block = find_room(&a->pools[request->stream][request->small], request->bytes);
+    ss_block *block =
+        find_room(&a->streams.at[request->stream].pools[request->small], request->bytes);
     if (block && block->state == SS_STATE_UNMAPPED)
         SS_TRY(map_pages(a, block, request->bytes, &block, err));
     while (block && block->bytes < request->bytes)
@@ -177,7 +179,7 @@ static ss_status expand(ss_allocator *a, const ss_request *request, ss_block **b
     return SS_OK;
 }
 
-ss_status ss_segments_grow(ss_allocator *a, const ss_request *request, ss_block **block_out,
+ss_status ss_segments_grow(ss_allocator *a, const ss_block_request *request, ss_block **block_out,
                            ss_error *err)
 {
     if (a->expandable)

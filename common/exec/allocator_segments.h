@@ -16,36 +16,39 @@ typedef struct ss_pool {
     ss_block_set unmapped; /* by address */
 } ss_pool;
 
+typedef struct ss_stream_blocks {
+    ss_pool pools[2];
+    ss_block_set awaiting; /* by ticket; a block awaits one stream at a time */
+    uint64_t completed;
+} ss_stream_blocks;
+
 struct ss_allocator {
     ss_arena *arena;
     ss_driver driver;
     uint64_t max_split_bytes;
     bool expandable;
     ss_allocator_stats stats;
-    ss_pool pools[SS_ALLOCATOR_STREAMS][2];
+    SS_VEC(ss_stream_blocks) streams;
     ss_block_set heads; /* by address */
-    ss_block_set
-        awaiting[SS_ALLOCATOR_STREAMS]; /* by ticket; a block awaits one stream at a time */
-    uint64_t completed[SS_ALLOCATOR_STREAMS];
-    ss_block *spare; /* recycled blocks, chained by `next` */
+    ss_block *spare;    /* recycled blocks, chained by `next` */
     uint32_t random;
     ss_memory_listener *listener;
     void *listener_context;
 };
 
-typedef struct ss_request {
+typedef struct ss_block_request {
     uint64_t bytes; /* a multiple of SS_MIN_BLOCK_BYTES */
-    uint8_t stream;
+    uint16_t stream;
     bool small;
-} ss_request;
+} ss_block_request;
 
 static inline ss_pool *ss_pool_of(ss_allocator *a, const ss_block *block)
 {
-    return &a->pools[block->stream][block->small];
+    return &a->streams.at[block->stream].pools[block->small];
 }
 
 static inline void ss_allocator_notify(const ss_allocator *a, ss_memory_action action,
-                                       uint64_t address, uint64_t bytes, uint8_t stream)
+                                       uint64_t address, uint64_t bytes, uint16_t stream)
 {
     if (a->listener)
         a->listener(a->listener_context, &(ss_memory_event){action, address, bytes, stream});
@@ -58,10 +61,10 @@ ss_block *ss_block_split(ss_allocator *a, ss_block *block, uint64_t bytes);
  * result, which is returned, into its pool. */
 ss_block *ss_block_shelve(ss_allocator *a, ss_block *block, ss_block_state state);
 
-uint64_t ss_segment_bytes(const ss_request *request); /* what the driver is asked for */
+uint64_t ss_segment_bytes(const ss_block_request *request); /* what the driver is asked for */
 
 /* Get memory from the driver. *block_out is then a FREE block that fits, or NULL if it refused. */
-ss_status ss_segments_grow(ss_allocator *a, const ss_request *request, ss_block **block_out,
+ss_status ss_segments_grow(ss_allocator *a, const ss_block_request *request, ss_block **block_out,
                            ss_error *err);
 
 /* Release a segment that is one FREE block. */

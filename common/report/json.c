@@ -4,10 +4,13 @@
 #include <math.h>
 
 #include "common/base/document.h"
-#include "common/exec/execute.h"
-#include "common/explain/throughput.h"
+#include "common/base/size.h"
+#include "common/findings/throughput.h"
 #include "common/report/figures.h"
 #include "common/report/measured.h"
+#include "common/report/stack.h"
+
+#define MOST_WAITS 256
 
 void ss_ranks_write_json(ss_json *json, const char *key, const ss_ranks *ranks)
 {
@@ -41,7 +44,7 @@ void ss_overrides_write_json(ss_json *json, const char *key, const ss_overrides 
     ss_json_end_object(json);
 }
 
-static void write_calls(ss_json *json, const ss_calls *calls)
+static void write_calls(ss_json *json, const ss_call_reports *calls)
 {
     ss_json_begin_array(json, "calls");
     SS_EACH (call, *calls) {
@@ -59,15 +62,44 @@ static void write_calls(ss_json *json, const ss_calls *calls)
         }
         if (call->purpose)
             ss_json_string(json, "purpose", call->purpose);
+        if (call->detail)
+            ss_json_string(json, "detail", call->detail);
+        ss_stack_write_json(json, &call->stack);
         ss_json_end_object(json);
     }
     ss_json_end_array(json);
 }
 
+static void write_wait(ss_json *json, const ss_wait_report *wait)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_count(json, "rank", wait->rank);
+    ss_json_count(json, "awaited", wait->awaited);
+    ss_json_string(json, "op", wait->op);
+    ss_json_string(json, "comm", wait->comm);
+    ss_json_count(json, "seq", wait->seq);
+    ss_json_string(json, "purpose", wait->purpose);
+    ss_stack_write_json(json, &wait->stack);
+    ss_json_end_object(json);
+}
+
+/* A long chain keeps its start and its last wait. */
+static void write_chain(ss_json *json, const ss_finding *finding)
+{
+    size_t count = finding->chain.count;
+    ss_json_begin_array(json, "chain");
+    for (size_t i = 0; i < ss_min(count, MOST_WAITS) - 1; i++)
+        write_wait(json, &finding->chain.at[i]);
+    write_wait(json, &finding->chain.at[count - 1]);
+    ss_json_end_array(json);
+    ss_json_count(json, "chain_length", count);
+    ss_json_bool(json, "is_cycle", finding->is_cycle);
+}
+
 static void write_refused(ss_json *json, const ss_finding *finding)
 {
     ss_json_begin_array(json, "refused");
-    SS_EACH (refused, finding->refused) {
+    SS_EACH (refused, finding->failed_allocs) {
         ss_json_begin_object(json, NULL);
         ss_json_string(json, "name", refused->name);
         ss_json_count(json, "bytes", refused->bytes);
@@ -80,10 +112,15 @@ static void write_details(ss_json *json, const ss_finding *finding)
 {
     if (finding->seq || finding->counts_from_zero)
         ss_json_count(json, "seq", finding->seq);
+    if (finding->comm)
+        ss_json_string(json, "comm", finding->comm);
     if (finding->calls.count)
         write_calls(json, &finding->calls);
     if (finding->kind == SS_HANG)
         ss_ranks_write_json(json, "missing", &finding->missing);
+    if (finding->chain.count)
+        write_chain(json, finding);
+    ss_stack_write_json(json, &finding->stack);
     if (finding->has_device)
         ss_json_count(json, "device", finding->device);
     if (finding->bytes)
@@ -138,13 +175,15 @@ static void write_uses(ss_json *json, const char *key, const uint64_t *by_use)
     ss_json_end_object(json);
 }
 
-static void write_action_memory(ss_json *json, const ss_job *job, uint32_t number,
-                                const ss_action_memory *memory)
+static void write_section_memory(ss_json *json, const ss_plan *plan, uint32_t number,
+                                 const ss_section_memory *memory)
 {
     ss_json_begin_object(json, NULL);
     ss_json_count(json, "action", number);
     ss_json_string(json, "name",
-                   number ? ss_action_name(job->program.at[number - 1].kind) : "init");
+                   !number && plan->sections.at[0].kind == SS_SECTION_SETUP
+                       ? "init"
+                       : plan->sections.at[number].name);
     ss_json_count(json, "peak_allocated", memory->peak.allocated);
     ss_json_count(json, "peak_reserved", memory->peak_reserved);
     ss_json_string(json, "phase", ss_phase_name(memory->peak_phase));
@@ -156,35 +195,35 @@ static void write_action_memory(ss_json *json, const ss_job *job, uint32_t numbe
 
 static void write_memory(ss_json *json, const ss_result *result)
 {
-    const ss_job *job = result->job;
+    const ss_plan *plan = result->plan;
     const ss_outcome *outcome = result->predicted;
     ss_json_begin_object(json, "memory");
     ss_json_count(json, "peak_allocated", outcome->peak_allocated);
     ss_json_count(json, "peak_reserved", outcome->peak_reserved);
-    ss_json_count(json, "capacity", job->cluster.gpu_memory);
+    ss_json_count(json, "capacity", plan->machine.cluster.gpu_memory);
     ss_json_count(json, "host_peak", outcome->host_peak);
-    ss_json_count(json, "outside_allocator", ss_outside_allocator_bytes(job));
-    write_uses(json, "by_kind", outcome->actions[ss_peak_action(result)].peak.by_use);
+    ss_json_count(json, "outside_allocator", ss_outside_allocator_bytes(&plan->machine));
+    write_uses(json, "by_kind", outcome->sections[ss_peak_action(result)].peak.by_use);
     ss_json_begin_array(json, "actions");
-    for (uint32_t number = 0; number <= job->program.count; number++)
-        if (outcome->actions[number].reached && !ss_is_never_reached(result, number))
-            write_action_memory(json, job, number, &outcome->actions[number]);
+    for (uint32_t number = 0; number < plan->sections.count; number++)
+        if (outcome->sections[number].reached && !ss_is_never_reached(result, number))
+            write_section_memory(json, plan, number, &outcome->sections[number]);
     ss_json_end_array(json);
     ss_json_end_object(json);
 }
 
-static bool reaches_a_step(const ss_result *result)
+static bool dies_before_steps(const ss_result *result)
 {
-    for (uint32_t number = 1; number <= result->job->program.count; number++)
-        if (result->job->program.at[number - 1].kind == SS_ACTION_STEP)
-            return !ss_is_never_reached(result, number);
+    for (uint32_t number = 0; number < result->plan->sections.count; number++)
+        if (result->plan->sections.at[number].kind == SS_SECTION_STEP)
+            return ss_is_never_reached(result, number);
     return false;
 }
 
 static void write_speed(ss_json *json, const ss_result *result)
 {
     ss_throughput speed =
-        reaches_a_step(result) ? ss_throughput_of(result) : (ss_throughput){NAN, NAN, NAN, NAN};
+        dies_before_steps(result) ? (ss_throughput){NAN, NAN, NAN, NAN} : ss_throughput_of(result);
     ss_json_real(json, "step_seconds", speed.step_seconds);
     ss_json_real(json, "tokens_per_second_per_gpu", speed.tokens_per_second_per_gpu);
     ss_json_real(json, "model_flops_utilisation", speed.flops_utilisation);
@@ -195,6 +234,7 @@ static void write_payload(ss_json *json, const ss_result *result)
 {
     const ss_payload_result *payload = result->ran->payload;
     ss_json_begin_object(json, "payload");
+    ss_json_string(json, "kind", payload->is_pattern ? "pattern" : "parameters");
     ss_json_count(json, "stride", payload->stride);
     ss_json_count(json, "bytes_moved", payload->bytes_moved);
     ss_json_string(json, "digest", ss_format(json->text->arena, "%016" PRIx64, payload->digest));
@@ -211,8 +251,11 @@ void ss_result_write_json(ss_json *json, const char *key, const ss_result *resul
     ss_json_count(json, "format", SS_RESULT_FORMAT);
     ss_json_string(json, "verdict", ss_has_error(&result->findings) ? "fails" : "ok");
     ss_json_string(json, "backend", result->backend);
-    ss_json_count(json, "world_size", result->job->world_size);
-    ss_json_count(json, "parameters", result->model->parameter_count);
+    ss_json_count(json, "world_size", result->plan->machine.world_size);
+    if (result->model)
+        ss_json_count(json, "parameters", result->model->parameter_count);
+    else
+        ss_json_null(json, "parameters");
     ss_findings_write_json(json, "findings", &result->findings);
     ss_strings_write_json(json, "assumptions", &result->assumptions);
     write_memory(json, result);
@@ -220,6 +263,6 @@ void ss_result_write_json(ss_json *json, const char *key, const ss_result *resul
     if (result->ran)
         write_payload(json, result);
     if (result->ran && result->ran->measured)
-        ss_measured_write_json(json, "measured", result->ran->measured);
+        ss_measured_write_json(json, "measured", result->plan, result->ran->measured);
     ss_json_end_object(json);
 }

@@ -1,7 +1,7 @@
 #include "common/report/snapshot.h"
 
 #include "common/base/output.h"
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/report/figures.h"
 #include "common/report/pickle.h"
 
@@ -11,40 +11,59 @@ typedef struct snapshot {
     const ss_result *result;
     const ss_recording *recording;
     const ss_op *ops;
-    uint32_t *frames; /* by place: their number in the pickle, once written */
+    /* The numbers of frames in the pickle, once written. */
+    uint32_t *stacks;   /* by origin */
+    uint32_t *purposes; /* by place */
 } snapshot;
 
-static void write_frame(snapshot *s, ss_position at, const char *name)
+static void write_frame(snapshot *s, const char *file, uint32_t line, const char *name)
 {
     ss_pickle_begin_dict(&s->pickle, NULL);
     ss_pickle_string(&s->pickle, "name", ss_printable(s->arena, name));
-    ss_pickle_string(&s->pickle, "filename", ss_printable(s->arena, at.file ? at.file : "job"));
-    ss_pickle_count(&s->pickle, "line", at.line);
+    ss_pickle_string(&s->pickle, "filename", ss_printable(s->arena, file));
+    ss_pickle_count(&s->pickle, "line", line);
     ss_pickle_end_dict(&s->pickle);
 }
 
-/* An operation's origin stands in for a Python stack, innermost first. */
+/* What the operation is for stands in for a Python stack, at its action's line in the scenario. */
+static void write_purpose(snapshot *s, const ss_op *op)
+{
+    const ss_job *job = s->result->job;
+    const ss_plan *plan = s->result->plan;
+    const ss_origin *origin = ss_origin_of(plan, op);
+    ss_position at = {.file = "plan"};
+    if (job)
+        at = op->section ? job->program.at[op->section - 1].at : ss_job_position(job, "model");
+    const char *file = at.file ? at.file : "job";
+    const char *unit = origin->unit && *origin->unit ? origin->unit : "the root";
+    write_frame(s, file, at.line,
+                op->kind == SS_OP_ALLOC ? ss_allocation_label(s->arena, plan, op) : unit);
+    write_frame(s, file, at.line, ss_phase_name(origin->phase));
+    write_frame(s, file, at.line, ss_section_label(s->arena, plan, op->section));
+}
+
+/* Innermost first. */
 static void write_frames(snapshot *s, int32_t place)
 {
-    if (place != SS_NONE && s->frames[place]) {
-        ss_pickle_recall(&s->pickle, "frames", s->frames[place]);
+    if (place == SS_NONE) {
+        ss_pickle_begin_list(&s->pickle, "frames");
+        ss_pickle_end_list(&s->pickle);
+        return;
+    }
+    const ss_op *op = &s->ops[place];
+    const ss_stack *stack = &ss_origin_of(s->result->plan, op)->stack;
+    uint32_t *written = stack->count ? &s->stacks[op->origin] : &s->purposes[place];
+    if (*written) {
+        ss_pickle_recall(&s->pickle, "frames", *written);
         return;
     }
     ss_pickle_begin_list(&s->pickle, "frames");
-    if (place != SS_NONE) {
-        const ss_job *job = s->result->job;
-        const ss_op *op = &s->ops[place];
-        ss_position at =
-            op->action ? job->program.at[op->action - 1].at : ss_job_position(job, "model");
-        write_frame(s, at,
-                    op->kind == SS_OP_ALLOC ? ss_allocation_label(s->arena, s->result->model, op)
-                                            : ss_module_label(s->result->model, op->module));
-        write_frame(s, at, ss_phase_name(op->phase));
-        write_frame(s, at, ss_action_label(s->arena, job, op->action));
-    }
+    for (size_t i = stack->count; i-- > 0;)
+        write_frame(s, stack->at[i].file, stack->at[i].line, stack->at[i].function);
+    if (!stack->count)
+        write_purpose(s, op);
     ss_pickle_end_list(&s->pickle);
-    if (place != SS_NONE)
-        s->frames[place] = ss_pickle_remember(&s->pickle);
+    *written = ss_pickle_remember(&s->pickle);
 }
 
 static void write_block(snapshot *s, const ss_held_block *block)
@@ -80,7 +99,7 @@ static void write_segment(snapshot *s, const ss_held_segment *segment, const ss_
     ss_pickle_end_dict(pickle);
 }
 
-static const char *action_name(const ss_job *job, ss_memory_action action)
+static const char *action_name(const ss_machine *machine, ss_memory_action action)
 {
     static const char *const names[] = {[SS_MEMORY_SEGMENT_ALLOC] = "segment_alloc",
                                         [SS_MEMORY_SEGMENT_FREE] = "segment_free",
@@ -88,9 +107,9 @@ static const char *action_name(const ss_job *job, ss_memory_action action)
                                         [SS_MEMORY_FREE_REQUESTED] = "free_requested",
                                         [SS_MEMORY_FREE_COMPLETED] = "free_completed",
                                         [SS_MEMORY_OOM] = "oom"};
-    if (job->env.expandable_segments && action == SS_MEMORY_SEGMENT_ALLOC)
+    if (machine->alloc_conf.expandable_segments && action == SS_MEMORY_SEGMENT_ALLOC)
         return "segment_map";
-    if (job->env.expandable_segments && action == SS_MEMORY_SEGMENT_FREE)
+    if (machine->alloc_conf.expandable_segments && action == SS_MEMORY_SEGMENT_FREE)
         return "segment_unmap";
     return names[action];
 }
@@ -101,7 +120,7 @@ static void write_record(snapshot *s, const ss_memory_record *record, uint64_t d
     ss_pickle *pickle = &s->pickle;
     const ss_memory_event *event = &record->event;
     ss_pickle_begin_dict(pickle, NULL);
-    ss_pickle_string(pickle, "action", action_name(s->result->job, event->action));
+    ss_pickle_string(pickle, "action", action_name(&s->result->plan->machine, event->action));
     if (event->action == SS_MEMORY_OOM)
         ss_pickle_count(pickle, "device_free", device_free);
     else
@@ -158,24 +177,25 @@ static void write_snapshot(snapshot *s)
     }
     ss_pickle_end_list(&s->pickle);
     ss_pickle_begin_list(&s->pickle, "device_traces");
-    for (uint32_t device = 0; device < s->result->job->cluster.gpus_per_rank; device++)
+    for (uint32_t device = 0; device < s->result->plan->machine.cluster.gpus_per_rank; device++)
         write_device_trace(s, device);
     ss_pickle_end_list(&s->pickle);
     ss_pickle_end_dict(&s->pickle);
     ss_pickle_stop(&s->pickle);
 }
 
-ss_status ss_snapshot_save(const ss_exhibit *exhibit, const char *path, ss_error *err)
+ss_status ss_snapshot_save(const ss_report_data *data, const char *path, ss_error *err)
 {
     ss_arena *arena = ss_arena_create();
-    const ss_recording *recording = &exhibit->recordings.at[0];
-    const ss_program *program = ss_recorded_program(exhibit, recording);
+    const ss_recording *recording = &data->recordings.at[0];
+    const ss_program *program = ss_recorded_program(data, recording);
     snapshot s = {.arena = arena,
                   .pickle = ss_pickle_start(arena),
-                  .result = exhibit->result,
+                  .result = data->result,
                   .recording = recording,
                   .ops = program->ops.at,
-                  .frames = SS_NEW(arena, uint32_t, program->ops.count)};
+                  .stacks = SS_NEW(arena, uint32_t, data->result->plan->origins.count),
+                  .purposes = SS_NEW(arena, uint32_t, program->ops.count)};
     write_snapshot(&s);
     ss_status status = ss_write_file(path, s.pickle.bytes.bytes, s.pickle.bytes.length, err);
     ss_arena_free(arena);

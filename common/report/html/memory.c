@@ -1,24 +1,24 @@
 /* The chart of GPU memory, stacked by kind, and the table of each action's peaks. */
 #include <math.h>
 
-#include "common/explain/words.h"
+#include "common/findings/words.h"
 #include "common/report/figures.h"
-#include "common/report/html/sections.h"
-#include "common/report/html/skyline.h"
+#include "common/report/html/memory_chart.h"
+#include "common/report/html/parts.h"
 
-#define COLUMN_WIDTH ((double)SS_PLOT_WIDTH / SS_SKYLINE_COLUMNS)
+#define COLUMN_WIDTH ((double)SS_PLOT_WIDTH / SS_MEMORY_COLUMNS)
 #define TOP 22
 #define BOTTOM 282
 #define HEIGHT (BOTTOM + 24)
 #define MOST_TICKS 8
 #define MOST_ROWS 12
-#define NARROWEST_MARKED_ACTION 12
+#define NARROWEST_MARKED_SECTION 12
 #define LEAST_SHARE_TO_SCALE 0.3 /* a GPU that is emptier than this would be a blank chart */
-#define HIGHEST_REFUSAL 1.4      /* of capacity */
+#define HIGHEST_REQUEST 1.4      /* of capacity */
 
 typedef struct chart {
     ss_text *html;
-    const ss_skyline *sky;
+    const ss_memory_chart *layout;
     ss_capacity capacity;
     double top_bytes;
 } chart;
@@ -32,13 +32,13 @@ static double choose_top(const chart *c)
 {
     double capacity = (double)c->capacity.total;
     double most = 1;
-    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++)
-        most = fmax(most, (double)c->sky->columns[i].reserved);
-    if (!c->sky->shortage)
+    for (size_t i = 0; i < SS_MEMORY_COLUMNS; i++)
+        most = fmax(most, (double)c->layout->columns[i].reserved);
+    if (!c->layout->oom)
         return most < LEAST_SHARE_TO_SCALE * capacity ? 1.1 * most : fmax(most, capacity);
     double wanted =
-        (double)c->sky->shortage->memory.reserved + (double)c->sky->shortage->refused.at[0].bytes;
-    return fmax(fmax(most, capacity), fmin(wanted, HIGHEST_REFUSAL * capacity));
+        (double)c->layout->oom->memory.reserved + (double)c->layout->oom->failed.at[0].bytes;
+    return fmax(fmax(most, capacity), fmin(wanted, HIGHEST_REQUEST * capacity));
 }
 
 static double x_of(double column)
@@ -66,8 +66,8 @@ static void draw_area(const chart *c, const char *style, size_t layers)
 {
     ss_text_printf(c->html, "<path class=\"area %s\" d=\"M%d %d", style, SS_PLOT_LEFT, BOTTOM);
     double level = BOTTOM;
-    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++) {
-        double y = round(2 * y_of(c, (double)stacked_bytes(&c->sky->columns[i], layers))) / 2;
+    for (size_t i = 0; i < SS_MEMORY_COLUMNS; i++) {
+        double y = round(2 * y_of(c, (double)stacked_bytes(&c->layout->columns[i], layers))) / 2;
         if (y != level)
             ss_text_printf(c->html, "H%gV%g", x_of((double)i), y);
         level = y;
@@ -77,8 +77,8 @@ static void draw_area(const chart *c, const char *style, size_t layers)
 
 static bool is_used(const chart *c, ss_use use)
 {
-    for (size_t i = 0; i < SS_SKYLINE_COLUMNS; i++)
-        if (c->sky->columns[i].by_use[use])
+    for (size_t i = 0; i < SS_MEMORY_COLUMNS; i++)
+        if (c->layout->columns[i].by_use[use])
             return true;
     return false;
 }
@@ -99,20 +99,20 @@ static void draw_scale(const chart *c)
     }
 }
 
-static void draw_actions(const chart *c)
+static void draw_sections(const chart *c)
 {
     ss_arena *arena = c->html->arena;
     double free_from = SS_PLOT_LEFT;
     double marked = -INFINITY;
-    SS_EACH (part, c->sky->stretches) {
+    SS_EACH (part, c->layout->sections) {
         double left = x_of(part->left);
         double width = part->width * COLUMN_WIDTH;
-        const char *number = ss_format(arena, "%u", part->action);
+        const char *number = ss_format(arena, "%u", part->section);
         const char *label = ss_format(arena, "%s %s", number,
-                                      ss_action_title(arena, c->sky->result->job, part->action));
+                                      ss_section_title(arena, c->layout->result, part->section));
         if (ss_svg_text_width(label) + 10 > width)
             label = number;
-        if (left < free_from || (width < NARROWEST_MARKED_ACTION && left < marked + 60))
+        if (left < free_from || (width < NARROWEST_MARKED_SECTION && left < marked + 60))
             continue;
         marked = left;
         free_from = left + ss_svg_text_width(label);
@@ -150,39 +150,40 @@ static void draw_label(const chart *c, const char *style, double x, double y, co
 
 static void draw_peak(const chart *c)
 {
-    const ss_gpu_memory *peak = &c->sky->columns[c->sky->peak];
-    double x = x_of((double)c->sky->peak + 0.5);
+    const ss_gpu_memory *peak = &c->layout->columns[c->layout->peak];
+    double x = x_of((double)c->layout->peak + 0.5);
     double y = y_of(c, (double)peak->allocated);
     bool is_near_limit = fabs(y - y_of(c, (double)c->capacity.total)) < 24;
     ss_text_printf(c->html, "<circle class=\"peak\" cx=\"%.1f\" cy=\"%.1f\" r=\"4.5\"/>\n", x, y);
     draw_label(
-        c, "", x, y + (is_near_limit || c->sky->shortage ? 18 : -6),
+        c, "", x, y + (is_near_limit || c->layout->oom ? 18 : -6),
         ss_format(c->html->arena, "peak %s", ss_format_bytes(c->html->arena, peak->allocated)));
 }
 
 /* Each request stands on what is reserved, for it needs that much from the driver. */
-static void draw_refusals(const chart *c)
+static void draw_failed_allocs(const chart *c)
 {
     ss_arena *arena = c->html->arena;
-    const ss_refusal *first = c->sky->shortage->refused.at;
-    double base = (double)c->sky->shortage->memory.reserved;
-    size_t drawn = SS_SKYLINE_COLUMNS;
-    SS_EACH (refusal, c->sky->shortage->refused) {
-        size_t column = c->sky->column_of[refusal->op - c->sky->ops];
-        double top = fmin(y_of(c, base + (double)refusal->bytes), y_of(c, base) - 8);
+    const ss_failed_alloc *first = c->layout->oom->failed.at;
+    double base = (double)c->layout->oom->memory.reserved;
+    size_t drawn = SS_MEMORY_COLUMNS;
+    SS_EACH (failed, c->layout->oom->failed) {
+        size_t column = c->layout->column_of[failed->op - c->layout->ops];
+        double top = fmin(y_of(c, base + (double)failed->bytes), y_of(c, base) - 8);
         double x = x_of((double)column);
-        double width = refusal->op->alloc.only_warns ? 2 * COLUMN_WIDTH : SS_PLOT_RIGHT - x;
-        if (column != drawn || !refusal->op->alloc.only_warns)
-            ss_svg_box(c->html, "refusal",
+        double width = failed->op->alloc.only_warns ? 2 * COLUMN_WIDTH : SS_PLOT_RIGHT - x;
+        if (column != drawn || !failed->op->alloc.only_warns)
+            ss_svg_box(c->html, "oom",
                        (ss_box){x, top, fmin(width, 2 * SS_FATAL_COLUMNS * COLUMN_WIDTH),
                                 y_of(c, base) - top},
-                       ss_allocation_label(arena, c->sky->result->model, refusal->op));
+                       ss_allocation_label(arena, c->layout->result->plan, failed->op));
         drawn = column;
     }
-    const char *words = ss_format(arena, "%s refused", ss_format_bytes(arena, first->bytes));
-    if (c->sky->shortage->refused.count > 1)
-        words = ss_format(arena, "%s, then %zu more", words, c->sky->shortage->refused.count - 1);
-    double x = x_of(c->sky->column_of[first->op - c->sky->ops]);
+    const char *words =
+        ss_format(arena, "cannot allocate %s", ss_format_bytes(arena, first->bytes));
+    if (c->layout->oom->failed.count > 1)
+        words = ss_format(arena, "%s, then %zu more", words, c->layout->oom->failed.count - 1);
+    double x = x_of(c->layout->column_of[first->op - c->layout->ops]);
     draw_label(c, "alarm", fmax(x, SS_PLOT_LEFT + 140), y_of(c, (double)c->capacity.total) - 6,
                words);
 }
@@ -196,7 +197,7 @@ static void write_key(const chart *c, const char *style, const char *name, uint6
 
 static void write_legend(const chart *c)
 {
-    const ss_gpu_memory *peak = &c->sky->columns[c->sky->peak];
+    const ss_gpu_memory *peak = &c->layout->columns[c->layout->peak];
     ss_text_put(c->html, "<ul class=\"legend\">");
     for (size_t i = 0; i < SS_USE_COUNT; i++)
         if (is_used(c, stacking[i]))
@@ -215,10 +216,10 @@ static void draw_chart(const chart *c)
     for (size_t layers = SS_USE_COUNT; layers > 0; layers--)
         if (is_used(c, stacking[layers - 1]))
             draw_area(c, ss_use_name(stacking[layers - 1]), layers);
-    draw_actions(c);
+    draw_sections(c);
     draw_capacity(c);
-    if (c->sky->shortage)
-        draw_refusals(c);
+    if (c->layout->oom)
+        draw_failed_allocs(c);
     draw_peak(c);
     ss_text_put(c->html, "</svg>\n");
     write_legend(c);
@@ -227,29 +228,31 @@ static void draw_chart(const chart *c)
 static void write_introduction(const chart *c, const char *ranks)
 {
     ss_arena *arena = c->html->arena;
-    const ss_job *job = c->sky->result->job;
-    const ss_op *peak = &c->sky->ops[c->sky->peak_place];
-    bool is_in_pass = peak->phase >= SS_PHASE_FORWARD && peak->phase <= SS_PHASE_OPTIMIZER;
+    const ss_plan *plan = c->layout->result->plan;
+    const ss_op *peak = &c->layout->ops[c->layout->peak_place];
+    ss_phase phase = ss_origin_of(plan, peak)->phase;
+    bool is_in_pass = phase >= SS_PHASE_FORWARD && phase <= SS_PHASE_OPTIMIZER;
     ss_html_element(
         c->html, "p",
         "On %s%s, in program order, with repeats cut short. Sizes are at the peak, in %s%s.",
-        job->cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->sky->device) : "", ranks,
-        is_in_pass ? ss_format(arena, "the %s phase of ", ss_phase_name(peak->phase)) : "",
-        ss_action_label(arena, job, peak->action));
+        plan->machine.cluster.gpus_per_rank > 1 ? ss_format(arena, "GPU %u of ", c->layout->device)
+                                                : "",
+        ranks, is_in_pass ? ss_format(arena, "the %s phase of ", ss_phase_name(phase)) : "",
+        ss_section_label(arena, plan, peak->section));
 }
 
-static void write_chart(ss_text *html, const ss_exhibit *exhibit)
+static void write_chart(ss_text *html, const ss_report_data *data)
 {
-    chart c = {html, ss_skyline_of(html->arena, exhibit), ss_capacity_of(exhibit->result)};
+    chart c = {html, ss_memory_chart_of(html->arena, data), ss_capacity_of(data->result)};
     c.top_bytes = choose_top(&c);
-    write_introduction(&c, ss_recorded_ranks(html->arena, exhibit, c.sky->recording));
+    write_introduction(&c, ss_recorded_ranks(html->arena, data, c.layout->recording));
     draw_chart(&c);
 }
 
-static void write_size(ss_text *html, uint64_t bytes, const char *trouble)
+static void write_size(ss_text *html, uint64_t bytes, const char *warning)
 {
-    ss_html_element(html, trouble ? "td class=\"number short\"" : "td class=\"number\"", "%s%s",
-                    trouble ? trouble : "", bytes ? ss_format_bytes(html->arena, bytes) : "0");
+    ss_html_element(html, warning ? "td class=\"number short\"" : "td class=\"number\"", "%s%s",
+                    warning ? warning : "", bytes ? ss_format_bytes(html->arena, bytes) : "0");
 }
 
 static void write_table(ss_text *html, const ss_result *result)
@@ -262,18 +265,18 @@ static void write_table(ss_text *html, const ss_result *result)
         ss_text_put(html, "<tr>");
         ss_html_element(html, "td", "%s", row->label);
         write_size(html, row->most.peak.allocated, NULL);
-        write_size(html, row->most.peak_reserved, row->is_refused ? "refuses more at " : NULL);
-        write_size(html, row->most.host_peak, row->fills_host ? "too much: " : NULL);
+        write_size(html, row->most.peak_reserved, row->is_oom ? "out of memory at " : NULL);
+        write_size(html, row->most.host_peak, row->is_host_oom ? "too much: " : NULL);
         ss_text_put(html, "</tr>\n");
     }
     ss_text_put(html, "</table>\n");
 }
 
-void ss_html_write_memory(ss_text *html, const ss_exhibit *exhibit)
+void ss_html_write_memory(ss_text *html, const ss_report_data *data)
 {
     ss_text_put(html, "<section id=\"memory\"><h2>GPU memory</h2>\n");
-    if (exhibit->recordings.at[0].reached)
-        write_chart(html, exhibit);
-    write_table(html, exhibit->result);
+    if (data->recordings.at[0].reached)
+        write_chart(html, data);
+    write_table(html, data->result);
     ss_text_put(html, "</section>\n");
 }

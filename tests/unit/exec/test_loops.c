@@ -1,6 +1,6 @@
 /* `repeat` is planned as a loop, which must be the same job as its actions written out. */
 #include "tests/unit/exec/small_job.h"
-#include "tests/unit/plan/random_job.h"
+#include "tests/unit/planner/random_job.h"
 
 enum { BATCHES = 4, JOBS_IN_BATCH = 20, ROUNDS = 7 };
 
@@ -19,7 +19,7 @@ static const ss_result *with_program(const char *scenario, bool loops)
 
 static void assert_same_prediction(const ss_outcome *looped, const ss_outcome *unrolled)
 {
-    ck_assert_uint_eq(looped->collectives, unrolled->collectives);
+    ck_assert_uint_eq(looped->calls, unrolled->calls);
     ck_assert_uint_eq(looped->peak_allocated, unrolled->peak_allocated);
     ck_assert_uint_eq(looped->peak_reserved, unrolled->peak_reserved);
     ck_assert_uint_eq(looped->host_peak, unrolled->host_peak);

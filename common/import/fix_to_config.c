@@ -1,0 +1,490 @@
+/* A fix, in the keys of the user's own files. The fixed job is read and its values are worded, so
+ * it does not matter in which form an override gives them. */
+#include <string.h>
+
+#include "common/base/document.h"
+#include "common/base/json_writer.h"
+#include "common/import/files.h"
+#include "common/import/import.h"
+
+typedef struct wording {
+    ss_arena *arena;
+    const ss_import *import;
+    const ss_job *fixed;
+    ss_node *files[SS_CONFIG_KINDS]; /* copies, with the changes so far */
+    ss_import_notes changes;         /* a file's name, and "KEY: VALUE" */
+    bool is_garbled;                 /* a value is no YAML */
+} wording;
+
+static const char *file_name(const wording *w, ss_config_kind kind)
+{
+    if (w->files[kind])
+        return ss_imported_file_name(w->files[kind]);
+    if (kind == SS_CONFIG_FSDP)
+        return ss_imported_file_name(ss_training_file(w->import));
+    return kind == SS_CONFIG_TRAINER ? "the Trainer's arguments" : "accelerate's config";
+}
+
+static void change_file(wording *w, ss_config_kind kind, const char *key, const char *yaml)
+{
+    const char *name = file_name(w, kind);
+    ss_node *value = NULL;
+    ss_error unused;
+
+    if (!w->files[kind]) {
+        w->files[kind] = SS_NEW(w->arena, ss_node, 1);
+        *w->files[kind] = (ss_node){.kind = SS_NODE_MAP, .at = {name, 1, 1}};
+    }
+    if (ss_parse_yaml(w->arena, name, yaml, &value, &unused) == SS_OK)
+        ss_put_under(w->arena, w->files[kind], key, value);
+    else
+        w->is_garbled = true;
+}
+
+/* An argument may hold its map as JSON or as a path, and a change must keep the rest of it. */
+static void open_argument(wording *w, const char *name)
+{
+    ss_node *file = w->files[SS_CONFIG_TRAINER];
+    const ss_node *map = NULL;
+    ss_error unused;
+    ss_import reader = {.arena = w->arena, .err = &unused};
+
+    if (ss_open_map(&reader, ss_given_entry(file, name), &map) == SS_OK && map)
+        ss_put_under(w->arena, file, name, ss_node_clone(w->arena, map));
+}
+
+/* A flag takes a whole map as JSON, so it stands for the earlier changes to that map too. */
+static const char *as_json_flag(wording *w, const char *name, const ss_node *map)
+{
+    const char *flag = ss_format(w->arena, "--%s '", name);
+    ss_text json = {.arena = w->arena};
+    size_t kept = 0;
+
+    SS_EACH (change, w->changes)
+        if (!ss_starts_with(change->text, flag))
+            w->changes.at[kept++] = *change;
+    w->changes.count = kept;
+    ss_json_node(&(ss_json){.text = &json}, NULL, map);
+    return ss_format(w->arena, "%s%s'", flag, ss_text_string(&json));
+}
+
+static void say(wording *w, ss_config_kind kind, const char *key, const char *value)
+{
+    bool is_nested =
+        kind == SS_CONFIG_FSDP && (!w->import->files[kind] || w->import->files[kind]->key != NULL);
+    const char *outer = ss_copy_string(w->arena, key, strcspn(key, "."));
+    bool is_dotted = !ss_equal(outer, key);
+    ss_import_note change = {file_name(w, kind), NULL};
+
+    if (kind == SS_CONFIG_TRAINER && is_dotted)
+        open_argument(w, outer);
+    change_file(w, kind, key, value);
+    if (!w->import->has_flags || (kind != SS_CONFIG_TRAINER && !is_nested))
+        change.text = ss_format(w->arena, "%s%s: %s", is_nested ? "fsdp_config." : "", key, value);
+    else if (is_nested)
+        change.text = as_json_flag(w, "fsdp_config", w->files[kind]);
+    else if (is_dotted)
+        change.text = as_json_flag(w, outer, ss_node_get(w->files[kind], outer));
+    else
+        change.text = ss_format(w->arena, "--%s %s", key, value);
+    SS_PUSH(w->arena, w->changes, change);
+}
+
+static bool is_axolotl(const wording *w)
+{
+    return w->import->files[SS_CONFIG_AXOLOTL] != NULL;
+}
+
+/* False if no file holds the Trainer's arguments. */
+static bool say_argument(wording *w, const char *key, const char *value)
+{
+    if (!ss_training_file(w->import))
+        return false;
+    say(w, is_axolotl(w) ? SS_CONFIG_AXOLOTL : SS_CONFIG_TRAINER, key, value);
+    return true;
+}
+
+/* accelerate reads its file's FSDP settings only if it launches FSDP. */
+static void say_to_launcher(wording *w, const char *key, const char *value)
+{
+    if (!ss_node_spells(ss_given_entry(w->files[SS_CONFIG_ACCELERATE], "distributed_type"), "FSDP"))
+        say(w, SS_CONFIG_ACCELERATE, "distributed_type", "FSDP");
+    if (key)
+        say(w, SS_CONFIG_ACCELERATE, key, value);
+}
+
+/* A key of an fsdp_config, with the prefix if the user writes it there. */
+static const char *as_written(const wording *w, const ss_node *config, const char *key,
+                              bool is_usually_prefixed)
+{
+    const ss_node *written = ss_fsdp_entry(config, key);
+    const ss_node *sample =
+        config && config->kind == SS_NODE_MAP && config->items.count ? config->items.at[0] : NULL;
+    bool is_prefixed = sample ? ss_starts_with(sample->key, "fsdp_") : is_usually_prefixed;
+
+    return written ? written->key : ss_format(w->arena, "%s%s", is_prefixed ? "fsdp_" : "", key);
+}
+
+/* Who will have the last word on FSDP's settings, once the job uses FSDP. */
+static ss_fsdp_owner owner_of(const wording *w)
+{
+    if (w->import->owner != SS_OWNER_NOBODY)
+        return w->import->owner;
+    if (!ss_training_file(w->import))
+        return SS_OWNER_ACCELERATE;
+    bool is_fsdp2 = w->fixed->parallel.api == SS_FSDP2;
+    if (ss_import_holds(w->import, SS_HF_TRAINER_MAKES_PLUGIN) && (is_fsdp2 || !is_axolotl(w)))
+        return SS_OWNER_NEW_TRAINER;
+    return SS_OWNER_OLD_TRAINER;
+}
+
+/* Whether only accelerate's file can reach a setting. */
+static bool is_launchers(const wording *w, ss_setting_id id)
+{
+    switch (owner_of(w)) {
+    case SS_OWNER_OLD_TRAINER:
+        return id == SS_SET_RESHARD ||
+               (!is_axolotl(w) && (id == SS_SET_VERSION || id == SS_SET_STATE_DICT));
+    case SS_OWNER_NEW_TRAINER:
+        return id == SS_SET_STRATEGY;
+    default:
+        return true;
+    }
+}
+
+static bool say_fsdp_text(wording *w, ss_setting_id id, const char *value)
+{
+    const ss_node *launch = ss_given_entry(w->import->files[SS_CONFIG_ACCELERATE], "fsdp_config");
+    const ss_node *config = w->import->files[SS_CONFIG_FSDP];
+    const char *key = ss_setting_key(id);
+    bool is_renamed = id == SS_SET_OFFLOAD && !is_axolotl(w);
+
+    if (is_launchers(w, id))
+        say_to_launcher(w, ss_format(w->arena, "fsdp_config.%s", as_written(w, launch, key, true)),
+                        value);
+    else if (id == SS_SET_VERSION && is_axolotl(w))
+        say_argument(w, "fsdp_version", value);
+    else
+        say(w, SS_CONFIG_FSDP, as_written(w, config, is_renamed ? "cpu_offload" : key, false),
+            value);
+    return true;
+}
+
+static bool say_fsdp(wording *w, ss_setting_id id, uint64_t value)
+{
+    return say_fsdp_text(w, id, ss_setting_spelling(w->arena, id, value));
+}
+
+/* Whether the strategy, offloading and wrapping are words of the Trainer's `fsdp`. */
+static bool has_words(const wording *w)
+{
+    return owner_of(w) == SS_OWNER_OLD_TRAINER && w->fixed->parallel.api == SS_FSDP1;
+}
+
+static bool say_words(wording *w)
+{
+    const ss_parallel *parallel = &w->fixed->parallel;
+    bool wraps = parallel->wrap.classes.count || parallel->wrap.min_params;
+    const char *words = ss_format(w->arena, is_axolotl(w) ? "[%s%s%s]" : "\"%s%s%s\"",
+                                  ss_strategy_name(parallel->strategy),
+                                  !parallel->cpu_offload ? ""
+                                  : is_axolotl(w)        ? ", offload"
+                                                         : " offload",
+                                  !wraps          ? ""
+                                  : is_axolotl(w) ? ", auto_wrap"
+                                                  : " auto_wrap");
+
+    return say_argument(w, "fsdp", words);
+}
+
+static bool word_api(wording *w)
+{
+    ss_api api = w->fixed->parallel.api;
+    bool was_off = w->import->owner == SS_OWNER_NOBODY;
+
+    if (api == SS_DDP)
+        return false;
+    if (was_off && ss_training_file(w->import))
+        say_words(w);
+    else if (was_off)
+        say_to_launcher(w, NULL, NULL);
+    if (!was_off || (api == SS_FSDP2) != (owner_of(w) == SS_OWNER_NEW_TRAINER) || is_axolotl(w))
+        say_fsdp(w, SS_SET_VERSION, api == SS_FSDP2 ? 2 : 1);
+    return true;
+}
+
+static bool word_strategy(wording *w)
+{
+    const ss_parallel *parallel = &w->fixed->parallel;
+    bool is_hybrid = parallel->strategy >= SS_HYBRID_SHARD;
+
+    if (parallel->api == SS_FSDP1 && is_hybrid && parallel->shard_size != w->fixed->ranks_per_node)
+        return false;
+    if (has_words(w))
+        return say_words(w);
+    if (parallel->api == SS_FSDP1)
+        return say_fsdp(w, SS_SET_STRATEGY, parallel->strategy);
+    bool keeps =
+        parallel->strategy == SS_SHARD_GRAD_OP || parallel->strategy == SS_HYBRID_SHARD_ZERO2;
+    bool reshards = parallel->reshard_after_forward == SS_UNSET
+                        ? !keeps
+                        : parallel->reshard_after_forward == SS_YES;
+    if (reshards != ss_setting_value(w->import, SS_SET_RESHARD))
+        say_fsdp(w, SS_SET_RESHARD, reshards);
+    if (parallel->shard_size == w->import->job->parallel.shard_size)
+        return true;
+    ss_config_kind file = is_axolotl(w) ? SS_CONFIG_AXOLOTL : SS_CONFIG_ACCELERATE;
+    const char *prefix = is_axolotl(w) ? "" : "parallelism_config.parallelism_config_";
+    say(w, file, ss_format(w->arena, "%sdp_replicate_size", prefix),
+        ss_format(w->arena, "%u", w->fixed->world_size / parallel->shard_size));
+    say(w, file, ss_format(w->arena, "%sdp_shard_size", prefix),
+        ss_format(w->arena, "%u", parallel->shard_size));
+    return true;
+}
+
+static bool word_wrap(wording *w)
+{
+    const ss_parallel *parallel = &w->fixed->parallel;
+    const ss_strings *classes = &parallel->wrap.classes;
+    ss_policy policy = classes->count ? SS_WRAP_CLASSES : SS_WRAP_SIZE;
+    bool has_new_names = parallel->wrap.names.count > 0 &&
+                         parallel->wrap.names.count != w->import->job->parallel.wrap.names.count;
+
+    if (has_new_names || (classes->count > 0) == (parallel->wrap.min_params > 0))
+        return false;
+    bool is_in_force = w->import->owner == SS_OWNER_NOBODY
+                           ? ss_training_file(w->import) && policy == SS_WRAP_CLASSES
+                           : policy == ss_setting_value(w->import, SS_SET_POLICY);
+    if (!is_in_force && has_words(w))
+        say_words(w);
+    else if (!is_in_force)
+        say_fsdp(w, SS_SET_POLICY, policy);
+    if (policy == SS_WRAP_SIZE)
+        return say_fsdp(w, SS_SET_MIN_PARAMS, parallel->wrap.min_params);
+    return say_fsdp_text(w, SS_SET_CLASSES, ss_join(w->arena, classes, ","));
+}
+
+static bool word_offload(wording *w)
+{
+    if (has_words(w) && !is_axolotl(w))
+        return say_words(w);
+    return say_fsdp(w, SS_SET_OFFLOAD, w->fixed->parallel.cpu_offload);
+}
+
+static bool word_precision(wording *w)
+{
+    const ss_parallel *parallel = &w->fixed->parallel;
+    ss_dtype dtype = parallel->api == SS_DDP ? w->fixed->train.autocast : parallel->param_dtype;
+
+    if (dtype < SS_BF16 || (parallel->reduce_dtype && parallel->reduce_dtype != dtype))
+        return false;
+    if (!say_argument(w, ss_dtype_name(dtype), "true"))
+        say(w, SS_CONFIG_ACCELERATE, "mixed_precision", ss_dtype_name(dtype));
+    else if (ss_setting_value(w->import, SS_SET_PRECISION))
+        say_argument(w, ss_dtype_name(dtype == SS_BF16 ? SS_FP16 : SS_BF16), "false");
+    return true;
+}
+
+static bool word_init(wording *w)
+{
+    ss_init init = ss_trained_model(w->fixed)->init;
+    return (init == SS_INIT_LOCAL_RANK0 || init == SS_INIT_ALL_RANKS) &&
+           say_fsdp(w, SS_SET_EFFICIENT_LOADING, init == SS_INIT_LOCAL_RANK0);
+}
+
+static bool word_checkpointing(wording *w)
+{
+    if (!w->fixed->train.checkpointing &&
+        ss_setting_value(w->import, SS_SET_GRADIENT_CHECKPOINTING))
+        return say_argument(w, "gradient_checkpointing", "false");
+    if (!w->fixed->train.checkpointing)
+        return !w->import->job->train.checkpointing ||
+               say_fsdp(w, SS_SET_FSDP_CHECKPOINTING, false);
+    if (w->fixed->train.checkpointing != SS_RECOMPUTE_FULL)
+        return false;
+    /* accelerate's own takes what it recomputes from the wrap policy. */
+    const ss_parallel *parallel = &w->fixed->parallel;
+    if (parallel->api == SS_DDP || (!parallel->wrap.classes.count && ss_training_file(w->import)))
+        return say_argument(w, "gradient_checkpointing", "true");
+    return say_fsdp(w, SS_SET_FSDP_CHECKPOINTING, true);
+}
+
+static bool word_no_sync(wording *w)
+{
+    return !ss_rule_holds(&w->fixed->releases, SS_HF_TRAINER_ALWAYS_DEFERS_SYNC) &&
+           say_argument(w, "accelerator_config.gradient_accumulation_kwargs.sync_each_batch",
+                        w->fixed->train.no_sync ? "false" : "true");
+}
+
+static bool word_saves(wording *w)
+{
+    const ss_job *job = w->import->job;
+    bool changed = false;
+    bool sharded = false;
+
+    /* The libraries save on every rank by themselves, once they run FSDP. */
+    if (job->parallel.api == SS_DDP && w->fixed->parallel.api != SS_DDP)
+        return true;
+    for (size_t i = 0; i < job->program.count && i < w->fixed->program.count; i++) {
+        if (job->program.at[i].sharded != w->fixed->program.at[i].sharded) {
+            changed = true;
+            sharded = w->fixed->program.at[i].sharded;
+        }
+    }
+    if (changed && w->import->settings[SS_SET_FINAL_STATE_DICT].node)
+        say_fsdp(w, SS_SET_FINAL_STATE_DICT, sharded);
+    return changed && say_fsdp(w, SS_SET_STATE_DICT, sharded);
+}
+
+static bool word_gpus(wording *w)
+{
+    if (!w->import->files[SS_CONFIG_ACCELERATE] || w->import->arguments->gpus)
+        return false;
+    say(w, SS_CONFIG_ACCELERATE, "num_machines",
+        ss_format(w->arena, "%u", w->fixed->cluster.nodes));
+    say(w, SS_CONFIG_ACCELERATE, "num_processes", ss_format(w->arena, "%u", w->fixed->world_size));
+    return true;
+}
+
+static bool word_loss(wording *w)
+{
+    if (!w->fixed->train.fused_loss)
+        return false;
+    if (!is_axolotl(w))
+        return say_argument(w, "use_liger_kernel", "true");
+    say_argument(w, "liger_fused_linear_cross_entropy", "true");
+    ss_import_note *said = &w->changes.at[w->changes.count - 1];
+    said->text = ss_format(w->arena, "%s (with LigerPlugin among the plugins)", said->text);
+    return true;
+}
+
+/* The keys that are one setting of a library's; false for any other. */
+static bool word_plain(wording *w, const char *key)
+{
+    const ss_job *job = w->fixed;
+    const struct {
+        const char *key;
+        ss_setting_id id;
+        uint64_t value;
+        const char *argument, *in_axolotl; /* where the setting's own key is not the file's */
+    } rows[] = {
+        {"parallel.use_orig_params", SS_SET_ORIG_PARAMS, .value = job->parallel.use_orig_params},
+        {"parallel.sync_module_states", SS_SET_SYNC_STATES,
+         .value = job->parallel.sync_module_states},
+        {"parallel.forward_prefetch", SS_SET_FORWARD_PREFETCH,
+         .value = job->parallel.forward_prefetch},
+        {"parallel.backward_prefetch", SS_SET_BACKWARD_PREFETCH,
+         .value = job->parallel.backward_prefetch},
+        {"parallel.find_unused_parameters", SS_SET_FIND_UNUSED,
+         .value = job->parallel.find_unused_parameters},
+        {"cluster.timeout", SS_SET_TIMEOUT, .value = (uint64_t)job->cluster.timeout_seconds},
+        {"train.accumulate", SS_SET_ACCUMULATE, .value = job->train.accumulate},
+        {"train.batch", SS_SET_BATCH, job->train.batch, "per_device_train_batch_size",
+         "micro_batch_size"},
+        {"train.optimizer", SS_SET_OPTIMIZER, job->train.optimizer, "optim", "optimizer"},
+    };
+
+    for (size_t i = 0; i < SS_COUNT(rows); i++) {
+        const char *value = ss_setting_spelling(w->arena, rows[i].id, rows[i].value);
+        const char *name = is_axolotl(w) ? rows[i].in_axolotl : rows[i].argument;
+        if (!ss_equal(key, rows[i].key) || !value)
+            continue;
+        if (w->import->owner != SS_OWNER_NOBODY && rows[i].id < SS_FSDP_SETTINGS &&
+            rows[i].value == ss_setting_value(w->import, rows[i].id))
+            return true;
+        if (rows[i].id < SS_FSDP_SETTINGS)
+            return say_fsdp_text(w, rows[i].id, value);
+        return say_argument(w, name ? name : ss_setting_key(rows[i].id), value);
+    }
+    return false;
+}
+
+/* Keys with one function are worded once. */
+static const struct {
+    const char *keys[3];
+    bool (*word)(wording *w);
+} topics[] = {
+    {{"parallel.api"}, word_api},
+    {{"parallel.strategy", "parallel.shard_size", "parallel.reshard_after_forward"}, word_strategy},
+    {{"parallel.wrap"}, word_wrap},
+    {{"parallel.cpu_offload"}, word_offload},
+    {{"parallel.mixed_precision", "train.autocast"}, word_precision},
+    {{"model.init"}, word_init},
+    {{"train.activation_checkpointing"}, word_checkpointing},
+    {{"train.no_sync"}, word_no_sync},
+    {{"train.loss"}, word_loss},
+    {{"cluster.nodes", "cluster.gpus_per_node"}, word_gpus},
+    {{"program"}, word_saves},
+};
+
+static bool word_key(wording *w, const char *key, ss_tristate *worded)
+{
+    if (ss_is_overridden(w->import, key))
+        return false;
+    for (size_t t = 0; t < SS_COUNT(topics); t++) {
+        for (size_t k = 0; k < SS_COUNT(topics[t].keys) && topics[t].keys[k]; k++) {
+            if (!ss_key_is_within(key, topics[t].keys[k]))
+                continue;
+            if (worded[t] == SS_UNSET)
+                worded[t] = topics[t].word(w) ? SS_YES : SS_NO;
+            return worded[t] == SS_YES;
+        }
+    }
+    return word_plain(w, key);
+}
+
+/* The job of the changed files, with `--set` as it was given and the rest of the fix after it. */
+static const ss_job *derive_again(const wording *w, const ss_overrides *rest)
+{
+    ss_job_files arguments = *w->import->arguments;
+    ss_error unused;
+    ss_import again = {.arena = w->arena,
+                       .err = &unused,
+                       .arguments = &arguments,
+                       .model_file = w->import->model_file};
+
+    arguments.overrides = (ss_overrides){0};
+    SS_EACH (override, w->import->arguments->overrides)
+        SS_PUSH(w->arena, arguments.overrides, *override);
+    SS_EACH (override, *rest)
+        SS_PUSH(w->arena, arguments.overrides, *override);
+    for (ss_config_kind kind = 0; kind < SS_CONFIG_KINDS; kind++)
+        again.files[kind] = w->files[kind];
+    return ss_derive_job(&again) == SS_OK ? again.job : NULL;
+}
+
+ss_file_fix ss_import_fix_files(ss_arena *arena, const ss_import *import, const char *title,
+                                const ss_overrides *set)
+{
+    const ss_job *job = import->job;
+    wording w = {.arena = arena, .import = import};
+    ss_tristate worded[SS_COUNT(topics)] = {SS_UNSET};
+    ss_overrides rest = {0};
+    ss_job *fixed = NULL;
+    ss_error unused;
+
+    if (import->arguments->configs.count == 0 ||
+        ss_job_read_with(arena, job->source, job->path, set, &fixed, &unused) != SS_OK)
+        return (ss_file_fix){title, NULL};
+    w.fixed = fixed;
+    for (ss_config_kind kind = 0; kind < SS_CONFIG_KINDS; kind++)
+        w.files[kind] = ss_node_clone(arena, import->files[kind]);
+    SS_EACH (override, *set)
+        if (!word_key(&w, override->key, worded))
+            SS_PUSH(arena, rest, *override);
+    if (w.changes.count == 0 || w.is_garbled)
+        return (ss_file_fix){title, NULL};
+    ss_strings clauses = {0};
+    ss_import_notes by_file = ss_join_by_subject(arena, &w.changes, " and ");
+    SS_EACH (file, by_file)
+        SS_PUSH(arena, clauses,
+                ss_format(arena, "%s %s %s", file->subject, *file->text == '-' ? "pass" : "set",
+                          file->text));
+    const char *changes = ss_join(arena, &clauses, "; in ");
+    return (ss_file_fix){
+        rest.count
+            ? ss_format(arena, "%s For part of that, in %s; the rest is a change to the script",
+                        title, changes)
+            : ss_format(arena, "In %s", changes),
+        derive_again(&w, &rest)};
+}

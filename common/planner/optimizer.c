@@ -1,0 +1,162 @@
+#include "common/planner/optimizer.h"
+
+#include "common/planner/tensors.h"
+
+/* How often foreach Adam's kernels read or write a tensor of the parameters' size, and a fused one.
+ */
+#define FOREACH_ADAM_PASSES 20
+#define FUSED_ADAM_PASSES 7
+#define SGD_PASSES 3
+
+void ss_make_optimizer(ss_planner *p)
+{
+    ss_optim_params *earlier = p->optimized;
+    p->optimized = p->params;
+    if (!earlier)
+        return;
+    SS_EACH (param, *earlier) {
+        ss_drop(p, &param->moments[0]);
+        ss_drop(p, &param->moments[1]);
+        if (earlier != p->params)
+            ss_drop(p, &param->weights);
+    }
+}
+
+static void move_to_param(ss_planner *p, const ss_optim_param *param)
+{
+    p->module = param->module;
+    p->parameter = param->is_flat ? SS_NONE : param->weight;
+    p->device = param->weights == SS_NONE ? SS_HOST : ss_buffer(p, param->weights)->device;
+}
+
+void ss_allocate_moments(ss_planner *p, ss_optim_param *param)
+{
+    ss_dtype dtype = ss_precision_of(p, param->weight).moments;
+    if (!dtype)
+        return;
+    int32_t layout = param->state_layout;
+    if (layout == SS_NONE && param->weights != SS_NONE)
+        layout = ss_buffer(p, param->weights)->layout;
+    if (layout == SS_NONE)
+        layout = ss_layout_of_weight(p, param->weight);
+    move_to_param(p, param);
+    for (int i = 0; i < 2; i++) {
+        param->moments[i] = ss_alloc_part(p, SS_USE_OPTIMIZER, dtype, layout);
+        ss_emit_elements(p, SS_OP_ZERO, param->moments[i], SS_NONE);
+    }
+}
+
+/* Run `kind` once on each distinct gradient buffer, which neighbours may share. */
+static uint64_t visit_gradients(ss_planner *p, ss_op_kind kind, int32_t total)
+{
+    uint64_t tensors = 0;
+    int32_t last = SS_NONE;
+    SS_EACH (param, *p->params) {
+        tensors += param->gradient != SS_NONE;
+        if (param->gradient == SS_NONE || param->gradient == last)
+            continue;
+        last = param->gradient;
+        p->module = param->module;
+        ss_op *op = kind == SS_OP_CLIP ? ss_emit_elements(p, kind, last, total)
+                                       : ss_emit_elements(p, kind, total, last);
+        op->device = ss_buffer(p, last)->device;
+        op->work.bytes = ss_buffer(p, last)->bytes * (kind == SS_OP_CLIP ? 2 : 1);
+        op->work.crosses_to_host = false;
+    }
+    p->module = SS_NONE;
+    return tensors;
+}
+
+/* clip_grad_norm_(): _get_total_norm(), then _clip_grads_with_norm_(). */
+static void clip(ss_planner *p, ss_norm_reducer *reduce_norm)
+{
+    p->device = 0;
+    p->module = p->parameter = SS_NONE;
+    int32_t total = ss_alloc_plain(p, SS_USE_TEMPORARIES, SS_INT64, 1);
+    ss_enlarge(p, total, p->params->count * sizeof(float));
+    ss_last_op(p)->alloc.is_total = true;
+    ss_emit_elements(p, SS_OP_ZERO, total, SS_NONE);
+    uint64_t tensors = visit_gradients(p, SS_OP_SQUARES, total);
+    ss_dtype dtype = SS_FP32;
+    SS_EACH (param, *p->params)
+        if (param->gradient != SS_NONE)
+            dtype = ss_buffer(p, param->gradient)->dtype;
+    if (reduce_norm && tensors)
+        reduce_norm(p, total, tensors, dtype);
+    visit_gradients(p, SS_OP_CLIP, total);
+    ss_drop(p, &total);
+}
+
+static bool is_foreach_adam(const ss_planner *p)
+{
+    return p->job->train.optimizer == SS_ADAMW || p->job->train.optimizer == SS_ADAM;
+}
+
+/* _multi_tensor_adam() makes the square root of the second moment. */
+static void keep_temporaries(ss_planner *p, const ss_optim_param *param)
+{
+    if (!is_foreach_adam(p))
+        return;
+    ss_live_buffer moment = *ss_buffer(p, param->moments[1]);
+    int count = moment.device == SS_HOST || ss_holds(p, SS_TORCH_TWO_ADAM_TEMPORARIES) ? 2 : 1;
+    for (int i = 0; i < count; i++)
+        ss_keep(p, ss_alloc_plain(p, SS_USE_TEMPORARIES, moment.dtype, moment.numel));
+}
+
+static void update(ss_planner *p, const ss_optim_param *param)
+{
+    ss_op *op = ss_emit_elements(p, SS_OP_UPDATE, param->weights, param->gradient);
+    op->buffers[2] = param->moments[0];
+    op->buffers[3] = param->moments[1];
+    uint64_t passes = is_foreach_adam(p) ? FOREACH_ADAM_PASSES : FUSED_ADAM_PASSES;
+    const ss_live_buffer *weights = ss_buffer(p, param->weights);
+    op->work.bytes = ss_has_moments(param) ? passes * ss_buffer(p, param->moments[0])->numel *
+                                                 ss_dtype_bytes(weights->dtype)
+                                           : SGD_PASSES * weights->bytes;
+}
+
+/* Adam.step(); _init_group() makes the state on the first one. */
+static void update_all(ss_planner *p)
+{
+    SS_EACH (param, *p->optimized) {
+        if (param->gradient == SS_NONE)
+            continue;
+        if (!ss_has_moments(param))
+            ss_allocate_moments(p, param);
+        else if (ss_buffer(p, param->moments[0])->device != ss_buffer(p, param->weights)->device)
+            ss_raise(p, ss_new_fault(SS_FAULT_STATE_ON_HOST, param->module, param->weight));
+    }
+    /* On a GPU all tensors go through each foreach kernel together; the CPU takes one at a time. */
+    size_t kept = p->kept.count;
+    SS_EACH (param, *p->optimized) {
+        if (param->gradient == SS_NONE)
+            continue;
+        move_to_param(p, param);
+        keep_temporaries(p, param);
+        update(p, param);
+        if (p->device == SS_HOST)
+            ss_drop_kept(p, kept);
+    }
+    ss_drop_kept(p, kept);
+}
+
+void ss_torch_optim_step(ss_planner *p, ss_norm_reducer *reduce_norm)
+{
+    SS_EACH (param, *p->optimized) {
+        if (param->gradient == SS_NONE)
+            continue;
+        move_to_param(p, param);
+        ss_op *check = ss_emit_op(p, SS_OP_CHECK_GRADIENT);
+        check->buffers[1] = param->gradient;
+        check->buffers[2] = param->weights;
+    }
+    if (p->job->train.clip_grad_norm)
+        clip(p, reduce_norm);
+    update_all(p);
+    p->module = p->parameter = SS_NONE;
+    p->device = 0;
+    SS_EACH (param, *p->optimized)
+        ss_drop(p, &param->gradient);
+    if (p->job->parallel.cpu_offload)
+        ss_host_wait_stream(p, SS_STREAM_COMPUTE); /* it was the host that did the work */
+}

@@ -1,0 +1,25 @@
+/* Clipping, the optimizer's step, and its state. */
+#ifndef SS_PLANNER_OPTIMIZER_H
+#define SS_PLANNER_OPTIMIZER_H
+
+#include "common/planner/planner.h"
+
+void ss_make_optimizer(ss_planner *p);
+
+/* Add the other shards' squares to `total`, which has those of `count` tensors' gradients. */
+typedef void ss_norm_reducer(ss_planner *p, int32_t total, uint64_t count, ss_dtype dtype);
+
+/* A torch.optim optimizer: clip if the job does, step, and set the gradients to None.
+ * `reduce_norm` is NULL if the rank has whole gradients. */
+void ss_torch_optim_step(ss_planner *p, ss_norm_reducer *reduce_norm);
+
+/* Give a parameter new moments, all zero, where its weights are now. Any old ones are the caller's.
+ */
+void ss_allocate_moments(ss_planner *p, ss_optim_param *param);
+
+static inline bool ss_has_moments(const ss_optim_param *param)
+{
+    return param->moments[0] != SS_NONE;
+}
+
+#endif
