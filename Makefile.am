@@ -24,6 +24,7 @@ check_LTLIBRARIES =
 EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
+noinst_DATA =
 EXTRA_DIST = autogen.sh scripts .ci .clang-format .clang-tidy ruff.toml
 
 include common/base/Makefile.include
@@ -43,8 +44,7 @@ include common/diagnose/Makefile.include
 include common/report/Makefile.include
 include sim/Makefile.include
 include backend/Makefile.include
-include launch/vgpu/Makefile.include
-include launch/python/Makefile.include
+include launch/Makefile.include
 include cli/Makefile.include
 
 include tests/Makefile.include

@@ -27,7 +27,7 @@ typedef struct ss_command {
 } ss_command;
 
 extern const ss_command ss_check_command, ss_plan_command, ss_run_command, ss_replay_command,
-    ss_diagnose_command, ss_tune_command, ss_import_command;
+    ss_diagnose_command, ss_tune_command, ss_import_command, ss_launch_command;
 
 #define SS_TAKES_JOB (SS_TAKES_FILES | SS_TAKES_SET | SS_TAKES_OUTPUT)
 

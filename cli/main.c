@@ -9,8 +9,8 @@
 enum { EXIT_JOB_FAILS = 1, EXIT_BAD_INPUT = 2, EXIT_UNABLE = 3 };
 
 static const ss_command *const commands[] = {
-    &ss_check_command,    &ss_plan_command, &ss_run_command,    &ss_replay_command,
-    &ss_diagnose_command, &ss_tune_command, &ss_import_command,
+    &ss_check_command,  &ss_launch_command,   &ss_plan_command, &ss_run_command,
+    &ss_replay_command, &ss_diagnose_command, &ss_tune_command, &ss_import_command,
 };
 
 static void write_overview(ss_text *text)
@@ -21,6 +21,8 @@ static void write_overview(ss_text *text)
         ss_text_printf(text, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     ss_text_put(
         text,
+        "\nA script runs unchanged:\n\n"
+        "  shardsim launch --gpu H100 --gpus 8 -- torchrun --nproc-per-node 8 train.py\n"
         "\nA job is a scenario file, or your own files:\n\n"
         "  shardsim check --model config.json --config accelerate.yaml --gpu H100 --gpus 8\n\n"
         "`shardsim COMMAND --help` lists a command's options; --version gives the release.\n"

@@ -21,10 +21,22 @@ static const option table[] = {
      "a config.json, a model's folder, or the text of print(model)"},
     {"--config", "FILE", SS_TAKES_FILES, MANY, AT(files.configs),
      "accelerate, Trainer or axolotl settings; repeatable"},
-    {"--gpu", "NAME", SS_TAKES_FILES, ONE, AT(files.gpu), "such as H100 or A100-80GB"},
-    {"--gpus", "N", SS_TAKES_FILES, ONE, AT(files.gpus), "how many in all"},
+    {"--gpu", "NAME", SS_TAKES_FILES | SS_TAKES_CLUSTER, ONE, AT(files.gpu),
+     "such as H100 or A100-80GB"},
+    {"--gpus", "N", SS_TAKES_FILES | SS_TAKES_CLUSTER, ONE, AT(files.gpus), "how many in all"},
     {"--set", "KEY=VALUE", SS_TAKES_SET, MANY, AT(settings),
      "override a scenario key by its dotted path; repeatable"},
+    {"--steps", "N", SS_TAKES_SCRIPT, ONE, AT(steps),
+     "end after so many optimizer steps (default 50)"},
+    {"--time-limit", "SECONDS", SS_TAKES_SCRIPT, ONE, AT(time_limit),
+     "give up after so long without a step (default 600)"},
+    {"--launcher", NULL, SS_TAKES_SCRIPT, FLAG, AT(launcher),
+     "start the command once, as it starts the ranks itself"},
+    {"--network", NULL, SS_TAKES_SCRIPT, FLAG, AT(network), "let the script reach the network"},
+    {"--keep", "DIR", SS_TAKES_SCRIPT, ONE, AT(keep),
+     "keep what the script writes there, for a later launch to see"},
+    {"--no-sandbox", NULL, SS_TAKES_SCRIPT, FLAG, AT(no_sandbox),
+     "let the script really change files, and reach the network"},
     {"--html", "FILE", SS_TAKES_REPORT_FILES, ONE, AT(html),
      "also write the report as one page, with charts"},
     {"--trace", "DIR", SS_TAKES_REPORT_FILES, ONE, AT(trace),
@@ -125,6 +137,7 @@ ss_status ss_options_parse(ss_arena *arena, const char *command, unsigned groups
 {
     bool only_operands = false;
     for (char *const *next = arguments; *next; next++) {
+        only_operands |= (groups & SS_TAKES_SCRIPT) && options->operands.count;
         if (only_operands || (*next)[0] != '-' || !(*next)[1])
             SS_PUSH(arena, options->operands, *next);
         else if (ss_equal(*next, "--"))

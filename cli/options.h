@@ -16,6 +16,8 @@ typedef enum ss_option_group {
     SS_TAKES_EVIDENCE = 1 << 6,
     SS_TAKES_REPORT_FILES = 1 << 7,
     SS_TAKES_SAVE_PLAN = 1 << 8,
+    SS_TAKES_CLUSTER = 1 << 9,
+    SS_TAKES_SCRIPT = 1 << 10, /* its first operand ends the options */
 } ss_option_group;
 
 /* Values as typed; absent ones are NULL. */
@@ -26,6 +28,8 @@ typedef struct ss_options {
     const char *output, *ranks, *job;
     const char *html, *trace, *memory_snapshot, *save_plan;
     const char *backend, *payload_limit, *timeout, *checkpoint_dir, *save_profile;
+    const char *steps, *time_limit, *keep;
+    bool launcher, network, no_sandbox;
     bool help, json, verbose, share_device, unchecked, no_verify;
 } ss_options;
 

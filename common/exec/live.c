@@ -73,7 +73,7 @@ bool ss_live_failed(const ss_executor *x)
     SS_EACH (c, x->classes)
         if (c->halted)
             return true;
-    return false;
+    return x->outcome->stall.status;
 }
 
 bool ss_live_hangs(ss_executor *x)

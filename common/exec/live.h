@@ -11,7 +11,7 @@ typedef struct ss_executor ss_executor;
 typedef enum ss_host_state {
     SS_HOST_RUNS,    /* it takes the next operation */
     SS_HOST_BLOCKED, /* it waits for the GPU, or its launch queue is full */
-    SS_HOST_STOPPED, /* it has ended, raised, run out of memory or made a call that failed */
+    SS_HOST_STOPPED, /* it has ended, raised or run out of memory */
 } ss_host_state;
 
 typedef enum ss_event_state {

@@ -59,12 +59,13 @@ static ss_collective_failure describe(const ss_executor *x, ss_match_status stat
     return ss_describe_failure(x, waiter, status);
 }
 
+/* A live host goes on until it waits, however late in real time the failure came to light. */
 static void stall(ss_executor *x, const ss_collective_failure *failure)
 {
     ss_keep_earlier_failure(&x->outcome->stall, failure);
     for (size_t i = 0; i < x->parties.count; i++) {
         x->matched.at[i]->has_failed = true;
-        x->parties.at[i].c->halted = true;
+        x->parties.at[i].c->halted |= !x->is_live;
     }
 }
 

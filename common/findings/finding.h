@@ -17,6 +17,7 @@ typedef enum ss_finding_kind {
     SS_MIXED_TENSOR,
     SS_INVALID_CONFIG,
     SS_EXCEPTION, /* a rank raises, and no more specific kind fits */
+    SS_DUPLICATE_GPU,
     SS_FIRST_WARNING,
     SS_UNTIED_WEIGHTS = SS_FIRST_WARNING,
     SS_STALE_OPTIMIZER,
@@ -56,6 +57,21 @@ typedef struct ss_alloc_report {
     uint64_t bytes;
 } ss_alloc_report;
 
+/* One side of a failure, in the user's own code. */
+typedef struct ss_location {
+    ss_ranks ranks;
+    ss_frame frame;
+    ss_stack stack;
+} ss_location;
+
+/* Tensors of one kind that one line allocated. */
+typedef struct ss_holder_report {
+    const char *kind;
+    const ss_frame *frame; /* NULL if unknown */
+    uint64_t bytes;
+} ss_holder_report;
+typedef SS_VEC(ss_holder_report) ss_holder_reports;
+
 typedef struct ss_fix {
     const char *title; /* what to change in the script or its settings */
     ss_overrides set;
@@ -87,6 +103,13 @@ typedef struct ss_finding {
     uint64_t bytes;
     SS_VEC(ss_alloc_report) failed_allocs;
     const char *module;
+
+    /* Only of a script that was launched. */
+    bool is_of_script;
+    bool depends_on_values; /* made-up numbers steered the ranks there */
+    SS_VEC(ss_location) locations;
+    ss_holder_reports holders;
+    const char *advice; /* what usually helps, not simulated; or NULL */
 } ss_finding;
 typedef SS_VEC(ss_finding) ss_findings; /* errors first, the root cause leading */
 

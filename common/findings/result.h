@@ -15,6 +15,7 @@ typedef struct ss_result {
     const ss_outcome *ran;      /* with the payload; NULL after a check */
     const ss_outcome *evidence; /* that the findings speak of: a GPU's own, or the prediction */
     const char *backend;
+    const struct ss_covered *covered; /* NULL unless a script was launched */
     ss_findings findings;
     ss_strings assumptions;
 } ss_result;

@@ -4,12 +4,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/findings/script/rehearsal.h"
 #include "common/findings/throughput.h"
 #include "common/findings/words.h"
 #include "common/report/figures.h"
 #include "common/report/stack.h"
 
 #define CALLS_SHOWN 6
+#define HOLDERS_SHOWN 5
 
 static void add_field(ss_arena *arena, ss_fields *fields, const char *label, const char *text)
 {
@@ -64,20 +66,51 @@ const char *ss_finding_place(ss_arena *arena, const ss_plan *plan, const ss_find
     return ss_text_string(&text);
 }
 
-static const char *with_location(ss_arena *arena, const char *text, const ss_stack *stack)
+/* A script's finding gives its lines once, at the top. */
+static const char *with_location(ss_arena *arena, const ss_finding *finding, const char *text,
+                                 const ss_stack *stack)
 {
-    const char *location = ss_stack_location(arena, stack);
+    const char *location = finding->locations.count ? NULL : ss_stack_location(arena, stack);
     return location ? ss_format(arena, "%s, at %s", text, location) : text;
 }
 
-static void add_calls(ss_arena *arena, ss_fields *fields, const ss_call_reports *calls)
+static void add_locations(ss_arena *arena, ss_fields *fields, const ss_finding *finding)
 {
+    SS_EACH (location, finding->locations) {
+        const ss_frame *frame = &location->frame;
+        SS_PUSH(arena, *fields,
+                (ss_field){location == finding->locations.at ? "where" : "",
+                           ss_format(arena, "%s: %s:%u in %s",
+                                     ss_ranks_describe(arena, &location->ranks), frame->file,
+                                     frame->line, frame->function),
+                           true});
+        if (frame->text)
+            SS_PUSH(arena, *fields, (ss_field){"", ss_format(arena, "  %s", frame->text), true});
+    }
+}
+
+static void add_holders(ss_arena *arena, ss_fields *fields, const ss_holder_reports *holders)
+{
+    for (size_t i = 0; i < ss_min(holders->count, HOLDERS_SHOWN); i++) {
+        const ss_holder_report *row = &holders->at[i];
+        add_field(arena, fields, i ? "" : "held",
+                  ss_format(arena, "%s of %s%s", ss_format_bytes(arena, row->bytes), row->kind,
+                            row->frame ? ss_format(arena, ", from %s:%u",
+                                                   basename(row->frame->file), row->frame->line)
+                                       : ""));
+    }
+}
+
+static void add_calls(ss_arena *arena, ss_fields *fields, const ss_finding *finding)
+{
+    const ss_call_reports *calls = &finding->calls;
     for (size_t i = 0; i < ss_min(calls->count, CALLS_SHOWN); i++) {
         const ss_call_report *call = &calls->at[i];
         const char *text = ss_format(arena, "%s: %s%s%s", ss_ranks_describe(arena, &call->ranks),
                                      ss_describe_call(arena, call), call->purpose ? ", for " : "",
                                      call->purpose ? call->purpose : "");
-        add_field(arena, fields, i ? "" : "calls", with_location(arena, text, &call->stack));
+        add_field(arena, fields, i ? "" : "calls",
+                  with_location(arena, finding, text, &call->stack));
     }
     if (calls->count > CALLS_SHOWN)
         add_field(arena, fields, "",
@@ -97,7 +130,8 @@ static void add_chain(ss_arena *arena, ss_fields *fields, const ss_finding *find
             i += left_out;
         }
         const ss_wait_report *wait = &finding->chain.at[i];
-        add_field(arena, fields, i ? "" : "waits", with_location(arena, wait->text, &wait->stack));
+        add_field(arena, fields, i ? "" : "waits",
+                  with_location(arena, finding, wait->text, &wait->stack));
     }
     if (count && finding->chain_end)
         add_field(arena, fields, "", finding->chain_end);
@@ -108,7 +142,9 @@ static void add_evidence(ss_arena *arena, ss_fields *fields, const ss_finding *f
 {
     if (finding->stack.count)
         add_field(arena, fields, "where", ss_stack_location(arena, &finding->stack));
-    add_calls(arena, fields, &finding->calls);
+    add_locations(arena, fields, finding);
+    add_holders(arena, fields, &finding->holders);
+    add_calls(arena, fields, finding);
     add_chain(arena, fields, finding, most_waits);
     if (finding->failed_allocs.count > 1) {
         const ss_alloc_report *first = &finding->failed_allocs.at[0];
@@ -148,6 +184,8 @@ ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss
     add_field(arena, &fields, "what", finding->summary);
     add_evidence(arena, &fields, finding, limits.waits);
     add_field(arena, &fields, "cause", finding->cause);
+    if (finding->advice)
+        add_field(arena, &fields, "advice", finding->advice);
     if (finding != leading && have_same_fixes(arena, finding, leading))
         add_field(arena, &fields, "fix", "the same as for the first finding");
     else
@@ -155,6 +193,16 @@ ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss
     if (finding->symptom)
         add_field(arena, &fields, "PyTorch", finding->symptom);
     return fields;
+}
+
+static const char *describe_coverage(ss_arena *arena, const ss_covered *covered)
+{
+    return ss_format(arena, "; %s made %s step%s and %s checkpoint%s, and %s",
+                     ss_ranks_describe(arena, &covered->ranks),
+                     ss_format_count(arena, covered->steps), covered->steps == 1 ? "" : "s",
+                     ss_format_count(arena, covered->checkpoints),
+                     covered->checkpoints == 1 ? "" : "s",
+                     covered->ended ? "the script ended" : "the script's end was not reached");
 }
 
 const char *ss_describe_job(ss_arena *arena, const ss_result *result)
@@ -167,13 +215,15 @@ const char *ss_describe_job(ss_arena *arena, const ss_result *result)
                        ss_format_count(arena, result->model->parameter_count),
                        result->plan->annotation->engine->title);
     else
-        ss_text_put(&text, "a plan for");
+        ss_text_put(&text, result->covered ? "a script on" : "a plan for");
     ss_text_printf(
         &text, " %s x %s",
         ss_format_count(arena, (uint64_t)machine->world_size * machine->cluster.gpus_per_rank),
         machine->cluster.gpu->name);
     if (torch)
         ss_text_printf(&text, ", torch %s", torch);
+    if (result->covered)
+        ss_text_put(&text, describe_coverage(arena, result->covered));
     return ss_text_string(&text);
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/base/document.h"
 #include "common/base/size.h"
+#include "common/findings/script/rehearsal.h"
 #include "common/findings/throughput.h"
 #include "common/report/figures.h"
 #include "common/report/measured.h"
@@ -131,6 +132,47 @@ static void write_details(ss_json *json, const ss_finding *finding)
         ss_json_string(json, "module", finding->module);
 }
 
+static void write_location(ss_json *json, const ss_location *location)
+{
+    ss_json_begin_object(json, NULL);
+    ss_ranks_write_json(json, "ranks", &location->ranks);
+    ss_json_string(json, "file", location->frame.file);
+    ss_json_count(json, "line", location->frame.line);
+    ss_json_string(json, "function", location->frame.function);
+    ss_json_string(json, "text", location->frame.text);
+    ss_stack_write_json(json, &location->stack);
+    ss_json_end_object(json);
+}
+
+static void write_holder(ss_json *json, const ss_holder_report *holder)
+{
+    ss_json_begin_object(json, NULL);
+    ss_json_string(json, "kind", holder->kind);
+    ss_json_count(json, "bytes", holder->bytes);
+    ss_json_string(json, "file", holder->frame ? holder->frame->file : NULL);
+    if (holder->frame)
+        ss_json_count(json, "line", holder->frame->line);
+    else
+        ss_json_null(json, "line");
+    ss_json_end_object(json);
+}
+
+static void write_script_details(ss_json *json, const ss_finding *finding)
+{
+    ss_json_begin_array(json, "locations");
+    SS_EACH (location, finding->locations)
+        write_location(json, location);
+    ss_json_end_array(json);
+    ss_json_bool(json, "depends_on_values", finding->depends_on_values);
+    ss_json_string(json, "advice", finding->advice);
+    if (finding->kind != SS_OUT_OF_MEMORY)
+        return;
+    ss_json_begin_array(json, "holders");
+    SS_EACH (holder, finding->holders)
+        write_holder(json, holder);
+    ss_json_end_array(json);
+}
+
 static void write_fixes(ss_json *json, const ss_finding *finding)
 {
     ss_json_begin_array(json, "fixes");
@@ -158,6 +200,8 @@ void ss_findings_write_json(ss_json *json, const char *key, const ss_findings *f
             ss_json_count(json, "action", (uint64_t)finding->action);
         ss_ranks_write_json(json, "ranks", &finding->ranks);
         write_details(json, finding);
+        if (finding->is_of_script)
+            write_script_details(json, finding);
         ss_json_string(json, "summary", finding->summary);
         ss_json_string(json, "cause", finding->cause);
         ss_json_string(json, "symptom", finding->symptom);
@@ -245,6 +289,16 @@ static void write_payload(ss_json *json, const ss_result *result)
     ss_json_end_object(json);
 }
 
+static void write_covered(ss_json *json, const ss_covered *covered)
+{
+    ss_json_begin_object(json, "covered");
+    ss_json_count(json, "steps", covered->steps);
+    ss_json_count(json, "checkpoints", covered->checkpoints);
+    ss_json_bool(json, "ended", covered->ended);
+    ss_ranks_write_json(json, "ranks", &covered->ranks);
+    ss_json_end_object(json);
+}
+
 void ss_result_write_json(ss_json *json, const char *key, const ss_result *result)
 {
     ss_json_begin_object(json, key);
@@ -256,6 +310,8 @@ void ss_result_write_json(ss_json *json, const char *key, const ss_result *resul
         ss_json_count(json, "parameters", result->model->parameter_count);
     else
         ss_json_null(json, "parameters");
+    if (result->covered)
+        write_covered(json, result->covered);
     ss_findings_write_json(json, "findings", &result->findings);
     ss_strings_write_json(json, "assumptions", &result->assumptions);
     write_memory(json, result);

@@ -32,6 +32,10 @@ class Manual(unittest.TestCase):
             self.assertEqual(completions(command, "job.yaml", "--"), OPTIONS[command])
         self.assertEqual(completions("check", "--gp"), {"--gpu", "--gpus"})
 
+    def test_a_launched_line_is_not_shardsims(self):
+        self.assertIn("bash", completions("launch", "--", "bas"))
+        self.assertEqual(completions("launch", "--", "python", "--"), set())
+
     def test_values(self):
         self.assertEqual(completions("run", "--backend", ""), {"sim", "nccl"})
         self.assertEqual(completions("check", "--model", ""), set())

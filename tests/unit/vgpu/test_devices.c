@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "common/job/gpu.h"
+#include "common/machine/gpu.h"
 #include "launch/vgpu/api/nvml.h"
 #include "tests/unit/vgpu/mock.h"
 

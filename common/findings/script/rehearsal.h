@@ -1,0 +1,86 @@
+/* What came of running a script on virtual GPUs, as facts. launch/ gathers them. */
+#ifndef SS_SCRIPT_REHEARSAL_H
+#define SS_SCRIPT_REHEARSAL_H
+
+#include "common/exec/outcome.h"
+
+enum { SS_SETUP_SECTION, SS_TRAINING_SECTION, SS_LAUNCH_SECTIONS };
+
+/* How much of the script was seen. A verdict says nothing of the rest. */
+typedef struct ss_covered {
+    uint64_t steps, checkpoints;
+    bool ended;     /* the script ran to its end */
+    ss_ranks ranks; /* that ran */
+} ss_covered;
+
+/* What the Python part knows of an origin, beyond the plan's entry. */
+typedef struct ss_origin_detail {
+    int32_t user_frame;   /* the innermost of the user's own code, or SS_NONE */
+    const char *handling; /* the exception in flight there, or NULL */
+} ss_origin_detail;
+
+typedef struct ss_holder {
+    const char *kind;
+    uint32_t origin;
+    uint64_t bytes;
+} ss_holder;
+
+/* A GPU's memory as PyTorch gave up. */
+typedef struct ss_rank_oom {
+    uint32_t gpu; /* of the node */
+    uint64_t requested, allocated, reserved;
+    uint64_t of_libraries, of_others; /* outside the allocator; of other processes */
+    ss_ranks others;
+    SS_VEC(ss_holder) holders;
+    bool only_warns;
+} ss_rank_oom;
+
+typedef enum ss_fate {
+    SS_FATE_UNSEEN, /* it has not been heard from */
+    SS_FATE_RUNS,
+    SS_FATE_ENDED,
+    SS_FATE_PAUSED,       /* by us, after a step */
+    SS_FATE_IN_GPU_WAIT,  /* for work on its streams */
+    SS_FATE_IN_COMM_INIT, /* for the others to make a communicator */
+    SS_FATE_IN_HOST_WAIT, /* in gloo or the store */
+    /* Its own failures. */
+    SS_FATE_SHARES_GPU,
+    SS_FATE_RAISED,
+    SS_FATE_EXITED,
+    SS_FATE_KILLED,
+} ss_fate;
+
+typedef struct ss_rank_end {
+    ss_fate fate;
+    uint32_t origin, section; /* where it was */
+    uint64_t steps;
+    const char *type, *message; /* raised */
+    const ss_rank_oom *oom;     /* raised, or NULL */
+    int code;                   /* the exit status or the signal; 0 if unknown */
+    uint32_t gpu;               /* that it shares */
+    bool is_launchers;          /* the failure is not this rank's own */
+    /* The last origins at which made-up numbers steered it, or 0. */
+    uint32_t steered, steered_apart; /* the second: by numbers that differ among ranks */
+} ss_rank_end;
+
+typedef struct ss_rehearsal {
+    ss_plan *plan;
+    ss_outcome *outcome;              /* with PyTorch's own figures of memory */
+    SS_VEC(ss_origin_detail) details; /* by origin */
+    ss_rank_end *ranks;
+    ss_covered covered;
+    bool is_stuck; /* every rank waits or has ended, and some wait */
+    ss_strings assumptions;
+} ss_rehearsal;
+
+static inline bool ss_is_waiting(ss_fate fate)
+{
+    return fate >= SS_FATE_IN_GPU_WAIT && fate <= SS_FATE_IN_HOST_WAIT;
+}
+
+static inline bool ss_has_failed(const ss_rank_end *rank)
+{
+    return rank->fate >= SS_FATE_SHARES_GPU;
+}
+
+#endif

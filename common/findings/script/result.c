@@ -1,0 +1,117 @@
+/* Choosing what to report: a failure's cause, and not what only follows from it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/findings/script/wording.h"
+
+static bool is_of_calls(const ss_finding *finding)
+{
+    return finding->calls.count;
+}
+
+static void note_values(ss_arena *arena, const ss_rehearsal *rehearsal, ss_finding *finding)
+{
+    bool parts_ranks = is_of_calls(finding) || finding->kind == SS_HANG;
+    uint32_t origin = 0;
+    for (uint32_t rank = 0; rank < rehearsal->plan->machine.world_size && !origin; rank++) {
+        const ss_rank_end *end = &rehearsal->ranks[rank];
+        if (parts_ranks || ss_ranks_contain(&finding->ranks, rank))
+            origin = parts_ranks ? end->steered_apart : end->steered;
+    }
+    finding->depends_on_values = origin && finding->kind != SS_DUPLICATE_GPU;
+    if (finding->depends_on_values)
+        finding->cause =
+            ss_format(arena,
+                      "%s Made-up numbers steered the script%s, so a real run may fail "
+                      "later, or by luck not at all.",
+                      finding->cause, ss_at_origin(arena, rehearsal, origin));
+}
+
+static bool waits_outside_calls(const ss_rehearsal *rehearsal)
+{
+    for (uint32_t rank = 0; rank < rehearsal->plan->machine.world_size; rank++)
+        if (rehearsal->ranks[rank].fate == SS_FATE_IN_COMM_INIT ||
+            rehearsal->ranks[rank].fate == SS_FATE_IN_HOST_WAIT)
+            return true;
+    return false;
+}
+
+/* A mismatch comes before a rank's own failure, which its wrong bytes may have caused. A hang comes
+ * after, as the failed rank is then missed. */
+static ss_findings own_findings(ss_arena *arena, const ss_rehearsal *rehearsal)
+{
+    ss_findings findings = {0};
+    ss_match_status status = rehearsal->outcome->stall.status;
+    if (status != SS_MATCH_OK && status != SS_MATCH_HANG)
+        return findings;
+    ss_add_rank_findings(arena, rehearsal, &findings);
+    if (!findings.count && rehearsal->is_stuck && (!status || waits_outside_calls(rehearsal)))
+        SS_PUSH(arena, findings, ss_standstill_finding(arena, rehearsal));
+    return findings;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void add_assumptions(ss_arena *arena, const ss_rehearsal *rehearsal, ss_result *result)
+{
+    ss_strings *list = &result->assumptions;
+    ss_strings noted = rehearsal->assumptions;
+    if (noted.count) /* they came in whichever order the ranks ran */
+        qsort(noted.at, noted.count, sizeof *noted.at, compare_texts);
+    SS_EACH (sentence, noted)
+        SS_PUSH(arena, *list, *sentence);
+    SS_PUSH(
+        arena, *list,
+        "Kernels were timed, not run: small tensors hold true values, and the rest made-up ones.");
+    SS_PUSH(arena, *list,
+            "Host memory is not counted, and host work takes no time but for sleeps.");
+    SS_PUSH(arena, *list, "At the peak, a block's kind goes by the phase that allocated it.");
+}
+
+/* The wording must not depend on whether the operations were kept. */
+static const ss_plan *without_operations(ss_arena *arena, const ss_plan *plan)
+{
+    ss_plan *bare = SS_NEW(arena, ss_plan, 1);
+    *bare = *plan;
+    bare->programs.at = SS_NEW(arena, ss_program, plan->programs.count);
+    bare->classes.at = SS_NEW(arena, ss_class, plan->classes.count);
+    for (uint32_t rank = 0; rank < plan->programs.count; rank++) {
+        bare->programs.at[rank] = plan->programs.at[rank];
+        bare->programs.at[rank].ops.count = 0;
+        bare->classes.at[rank] = plan->classes.at[rank];
+        bare->classes.at[rank].program = &bare->programs.at[rank];
+    }
+    return bare;
+}
+
+ss_result *ss_rehearsal_result(ss_arena *arena, const ss_rehearsal *rehearsal)
+{
+    const ss_outcome *outcome = rehearsal->outcome;
+    ss_read_source_lines(arena, rehearsal);
+    ss_result *result = ss_result_of(arena, without_operations(arena, rehearsal->plan), outcome);
+    result->plan = rehearsal->plan;
+    ss_findings findings = own_findings(arena, rehearsal);
+    bool has_own = findings.count;
+    SS_EACH (finding, result->findings) {
+        bool is_crossed =
+            finding->kind == SS_CROSSED_COLLECTIVE && outcome->stall.status != SS_MATCH_CROSSED;
+        if (has_own && !is_crossed)
+            continue;
+        if (is_of_calls(finding))
+            ss_enrich_call_finding(arena, rehearsal,
+                                   is_crossed ? &outcome->crossing : &outcome->stall, finding);
+        SS_PUSH(arena, findings, *finding);
+    }
+    SS_EACH (finding, findings) {
+        finding->is_of_script = true;
+        if (ss_is_error(finding))
+            note_values(arena, rehearsal, finding);
+    }
+    result->findings = findings;
+    result->covered = &rehearsal->covered;
+    add_assumptions(arena, rehearsal, result);
+    return result;
+}

@@ -1,0 +1,229 @@
+/* The coordinator's state, and its parts. Private to this folder.
+ *
+ * Results must not depend on which process gets the CPU. So a request is answered only once its
+ * answer is certain, and every choice is put off until no rank can move, which is the same state at
+ * every launch. */
+#ifndef SS_LAUNCH_COORDINATOR_H
+#define SS_LAUNCH_COORDINATOR_H
+
+#include "common/base/lookup.h"
+#include "common/exec/live.h"
+#include "launch/coordinator/connection.h"
+#include "launch/coordinator/rehearsal.h"
+#include "launch/process/inspect.h"
+
+typedef SS_VEC(uint32_t) ss_numbers;
+
+/* A communicator, from its first member's call on. */
+typedef struct ss_launch_comm ss_launch_comm;
+
+/* A process's handle on one. */
+typedef struct ss_membership {
+    bool is_ready;
+    ss_launch_comm *comm; /* NULL if a split gave it none */
+    uint32_t index, splits;
+} ss_membership;
+
+typedef struct ss_gpu_share {
+    bool has_context, has_nccl;
+    uint64_t bytes;
+    uint64_t by_use[SS_USE_COUNT];
+} ss_gpu_share;
+
+/* A rank's process, a launcher, or a helper that a rank started. Only a rank's work is timed. */
+typedef struct ss_client {
+    ss_arena *arena; /* its own */
+    ss_connection connection;
+    uint32_t serial, node;
+    int32_t named_rank; /* by its environment, or SS_NONE */
+    struct ss_rank *rank;
+    bool is_helper, has_said_end;
+    int end_status;
+
+    bool is_asking;
+    ss_record request;
+    bool is_paused; /* its request is the end of a step */
+    bool is_in_host_wait;
+    double awake_at; /* in real time */
+    ss_activity_watch activity;
+
+    ss_numbers origins, streams; /* from its numbers to the plan's */
+    uint32_t other_streams;
+    SS_VEC(ss_membership) comms;
+    ss_gpu_share gpus[SS_MAX_NODE_GPUS];
+    uint32_t last_gpu; /* that it asked for memory */
+    void *tensors;     /* a tsearch() tree */
+} ss_client;
+
+/* The last two steps that ended, and what has come since. */
+typedef struct ss_recent_steps {
+    SS_VEC(ss_op) ops;
+    size_t first_end, last_end;
+    bool has_overflowed;
+} ss_recent_steps;
+
+typedef struct ss_rank {
+    uint32_t number;
+    ss_client *process; /* NULL between its processes */
+    bool is_guessed;    /* nothing said that the process is this rank */
+    bool is_awaited;    /* it has ended, but a second launcher will start it again */
+    bool is_over;       /* as the executor has been told */
+    ss_rank_end *end;
+    uint32_t exit_origin;
+    uint64_t checkpoints;
+
+    SS_VEC(ss_op) queue; /* what the executor has yet to take, from `fed` on */
+    size_t fed;
+    bool is_in_group, is_in_step;
+    ss_recent_steps recent;
+    ss_numbers free_buffers;
+    ss_section_memory peaks[SS_LAUNCH_SECTIONS];
+} ss_rank;
+
+typedef struct ss_coordinator {
+    ss_arena *arena;
+    const ss_rehearsal_options *options;
+    ss_rehearsal *rehearsal;
+    ss_plan *plan;
+    ss_executor *executor;
+    ss_error *err;
+
+    SS_VEC(ss_client *) processes;
+    uint32_t serials;
+    ss_rank *ranks;
+    uint32_t expected;   /* how many ranks are known to be coming */
+    uint64_t *gpu_bytes; /* in use, by GPU of the cluster */
+    bool has_used_gpu;
+
+    ss_lookup origins, strings;
+    SS_VEC(ss_launch_comm *) comms;
+    void *mail;        /* a tsearch() tree */
+    ss_rank_end stray; /* the first exception of a process that is no rank */
+
+    uint32_t running_commands;
+    int launcher_status;
+    uint64_t oom_kills;                /* of this machine, at the start */
+    double now, stepped_at, failed_at; /* in real time */
+    bool is_finished;
+} ss_coordinator;
+
+/* ranks.c: which process is which rank, and how each ends. */
+
+ss_status ss_ranks_claim(ss_coordinator *c, ss_client *p, int32_t number); /* SS_NONE: guess */
+ss_status ss_ranks_expect(ss_coordinator *c, uint64_t world_size);
+ss_status ss_ranks_refuse_helper(const ss_coordinator *c);
+void ss_ranks_fail(ss_coordinator *c, ss_rank *rank, ss_fate fate, uint32_t origin);
+ss_status ss_ranks_process_ended(ss_coordinator *c, ss_client *p);
+ss_status ss_ranks_command_ended(ss_coordinator *c, ss_command_exit exit);
+
+/* program.c */
+
+ss_op ss_operation(const ss_rank *rank, ss_op_kind kind, uint32_t origin);
+void ss_program_keep(ss_coordinator *c, const ss_rank *rank, const ss_op *op);
+void ss_program_end(ss_coordinator *c, const ss_rank *rank);
+
+/* operations.c: from records to the executor. */
+
+#define SS_SYNC_EVENT 0U /* ours, in each rank's numbers */
+static inline uint32_t ss_plan_event(uint32_t event)
+{
+    return event + 1;
+}
+
+void ss_operations_enter(ss_coordinator *c, ss_rank *rank, uint32_t origin);
+void ss_operations_end_step(ss_coordinator *c, ss_rank *rank);
+void ss_operations_add_stream(ss_coordinator *c, ss_client *p, const ss_record *record);
+ss_status ss_operations_add(ss_coordinator *c, ss_client *p, const ss_record *record);
+bool ss_operations_feed(ss_coordinator *c, ss_rank *rank); /* true if it took any */
+
+static inline bool ss_is_backed_up(const ss_rank *rank)
+{
+    return rank && rank->queue.count && !rank->is_in_group;
+}
+
+/* memory.c: each GPU's memory, over all processes. */
+
+bool ss_memory_is_anothers(const ss_coordinator *c, const ss_client *p, uint32_t gpu);
+bool ss_memory_grant(ss_coordinator *c, ss_client *p, const ss_record *request);
+void ss_memory_give_back(ss_coordinator *c, ss_client *p, uint32_t gpu, uint64_t bytes);
+void ss_memory_add_nccl(ss_coordinator *c, ss_client *p, uint32_t gpu);
+uint64_t ss_memory_in_use(const ss_coordinator *c, const ss_client *p, uint32_t gpu);
+void ss_memory_track_tensor(ss_coordinator *c, ss_client *p, const ss_record *record);
+void ss_memory_release(ss_coordinator *c, ss_client *p);
+void ss_memory_note_oom(ss_coordinator *c, const ss_client *p, ss_rank_oom *oom, uint32_t origin);
+void ss_memory_report(const ss_coordinator *c, ss_outcome *outcome);
+
+/* step_time.c */
+
+void ss_step_time_add(ss_coordinator *c, ss_rank *rank, const ss_op *op);
+void ss_step_time_refine(const ss_coordinator *c, ss_outcome *outcome);
+
+/* communicators.c */
+
+ss_status ss_communicators_join(ss_coordinator *c, ss_client *p, const ss_record *record);
+ss_status ss_communicators_split(ss_coordinator *c, ss_client *p, const ss_record *record);
+void ss_communicators_abort(const ss_client *p, uint32_t number);
+bool ss_communicators_was_aborted(const ss_coordinator *c, uint32_t plan_comm);
+bool ss_communicators_describe(const ss_client *p, uint32_t number,
+                               ss_reply *reply);                       /* once ready */
+int32_t ss_communicators_in_plan(const ss_client *p, uint32_t number); /* or SS_NONE */
+
+/* mailbox.c: the bytes of small calls. */
+
+void ss_mailbox_post(ss_coordinator *c, const ss_mail *mail, const void *bytes, uint32_t length);
+void ss_mailbox_drop(ss_coordinator *c, const ss_mail *mail);
+bool ss_mailbox_deliver(ss_coordinator *c, ss_client *p); /* false until it has been posted */
+void ss_mailbox_free(ss_coordinator *c);
+
+/* notes.c: the Python part's JSON. */
+
+ss_status ss_notes_add_origin(ss_coordinator *c, ss_client *p, uint32_t number, const char *json);
+ss_status ss_notes_read(ss_coordinator *c, ss_client *p, const char *json);
+
+/* requests.c */
+
+bool ss_requests_answer(ss_coordinator *c, ss_client *p); /* false if that must wait */
+
+/* records.c */
+
+/* Act on what the process has sent, as far as the executor takes it. */
+ss_status ss_records_read(ss_coordinator *c, ss_client *p, bool *moved_out);
+
+/* standstill.c */
+
+/* If no rank can move, let one, or finish. True if either happened. */
+bool ss_standstill_resolve(ss_coordinator *c);
+ss_fate ss_standstill_fate(const ss_rank *rank);
+
+/* verdict.c */
+
+/* `output` is the last that the commands wrote. */
+ss_status ss_verdict_check(ss_coordinator *c, const ss_sandbox *sandbox, const char *output);
+
+/* state.c */
+
+ss_status ss_coordinator_open(ss_coordinator *c);
+ss_client *ss_coordinator_admit(ss_coordinator *c, int socket);
+void ss_coordinator_dismiss(ss_coordinator *c, size_t index);
+void ss_coordinator_close(ss_coordinator *c);
+
+static inline uint32_t ss_number_at(const ss_numbers *numbers, uint64_t index)
+{
+    return index < numbers->count ? numbers->at[index] : 0;
+}
+
+static inline void ss_number_set(ss_arena *arena, ss_numbers *numbers, uint32_t index,
+                                 uint32_t value)
+{
+    while (numbers->count <= index)
+        SS_PUSH(arena, *numbers, 0);
+    numbers->at[index] = value;
+}
+
+static inline void ss_answer(ss_client *p, ss_reply reply, const void *data)
+{
+    p->is_asking = p->is_paused = false;
+    ss_connection_reply(&p->connection, &reply, data);
+}
+
+#endif

@@ -1,0 +1,305 @@
+"""The coordinator, with ranks in C that speak its protocol."""
+
+import json
+import os
+import re
+import subprocess
+
+from tests.cli.launching import FAKE_RANK, LaunchCase, lines_of, note, raises
+from tests.cli.program import SHARDSIM, result
+
+GIB = 2**30
+START = ("context", "join")
+STEP = ("at 3 forward", "alloc 4096", "compute 1000000000", "at 4 backward", "all_reduce 1000000")
+STEP += ("free 4096", "step")
+# Starts two ranks, as torchrun would, and fails if either does.
+LAUNCHER = """#!/bin/sh
+export WORLD_SIZE=2
+RANK=0 LOCAL_RANK=0 "$@" & first=$!
+RANK=1 LOCAL_RANK=1 "$@" || { kill $first; exit 1; }
+wait $first
+"""
+
+
+class Healthy(LaunchCase):
+    def test_a_script_that_ends_is_covered_whole(self):
+        outcome = self.healthy(*START, "0: " + note("checkpoint"), "repeat 3", *STEP)
+        covered = {"steps": 3, "checkpoints": 1, "ended": True, "ranks": [0, 1]}
+        self.assertEqual(outcome["covered"], covered)
+        self.assertGreater(outcome["step_seconds"], 1e9 / 3.35e12)
+
+    def test_one_that_does_not_is_ended_after_its_steps(self):
+        for flags, steps in ((), 50), (("--steps", 7), 7):
+            covered = self.healthy(*START, "repeat 999999999", *STEP, flags=flags)["covered"]
+            self.assertEqual((covered["steps"], covered["ended"]), (steps, False))
+
+    def test_a_call_that_the_next_step_would_match_is_no_hang(self):
+        actions = ("stream 1", "1: recv 8 0", "stream 0", "step", "0: send 8 1", "sync")
+        self.healthy(*START, *actions, flags=("--steps", 1))
+
+    def test_the_peaks_are_the_ranks_own_figures(self):
+        memory = self.healthy("context", "0: alloc 1024", "1: alloc 4096", "1: free 4096")["memory"]
+        self.assertEqual((memory["peak_allocated"], memory["peak_reserved"]), (4096, 4097))
+
+    def test_every_kind_of_call_is_matched(self):
+        calls = ("all_reduce 8", "broadcast 8 1", "reduce 8 2", "all_gather 8", "reduce_scatter 8")
+        self.healthy(*START, *calls, "all_to_all 8", "gather 8 1", "scatter 8 0", "sync", gpus=3)
+
+    def test_a_ring_in_groups_is_legal(self):
+        ring = ("group", "0: recv 99999999 1", "1: recv 99999999 0")
+        self.healthy(*START, *ring, "0: send 99999999 1", "1: send 99999999 0", "sync")
+
+    def test_a_split_orders_by_key_and_leaves_some_out(self):
+        splits = ("0: split 5 9", "1: split -1 0", "2: split 5 3")
+        outcome = self.healthy(*START, *splits, "0: all_reduce 8", "2: all_reduce 8", gpus=3)
+        for line in "rank 0 is member 1", "rank 2 is member 0", "rank 1 is one of 0":
+            self.assertIn(line, outcome["said"])
+
+    def test_small_calls_carry_their_bytes(self):
+        actions = ("all_reduce 2", "0: dawdle 100", "0: post 11", "1: post 22")
+        outcome = self.healthy(*START, *actions, "0: take 1", "1: take 0")
+        self.assertEqual(outcome["said"], ["rank 0 reads 22", "rank 1 reads 11"])
+
+    def test_values_that_cannot_come_yet_are_made_up_and_said_to_be(self):
+        first = ("0: stream 1", "0: all_reduce 2", "0: take 1", "0: stream 0")
+        second = ("comm 1", "all_reduce 8", "sync_stream", "comm 0", "1: all_reduce 2")
+        outcome = self.healthy(*START, "join", "comm 0", *first, *second)
+        self.assertEqual(outcome["said"], ["rank 0 makes up 0"])
+        self.assertIn("made up", " ".join(outcome["assumptions"]))
+
+    def test_events_are_done_by_the_simulated_clock(self):
+        work = ("context", "compute 1000000000000", "record 0")
+        self.assertEqual(self.healthy(*work, "dawdle 500", "query 0", gpus=1)["said"], [done(0)])
+        self.assertEqual(self.healthy(*work, "sleep 9", "query 0", gpus=1)["said"], [done(1)])
+
+    def test_a_query_waits_for_a_rank_that_is_slow_only_in_real_time(self):
+        actions = ("1: dawdle 400", "all_reduce 8", "record 0", "0: sleep 1", "0: query 0")
+        self.assertEqual(self.healthy(*START, *actions)["said"], [done(1)])
+
+    def test_a_rank_that_waits_out_of_sight_does_not_stop_the_others(self):
+        wait = "0: shell until test -e flag; do sleep 1; done"
+        self.healthy(*START, wait, "1: step", "1: step", "1: shell touch flag", "all_reduce 8")
+
+    def test_a_plain_line_gets_torchruns_variables(self):
+        show = "shell echo $RANK $LOCAL_RANK $GROUP_RANK $WORLD_SIZE $LOCAL_WORLD_SIZE $MASTER_ADDR"
+        nodes = ("--set", "cluster.gpus_per_node=2", "--set", "cluster.nodes=2")
+        said = self.healthy(*START, show, gpus=4, flags=nodes)["said"]
+        self.assertEqual(said, [f"{r} {r % 2} {r // 2} 4 2 127.0.0.1" for r in range(4)])
+
+
+def done(answer):
+    return f"rank 0 finds done {answer}"
+
+
+class Failures(LaunchCase):
+    def test_a_mismatch_names_the_line_on_each_side(self):
+        sides = ("0: at 7", "0: all_gather 328", "1: at 9", "1: all_gather 356")
+        finding = self.failure("collective_mismatch", *START, *sides, "sync")
+        self.assertEqual(lines_of(finding), [([0], 7), ([1], 9)])
+        place = finding["locations"][1]
+        self.assertEqual([place[key] for key in ("file", "function")], ["train.py", "main"])
+        self.assertEqual(place["text"], "line_9()")
+        self.assertEqual([frame["line"] for frame in place["stack"]], [9, 9])
+        self.assertEqual([call["numel_in"] for call in finding["calls"]], [328, 356])
+        self.assertFalse(finding["depends_on_values"])
+
+    def test_made_up_numbers_count_only_if_they_differ_by_rank(self):
+        for agreed in True, False:
+            steer = ("at 5", note("steered", origin=5, agreed=agreed))
+            actions = (*START, *steer, "0: all_reduce 1", "1: all_reduce 2")
+            finding = self.failure("collective_mismatch", *actions)
+            self.assertEqual(finding["depends_on_values"], not agreed)
+
+    def test_equal_calls_for_different_units_are_crossed(self):
+        units = ("0: at 3 forward vision", "1: at 4 forward text")
+        finding = self.failure("crossed_collective", *START, *units, "all_gather 64", "sync")
+        self.assertEqual(lines_of(finding), [([0], 3), ([1], 4)])
+
+    def test_a_ring_of_blocking_receives_hangs(self):
+        ring = [f"{r}: recv 99999999 {(r - 1) % 3}" for r in range(3)]
+        ring += [f"{r}: send 99999999 {(r + 1) % 3}" for r in range(3)]
+        finding = self.failure("hang", *START, "at 6", *ring, "at 8", "sync", gpus=3)
+        self.assertEqual(lines_of(finding), [([0, 1, 2], 6)])
+
+    def test_a_deadlock_is_found_though_no_host_ever_waits(self):
+        orders = ("0: comm 0", "1: comm 1", "all_reduce 8", "0: comm 1", "1: comm 0")
+        self.failure("hang", *START, "join", "repeat 999999", *orders, "all_reduce 8", "step")
+
+    def test_a_rank_that_ends_early_is_missed(self):
+        finding = self.failure("hang", *START, "at 6", "0: all_reduce 8", "sync")
+        self.assertEqual((finding["missing"], lines_of(finding)[0]), ([1], ([0], 6)))
+
+    def test_so_is_one_that_never_joins(self):
+        finding = self.failure("hang", "context", "0: at 4", "0: join")
+        self.assertEqual((finding["missing"], lines_of(finding)[0]), ([1], ([0], 4)))
+
+    def test_a_wait_in_gloo_against_one_in_nccl_hangs(self):
+        gloo = ("1: at 9", "1: " + note("host_wait", origin=9), "1: dawdle 600000")
+        finding = self.failure("hang", *START, *gloo, "at 6", "all_reduce 8", "sync")
+        self.assertEqual(lines_of(finding), [([0], 6), ([1], 9)])
+
+    def test_a_late_rank_times_the_others_out_without_real_waiting(self):
+        late = ("0: sleep 700", "at 6", "all_reduce 8", "sync")
+        self.failure("timeout", *START, *late)
+        self.healthy(note("rank", timeout=1800), *START, *late)
+
+    def test_two_ranks_on_one_gpu(self):
+        finding = self.failure("duplicate_gpu", "context 0", "at 6", "join")
+        self.assertEqual((lines_of(finding), finding["device"]), ([([0, 1], 6)], 0))
+
+    def test_an_exception_is_the_cause_and_not_the_hang_after_it(self):
+        error = "0: " + raises(13, "AttributeError", "no attribute '\x1b[2Jwidth'")
+        actions = (*START, "at 13", error, "at 14", "all_reduce 8", "sync")
+        finding = self.failure("exception", *actions)
+        self.assertEqual((finding["ranks"], lines_of(finding)), ([0], [([0], 13)]))
+        text = self.launch(FAKE_RANK, *actions).stdout
+        self.assertRegex(text, r"train\.py:13.*\n.*line_13\(\)")
+        self.assertNotIn("\x1b", text)
+
+    def test_a_known_cause_comes_with_advice_and_no_fix(self):
+        message = "Must flatten tensors with uniform `requires_grad` when `use_orig_params=False`"
+        finding = self.failure("invalid_config", "at 2", raises(2, "ValueError", message))
+        self.assertIn("use_orig_params=True", finding["advice"])
+        self.assertEqual((finding["ranks"], finding["fixes"]), ([0, 1], []))
+
+    def test_a_rank_that_is_killed_or_exits(self):
+        for action, fragment in ("die 9", "SIGKILL"), ("exit 4", "status 4"):
+            actions = (*START, "at 5", "compute 8", "1: " + action, "all_reduce 8", "sync")
+            finding = self.failure("exception", *actions)
+            self.assertEqual(finding["ranks"], [1])
+            self.assertIn(fragment, finding["summary"])
+
+    def test_out_of_memory_says_what_holds_it(self):
+        holders = [
+            {"kind": "parameters", "origin": 2, "bytes": 50 * GIB},
+            {"kind": "activations", "origin": 3, "bytes": 20 * GIB},
+            {"kind": "activations", "origin": 2, "bytes": GIB},
+        ]
+        oom = {"requested": 10 * GIB, "allocated": 71 * GIB, "reserved": 71 * GIB}
+        error = raises(4, "OutOfMemoryError", "CUDA out of memory.", oom=oom | {"holders": holders})
+        actions = ("context", "at 2", f"alloc {71 * GIB}", "at 3", "at 4", f"alloc {10 * GIB}")
+        finding = self.failure("out_of_memory", *actions, error)
+        self.assertEqual((finding["bytes"], lines_of(finding)), (10 * GIB, [([0, 1], 4)]))
+        self.assertIn("50.00 GiB of parameters and 21.00 GiB of activations", finding["cause"])
+        held = [(row["kind"], row["line"], row["bytes"]) for row in finding["holders"]]
+        self.assertEqual(held, [(row["kind"], row["origin"], row["bytes"]) for row in holders])
+
+    def test_a_refused_allocation_alone_is_no_failure(self):
+        outcome = self.healthy("context", f"alloc {99 * GIB}", gpus=1)
+        self.assertEqual(outcome["said"], [f"rank 0 is refused {99 * GIB}"])
+
+
+class Determinism(LaunchCase):
+    def test_a_gpu_is_shared_by_its_processes_in_one_order(self):
+        for late in range(3):
+            actions = (*START, f"{late}: dawdle 100", "context 0", f"alloc {30 * GIB}")
+            outcome = self.healthy(*actions, "all_reduce 8", "sync", gpus=3)
+            self.assertEqual(outcome["said"], [f"rank 2 is refused {30 * GIB}"])
+
+    def test_the_result_is_the_same_whichever_rank_is_late(self):
+        endings = {
+            "healthy": (),
+            "mismatch": ("0: all_reduce 1", "all_reduce 2", "1: alloc 8192", "sync"),
+            "exception": ("at 5", "1: alloc 8192", raises(5, "ValueError", "bad")),
+        }
+        for name, ending in endings.items():
+            outcomes, plans = [], []
+            for late in range(3):
+                dawdle = f"{late}: dawdle 50"
+                actions = (dawdle, *START, dawdle, *STEP, *STEP, dawdle, *ending)
+                outcomes.append(self.ranks(*actions, gpus=3, flags=("--save-plan", "plan")))
+                plans.append(re.sub(r"\d: dawdle", "", (self.folder / "plan").read_text()))
+            with self.subTest(name):
+                self.assertEqual(outcomes, [outcomes[0]] * 3)
+                self.assertEqual(plans, [plans[0]] * 3)
+
+    def test_memory_does_not_grow_with_the_steps(self):
+        if os.environ["SHARDSIM_SANITIZERS"] == "yes":
+            self.skipTest("ASan holds on to freed memory")
+
+        def peak_kib(steps):
+            step = (*STEP, "record 0", "post 1", "0: take 1 1", "1: take 0 1")
+            line = [SHARDSIM, "launch", "--gpus", "2", "--steps", str(steps), "--", FAKE_RANK]
+            process = subprocess.Popen(
+                [*line, *START, "repeat 999999", *step],
+                stdout=subprocess.DEVNULL,
+                env=self.environment,
+            )
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            self.assertEqual(process.returncode, 0)
+            return usage.ru_maxrss
+
+        self.assertLess(peak_kib(20000), peak_kib(100) + 512)
+
+
+class Launchers(LaunchCase):
+    def through(self, name, *actions, flags=(), gpus=2):
+        self.write(LAUNCHER, name).chmod(0o755)
+        return self.launch(f"./{name}", FAKE_RANK, *actions, flags=["--json", *flags], gpus=gpus)
+
+    def test_a_launchers_line_is_started_once(self):
+        for name, flags in ("torchrun", ()), ("mine", ("--launcher",)):
+            outcome = json.loads(self.through(name, *START, *STEP, flags=flags, gpus=4).stdout)
+            self.assertEqual((outcome["verdict"], outcome["covered"]["ranks"]), ("ok", [0, 1]))
+
+    def test_so_is_a_shell_script_that_calls_one(self):
+        self.write(LAUNCHER, "torchrun").chmod(0o755)
+        self.write(f"# trains\nA=1 ./torchrun \\\n {FAKE_RANK} context join\n", "run.sh")
+        self.assertEqual(self.launch("sh", "run.sh").returncode, 0)
+
+    def test_an_unknown_launcher_is_found_out(self):
+        self.assert_refused(self.through("mine", *START, "dawdle 500"), 2, "--launcher")
+
+    def test_more_ranks_than_gpus(self):
+        self.assert_refused(self.through("torchrun", *START, gpus=1), 2, "--gpus")
+
+    def test_the_rank_that_died_is_blamed_and_not_those_that_the_launcher_ended(self):
+        done = self.through("torchrun", *START, "1: die 11", "all_reduce 8", "sync")
+        finding = json.loads(done.stdout)["findings"][0]
+        self.assertEqual((finding["kind"], finding["ranks"]), ("exception", [1]))
+
+
+class Refusals(LaunchCase):
+    def test_what_we_lack_is_named_and_is_no_finding(self):
+        done = self.launch(FAKE_RANK, *START, "1: lack cudaGraphLaunch", "all_reduce 8", "sync")
+        self.assert_refused(done, 3, "cudaGraphLaunch")
+
+    def test_a_bad_record(self):
+        self.assert_refused(self.launch(FAKE_RANK, "context", "nonsense"), 3, "bad record")
+        self.assert_refused(self.launch(FAKE_RANK, "context", "note {"), 3, "cannot be read")
+
+    def test_a_command_that_uses_no_gpu_is_not_ok(self):
+        self.assert_refused(self.launch("true"), 3, "no GPU")
+        self.assert_refused(self.launch("false"), 2, "status 1 before it used a GPU")
+
+    def test_usage(self):
+        for flags, gpus, code, fragment in (
+            (("--steps", "0"), 2, 2, "--steps"),
+            (("--time-limit", "soon"), 2, 2, "--time-limit"),
+            (("--set", "train.batch=2"), 2, 2, "cluster."),
+            (("--gpu", "H1000"), 2, 2, "unknown GPU"),
+            (("--keep", "kept", "--no-sandbox"), 2, 2, "--keep"),
+            (("--ranks", "0"), 2, 3, "--ranks"),
+            ((), 16, 3, "8 ranks"),
+        ):
+            with self.subTest(flags or gpus):
+                self.assert_refused(self.launch("true", flags=flags, gpus=gpus), code, fragment)
+        self.assert_refused(self.launch(), 2, "no command")
+
+
+class Files(LaunchCase):
+    def test_a_saved_plan_gives_the_same_verdict_and_time(self):
+        for ending in (), ("0: all_reduce 1", "all_reduce 2"):
+            outcome = self.ranks(*START, *STEP, *STEP, *ending, flags=("--save-plan", "job.plan"))
+            checked = result("check", self.folder / "job.plan")
+            for key in "verdict", "step_seconds":
+                self.assertEqual(checked[key], outcome[key])
+
+    def test_the_page_traces_and_snapshot(self):
+        flags = ("--html", "page.html", "--trace", "traces", "--memory-snapshot", "memory.pickle")
+        self.ranks(*START, *STEP, "0: at 7", "0: all_reduce 1", "all_reduce 2", flags=flags)
+        self.assertIn("line_7()", (self.folder / "page.html").read_text())
+        self.assertIn(b"train.py", (self.folder / "memory.pickle").read_bytes())
+        traces = list((self.folder / "traces").iterdir())
+        self.assertEqual(len(traces), 2)
+        self.assertIn("nccl", traces[0].read_text())
