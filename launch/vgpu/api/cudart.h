@@ -96,6 +96,8 @@ typedef struct cudaDeviceProp13 {
 #include "launch/vgpu/cuda/runtime.def"
 #undef SS_API
 
+const char *cudaGetErrorName(int status);
+const char *cudaGetErrorString(int status);
 int cudaGetLastError(void);
 int cudaPeekAtLastError(void);
 

@@ -57,35 +57,3 @@ int ss_export_table(const void *caller)
             return cudaErrorNotSupported;
     ss_unsupported("cuGetExportTable, for the CUDA runtime that is linked into %s", library);
 }
-
-static const struct {
-    int status;
-    const char *name, *text;
-} errors[] = {
-    {cudaSuccess, "CUDA_SUCCESS", "no error"},
-    {cudaErrorInvalidValue, "CUDA_ERROR_INVALID_VALUE", "invalid argument"},
-    {cudaErrorMemoryAllocation, "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"},
-    {cudaErrorInitializationError, "CUDA_ERROR_NOT_INITIALIZED", "initialization error"},
-    {cudaErrorNoDevice, "CUDA_ERROR_NO_DEVICE", "no CUDA-capable device is detected"},
-    {cudaErrorInvalidDevice, "CUDA_ERROR_INVALID_DEVICE", "invalid device ordinal"},
-    {cudaErrorDeviceUninitialized, "CUDA_ERROR_INVALID_CONTEXT", "invalid device context"},
-    {cudaErrorInvalidResourceHandle, "CUDA_ERROR_INVALID_HANDLE", "invalid resource handle"},
-    {cudaErrorNotReady, "CUDA_ERROR_NOT_READY", "device not ready"},
-    {cudaErrorNotSupported, "CUDA_ERROR_NOT_SUPPORTED", "operation not supported"},
-    {cudaErrorStreamCaptureUnsupported, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
-     "operation not permitted when stream is capturing"},
-    {cudaErrorCapturedEvent, "CUDA_ERROR_CAPTURED_EVENT",
-     "operation not permitted on an event last recorded in a capturing stream"},
-};
-
-/* These are all that this driver returns. */
-int ss_error_text(int status, const char **text, bool as_name)
-{
-    if (!text)
-        return cudaErrorInvalidValue;
-    *text = NULL;
-    for (size_t i = 0; i < SS_COUNT(errors); i++)
-        if (errors[i].status == status)
-            *text = as_name ? errors[i].name : errors[i].text;
-    return *text ? cudaSuccess : cudaErrorInvalidValue;
-}

@@ -8,33 +8,12 @@
 #include "launch/vgpu/core/work.h"
 #include "launch/vgpu/cuda/contexts.h"
 #include "launch/vgpu/cuda/entry.h"
+#include "launch/vgpu/cuda/errors.h"
 #include "launch/vgpu/cuda/kernels.h"
 #include "launch/vgpu/cuda/pointers.h"
 #include "launch/vgpu/cuda/properties.h"
 
 #define SS_INVALID cudaErrorInvalidValue
-
-static _Thread_local int last_error;
-
-static int remember(int status)
-{
-    if (status && status != cudaErrorNotReady)
-        last_error = status;
-    return status;
-}
-
-int cudaPeekAtLastError(void)
-{
-    return last_error;
-}
-
-int cudaGetLastError(void)
-{
-    int status = last_error;
-
-    last_error = cudaSuccess;
-    return status;
-}
 
 static int destroy_stream(cudaStream_t stream)
 {
@@ -62,7 +41,7 @@ static int exchange_capture_mode(int *mode)
     return cudaSuccess;
 }
 
-#define SS_API(name, parameters, status) SS_DEFINE(name, parameters, remember(status))
+#define SS_API(name, parameters, status) SS_DEFINE(name, parameters, ss_remember_error(status))
 #include "launch/vgpu/cuda/runtime.def"
 #undef SS_API
 

@@ -76,6 +76,8 @@ SS_TEST(an_error_is_kept_until_it_is_read)
     ck_assert_int_eq(cudaPeekAtLastError(), cudaErrorInvalidDevice);
     ck_assert_int_eq(cudaGetLastError(), cudaErrorInvalidDevice);
     OK(cudaGetLastError());
+    ck_assert_str_eq(cudaGetErrorString(cudaErrorInvalidDevice), "invalid device ordinal");
+    ck_assert_str_eq(cudaGetErrorName(cudaErrorInvalidDevice), "cudaErrorInvalidDevice");
 }
 
 SS_TEST(the_drivers_context_is_the_runtimes_device)
