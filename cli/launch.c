@@ -164,7 +164,9 @@ static ss_status launch(ss_cli *cli, ss_error *err)
         SS_PUSH(cli->arena, result->assumptions, *sentence);
     ss_cli_report(cli, result);
     ss_report_files_collect(cli, &files, result);
-    ss_status status = ss_cli_save_plan(cli, ss_ordered_plan(cli->arena, result->plan), err);
+    ss_status status = given->save_plan
+                           ? ss_cli_save_plan(cli, ss_ordered_plan(cli->arena, result->plan), err)
+                           : SS_OK;
     if (status == SS_OK)
         status = ss_report_files_save(cli, &files, err);
     return ss_cli_show_despite(cli, status, err);

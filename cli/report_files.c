@@ -44,8 +44,11 @@ static ss_status write_files(const ss_cli *cli, ss_report_files *files, ss_error
 {
     const ss_options *options = &cli->options;
     ss_report_data *data = &files->data;
+    /* What fitted in PyTorch's own allocator must not fail in ours. */
+    ss_predict_options again = {.unlimited_memory = data->result->covered &&
+                                                    !data->result->predicted->oom.failed.count};
     if (!data->is_measured)
-        SS_TRY(ss_record_prediction(cli->arena, data->result->plan, NULL, &files->ranks,
+        SS_TRY(ss_record_prediction(cli->arena, data->result->plan, &again, &files->ranks,
                                     &data->recordings, err));
     if (options->html)
         SS_TRY(ss_html_save(data, options->html, err));

@@ -57,7 +57,7 @@ typedef note notes[NOTE_COUNT];
 
 typedef struct entry {
     const char *group, *description;
-    ss_record record;
+    ss_dump_entry record;
     uint64_t peer; /* of a send or receive; else SS_UNKNOWN */
     bool is_transfer;
 } entry;

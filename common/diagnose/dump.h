@@ -12,19 +12,19 @@ typedef enum ss_record_state {
     SS_RECORD_COMPLETED
 } ss_record_state;
 
-typedef struct ss_record {
+typedef struct ss_dump_entry {
     uint64_t seq;
     ss_seen_call call;
     const char *where; /* the script's innermost line; or NULL */
     ss_record_state state;
-} ss_record;
+} ss_dump_entry;
 
 /* One rank's part in one group. */
 typedef struct ss_track {
     uint32_t rank;
-    SS_VEC(ss_record) records; /* by ascending seq */
-    ss_record transfer;        /* its first send or receive that did not end; or no `call.op` */
-    uint64_t peer;             /* of that, within the group */
+    SS_VEC(ss_dump_entry) records; /* by ascending seq */
+    ss_dump_entry transfer;        /* its first send or receive that did not end; or no `call.op` */
+    uint64_t peer;                 /* of that, within the group */
 } ss_track;
 
 typedef struct ss_dump_group {

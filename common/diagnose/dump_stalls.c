@@ -24,9 +24,9 @@ typedef struct tally {
     size_t calls, open, completed;
 } tally;
 
-static const ss_record *record_at(const member *m, uint64_t seq)
+static const ss_dump_entry *record_at(const member *m, uint64_t seq)
 {
-    const ss_record *record =
+    const ss_dump_entry *record =
         m->next < m->track->records.count ? &m->track->records.at[m->next] : NULL;
     return record && record->seq == seq ? record : NULL;
 }
@@ -70,9 +70,9 @@ static uint64_t next_seq(const walk *w)
 static tally count_at(const walk *w, uint64_t seq)
 {
     tally t = {.lacks_member = w->idle.count > 0};
-    const ss_record *first = NULL;
+    const ss_dump_entry *first = NULL;
     SS_EACH (m, w->members) {
-        const ss_record *record = record_at(m, seq);
+        const ss_dump_entry *record = record_at(m, seq);
         t.lacks_member |= has_stopped(m);
         if (!record)
             continue;
@@ -106,7 +106,7 @@ static ss_stall stall_at(const walk *w, uint64_t seq)
                       .on_gloo = w->dumps->on_gloo};
     ss_ranks_merge(arena, &stall.absent, &w->idle);
     SS_EACH (m, w->members) {
-        const ss_record *record = record_at(m, seq);
+        const ss_dump_entry *record = record_at(m, seq);
         uint32_t rank = m->track->rank;
         ss_ranks *place = has_stopped(m) ? &stall.absent : &stall.past;
         if (record) {

@@ -40,6 +40,8 @@ const char *ss_call_purpose(ss_arena *arena, const ss_plan *plan, const ss_op *o
     const ss_origin *origin = ss_origin_of(plan, op);
     if (origin->label && *origin->label)
         return origin->label;
+    if (owner_of(origin) && origin->phase == SS_PHASE_SCRIPT)
+        return owner_of(origin);
     if (owner_of(origin))
         return ss_format(arena, "the %s of %s", ss_phase_name(origin->phase), owner_of(origin));
     if (origin->stack.count)

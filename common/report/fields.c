@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/findings/script/rehearsal.h"
 #include "common/findings/throughput.h"
 #include "common/findings/words.h"
 #include "common/report/figures.h"
@@ -195,14 +194,14 @@ ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss
     return fields;
 }
 
-static const char *describe_coverage(ss_arena *arena, const ss_covered *covered)
+const char *ss_describe_coverage(ss_arena *arena, const ss_covered *covered)
 {
-    return ss_format(arena, "; %s made %s step%s and %s checkpoint%s, and %s",
-                     ss_ranks_describe(arena, &covered->ranks),
+    return ss_format(arena, "%s optimizer step%s and %s checkpoint%s on %s; %s",
                      ss_format_count(arena, covered->steps), covered->steps == 1 ? "" : "s",
                      ss_format_count(arena, covered->checkpoints),
                      covered->checkpoints == 1 ? "" : "s",
-                     covered->ended ? "the script ended" : "the script's end was not reached");
+                     ss_ranks_describe(arena, &covered->ranks),
+                     covered->ended ? "the script ran to its end" : "the rest was not reached");
 }
 
 const char *ss_describe_job(ss_arena *arena, const ss_result *result)
@@ -222,8 +221,6 @@ const char *ss_describe_job(ss_arena *arena, const ss_result *result)
         machine->cluster.gpu->name);
     if (torch)
         ss_text_printf(&text, ", torch %s", torch);
-    if (result->covered)
-        ss_text_put(&text, describe_coverage(arena, result->covered));
     return ss_text_string(&text);
 }
 

@@ -3,6 +3,7 @@
 #define SS_REPORT_FIELDS_H
 
 #include "common/findings/result.h"
+#include "common/findings/script/rehearsal.h"
 
 typedef struct ss_field {
     const char *label; /* "" continues the one before */
@@ -31,6 +32,9 @@ ss_fields ss_result_fields(ss_arena *arena, const ss_result *result);
 
 /* "1,235,814,400 parameters, FSDP1 on 2 x H100-80GB, torch 2.7.1", or "a plan for 2 x ..." */
 const char *ss_describe_job(ss_arena *arena, const ss_result *result);
+
+/* "50 optimizer steps and 1 checkpoint on ranks 0-7; the rest was not reached" */
+const char *ss_describe_coverage(ss_arena *arena, const ss_covered *covered);
 
 /* "verified: every element, 1.2 GiB moved, digest ..." */
 const char *ss_describe_payload(ss_arena *arena, const ss_result *result);

@@ -73,6 +73,9 @@ static bool write_body(ss_console *console, const ss_result *result, detail show
     ss_console_put(console, fails ? SS_RED : SS_GREEN, "%s", fails ? "FAILS" : "OK");
     ss_console_put(console, SS_PLAIN, ": %s", ss_describe_job(console->text.arena, result));
     ss_console_end_line(console);
+    if (result->covered)
+        ss_console_field(console, "covered", "%s",
+                         ss_describe_coverage(console->text.arena, result->covered));
     bool is_cut = write_findings(console, result, shown);
     ss_console_end_line(console);
     ss_bars_write_text(console, result, shown.bars);

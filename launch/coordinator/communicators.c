@@ -91,7 +91,7 @@ static ss_status add_to_plan(ss_coordinator *c, ss_launch_comm *comm)
                        "launch does not support a communicator among the GPUs of one process, as "
                        "DataParallel makes");
     if (c->plan->comms.count >= SS_MAX_COMMS)
-        return ss_fail(c->err, SS_EUNAVAILABLE, "launch does not support more than %u communicators",
+        return ss_fail(c->err, SS_EUNAVAILABLE, "launch does not support over %u communicators",
                        SS_MAX_COMMS);
     entry.name = comm->size == c->expected ? "world" : ss_ranks_describe(c->arena, &ranks);
     SS_TRY(ss_comm_expand(c->arena, &entry, c->plan->machine.world_size, c->err));

@@ -173,6 +173,7 @@ void ss_memory_note_oom(ss_coordinator *c, const ss_client *p, ss_rank_oom *oom,
         if (rank && *other != p && (*other)->node == p->node && (*other)->gpus[oom->gpu].bytes)
             ss_ranks_add(c->arena, &oom->others, rank->number, rank->number);
     }
+    oom->place = c->plan->programs.at[p->rank->number].ops.count;
     if (oom->requested)
         keep_alloc(c, p->rank, origin, oom->gpu, oom->requested, oom->only_warns);
 }

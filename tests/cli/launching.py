@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import unittest
 from pathlib import Path
 
 from tests.cli.program import ScratchCase, shardsim
@@ -24,6 +26,11 @@ def lines_of(finding):
     return [(place["ranks"], place["line"]) for place in finding["locations"]]
 
 
+def has_namespaces():
+    return subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode == 0
+
+
+@unittest.skipUnless(has_namespaces(), "this kernel allows no sandbox")
 class LaunchCase(ScratchCase):
     """self.folder is the working directory, and holds the train.py that origins name."""
 

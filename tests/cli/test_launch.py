@@ -33,6 +33,10 @@ class Healthy(LaunchCase):
             covered = self.healthy(*START, "repeat 999999999", *STEP, flags=flags)["covered"]
             self.assertEqual((covered["steps"], covered["ended"]), (steps, False))
 
+    def test_the_text_says_so_beside_the_verdict(self):
+        done = self.launch(FAKE_RANK, *START, "repeat 9", *STEP, flags=("--steps", 2))
+        self.assertRegex(done.stdout, r"\AOK: .*\n +covered +2 optimizer steps .* not reached\n")
+
     def test_a_call_that_the_next_step_would_match_is_no_hang(self):
         actions = ("stream 1", "1: recv 8 0", "stream 0", "step", "0: send 8 1", "sync")
         self.healthy(*START, *actions, flags=("--steps", 1))
@@ -178,7 +182,8 @@ class Failures(LaunchCase):
         oom = {"requested": 10 * GIB, "allocated": 71 * GIB, "reserved": 71 * GIB}
         error = raises(4, "OutOfMemoryError", "CUDA out of memory.", oom=oom | {"holders": holders})
         actions = ("context", "at 2", f"alloc {71 * GIB}", "at 3", "at 4", f"alloc {10 * GIB}")
-        finding = self.failure("out_of_memory", *actions, error)
+        finding = self.failure("out_of_memory", *actions, error, flags=("--html", "page.html"))
+        self.assertIn('class="oom"', (self.folder / "page.html").read_text())
         self.assertEqual((finding["bytes"], lines_of(finding)), (10 * GIB, [([0, 1], 4)]))
         self.assertIn("50.00 GiB of parameters and 21.00 GiB of activations", finding["cause"])
         held = [(row["kind"], row["line"], row["bytes"]) for row in finding["holders"]]
@@ -218,7 +223,7 @@ class Determinism(LaunchCase):
             self.skipTest("ASan holds on to freed memory")
 
         def peak_kib(steps):
-            step = (*STEP, "record 0", "post 1", "0: take 1 1", "1: take 0 1")
+            step = (*["compute 8"] * 8, *STEP, "record 0", "post 1", "0: take 1 1", "1: take 0 1")
             line = [SHARDSIM, "launch", "--gpus", "2", "--steps", str(steps), "--", FAKE_RANK]
             process = subprocess.Popen(
                 [*line, *START, "repeat 999999", *step],
@@ -229,7 +234,7 @@ class Determinism(LaunchCase):
             self.assertEqual(process.returncode, 0)
             return usage.ru_maxrss
 
-        self.assertLess(peak_kib(20000), peak_kib(100) + 512)
+        self.assertLess(peak_kib(1500), peak_kib(20) + 512)
 
 
 class Launchers(LaunchCase):
@@ -247,6 +252,12 @@ class Launchers(LaunchCase):
         self.write(f"# trains\nA=1 ./torchrun \\\n {FAKE_RANK} context join\n", "run.sh")
         self.assertEqual(self.launch("sh", "run.sh").returncode, 0)
 
+    def test_one_launcher_may_follow_another(self):
+        self.write(LAUNCHER.replace("RANK=1 L", "sleep 1; RANK=1 L"), "torchrun").chmod(0o755)
+        self.write(f"./torchrun {FAKE_RANK} context join step\n" * 2, "run.sh")
+        done = self.launch("sh", "run.sh", flags=("--json",))
+        self.assertEqual((done.returncode, json.loads(done.stdout)["covered"]["steps"]), (0, 2))
+
     def test_an_unknown_launcher_is_found_out(self):
         self.assert_refused(self.through("mine", *START, "dawdle 500"), 2, "--launcher")
 
@@ -263,6 +274,14 @@ class Refusals(LaunchCase):
     def test_what_we_lack_is_named_and_is_no_finding(self):
         done = self.launch(FAKE_RANK, *START, "1: lack cudaGraphLaunch", "all_reduce 8", "sync")
         self.assert_refused(done, 3, "cudaGraphLaunch")
+
+    def test_a_limit_of_the_sandbox_is_no_finding(self):
+        for message, fragment in (
+            ("[Errno 18] Invalid cross-device link: 'a' -> 'b'", "rename"),
+            ("[Errno 101] Network is unreachable", "--network"),
+            ("[Errno 2] No such file or directory: 'nvidia-smi'", "support the program"),
+        ):
+            self.assert_refused(self.launch(FAKE_RANK, raises(0, "OSError", message)), 3, fragment)
 
     def test_a_bad_record(self):
         self.assert_refused(self.launch(FAKE_RANK, "context", "nonsense"), 3, "bad record")

@@ -18,10 +18,6 @@ FILES = {"best.pt": "weights", "log": "curves", "runs/last.pt": "more weights"}
 DAEMON = "shell setsid sleep 99999 >/dev/null 2>&1 &"
 
 
-def has_namespaces(*flags):
-    return subprocess.run(["unshare", *flags, "true"], capture_output=True).returncode == 0
-
-
 def contents(folder):
     return {
         str(path.relative_to(folder)): path.is_file() and path.read_bytes()
@@ -36,9 +32,8 @@ def read_or_nothing(path):
         return b""
 
 
-@unittest.skipUnless(has_namespaces("-Urm"), "this kernel allows no sandbox")
 class AsThisUser(LaunchCase):
-    shardsim, rank, user = SHARDSIM, FAKE_RANK, {}  # noqa: RUF012
+    shardsim, rank, user = SHARDSIM, FAKE_RANK, {}
 
     def setUp(self):
         super().setUp()
@@ -182,7 +177,7 @@ class AsThisUser(LaunchCase):
 class AsAnOrdinaryUser(AsThisUser):
     """Of a copy of the programs, since the build tree may be out of that user's reach."""
 
-    user = {"user": STRANGER, "group": STRANGER, "extra_groups": []}  # noqa: RUF012
+    user = {"user": STRANGER, "group": STRANGER, "extra_groups": []}
 
     def setUp(self):
         super().setUp()

@@ -103,8 +103,6 @@ static void advise(const scene *s, ss_finding *finding)
         ss_advise(s->arena, SS_CAUSE_CUT_TIE, finding);
     else if (n.saving && n.saving < n.sides)
         ss_advise(s->arena, SS_CAUSE_SAVE_ON_SOME_RANKS, finding);
-    else if (n.transferring == n.sides && finding->is_cycle)
-        ss_advise(s->arena, SS_CAUSE_BLOCKING_RING, finding);
     else if (n.in_model == n.sides && run_one_phase(s))
         ss_advise(s->arena, SS_CAUSE_SKIPPED_MODULES, finding);
     else if (n.like_first == n.sides && !n.in_model && finding->kind == SS_COLLECTIVE_MISMATCH)
@@ -142,6 +140,8 @@ static const char *contrast(const scene *s, const ss_finding *finding)
                       ss_format_count(s->arena, call->numel_in ? call->numel_in : call->numel_out),
                       ss_dtype_name(call->dtype), ss_at_origin(s->arena, s->rehearsal, origin)));
     }
+    if (clauses.count < 2)
+        return finding->summary;
     const char *first = clauses.at[0];
     clauses.at++;
     clauses.count--;
@@ -152,7 +152,7 @@ void ss_enrich_call_finding(ss_arena *arena, const ss_rehearsal *rehearsal,
                             const ss_collective_failure *failure, ss_finding *finding)
 {
     scene s = scene_of(arena, rehearsal, failure);
-    if (finding->kind == SS_COLLECTIVE_MISMATCH && finding->calls.count > 1)
+    if (finding->kind == SS_COLLECTIVE_MISMATCH)
         finding->summary = contrast(&s, finding);
     describe_scene(&s, finding);
 }

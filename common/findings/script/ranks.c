@@ -51,7 +51,7 @@ static void word_exception(ss_arena *arena, const ss_rehearsal *rehearsal, const
                   ss_at_origin(arena, rehearsal, end->origin));
     finding->cause = ss_format(
         arena, "Nothing catches the exception%s%s.%s",
-        innermost == ss_own_frame(rehearsal, end->origin)
+        !innermost || innermost == ss_own_frame(rehearsal, end->origin)
             ? ""
             : ss_format(arena, ", which comes from %s() in %s", innermost->function,
                         innermost->file),

@@ -33,6 +33,7 @@ typedef struct ss_rank_oom {
     ss_ranks others;
     SS_VEC(ss_holder) holders;
     bool only_warns;
+    size_t place; /* of the request in the rank's program, if that was kept */
 } ss_rank_oom;
 
 typedef enum ss_fate {

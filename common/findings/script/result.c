@@ -87,6 +87,22 @@ static const ss_plan *without_operations(ss_arena *arena, const ss_plan *plan)
     return bare;
 }
 
+/* For the page's chart of memory. */
+static void mark_oom(ss_arena *arena, const ss_rehearsal *rehearsal, const ss_finding *finding)
+{
+    uint32_t rank = finding->ranks.at[0].first;
+    const ss_rank_oom *own = rehearsal->ranks[rank].oom;
+    const ss_program *program = ss_plan_program(rehearsal->plan, rank);
+    ss_oom *oom = &rehearsal->outcome->oom;
+    if (!own->requested || own->place >= program->ops.count)
+        return;
+    *oom = (ss_oom){.ranks = finding->ranks,
+                    .rank = rank,
+                    .memory = {own->allocated, own->reserved},
+                    .fatal = !own->only_warns};
+    SS_PUSH(arena, oom->failed, (ss_failed_alloc){&program->ops.at[own->place], own->requested});
+}
+
 ss_result *ss_rehearsal_result(ss_arena *arena, const ss_rehearsal *rehearsal)
 {
     const ss_outcome *outcome = rehearsal->outcome;
@@ -110,6 +126,9 @@ ss_result *ss_rehearsal_result(ss_arena *arena, const ss_rehearsal *rehearsal)
         if (ss_is_error(finding))
             note_values(arena, rehearsal, finding);
     }
+    const ss_finding *oom = ss_findings_find(&findings, SS_OUT_OF_MEMORY);
+    if (oom)
+        mark_oom(arena, rehearsal, oom);
     result->findings = findings;
     result->covered = &rehearsal->covered;
     add_assumptions(arena, rehearsal, result);

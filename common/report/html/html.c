@@ -46,6 +46,9 @@ static void write_verdict(ss_text *html, const ss_result *result, const char *ti
     ss_html_element(html, "h1", "%s", title);
     if (result->plan->title)
         ss_html_element(html, "p", "%s", ss_describe_job(html->arena, result));
+    if (result->covered)
+        ss_html_element(html, "p", "Covered: %s.",
+                        ss_describe_coverage(html->arena, result->covered));
     ss_text_put(html, "</div></header>\n");
     SS_EACH (finding, result->findings) {
         const char *severity = ss_is_error(finding) ? "error" : "warning";

@@ -106,14 +106,19 @@ static void fill_columns(ss_memory_chart *layout)
     }
 }
 
-static const ss_oom *own_oom(const ss_report_data *data, uint32_t rank)
+static const ss_oom *own_oom(const ss_report_data *data, const ss_recording *recording)
 {
+    uint32_t rank = recording->rank;
     const ss_result *result = data->result;
     const ss_oom *oom = &result->evidence->oom;
-    if (!ss_findings_find(&result->findings, SS_OUT_OF_MEMORY))
+    if (!ss_findings_find(&result->findings, SS_OUT_OF_MEMORY) || !oom->failed.count)
         return NULL;
     const uint32_t *class_of = result->plan->class_of;
     bool is_own = data->is_measured ? oom->rank == rank : class_of[oom->rank] == class_of[rank];
+    /* A script's allocations may fail sooner in our allocator than they did in PyTorch's. */
+    if (is_own && result->covered)
+        is_own = oom->failed.at[0].op - ss_recorded_program(data, recording)->ops.at <
+                 recording->reached;
     return is_own ? oom : NULL;
 }
 
@@ -125,7 +130,7 @@ const ss_memory_chart *ss_memory_chart_of(ss_arena *arena, const ss_report_data 
                                 .result = data->result,
                                 .recording = recording,
                                 .ops = ss_recorded_program(data, recording)->ops.at,
-                                .oom = own_oom(data, recording->rank),
+                                .oom = own_oom(data, recording),
                                 .column_of = SS_NEW(arena, uint16_t, recording->reached)};
     layout->device = layout->oom ? layout->oom->failed.at[0].op->device : fullest_device(layout);
     find_sections(layout);
