@@ -3,13 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "launch/vgpu/core/client.h"
 #include "launch/vgpu/loader/guard.h"
-
-#define AUTOGRAD_THREAD "pt_autograd"
 
 enum { FRESH, READY, FORKED };
 
@@ -151,11 +148,8 @@ uint64_t ss_thread_work_count(void)
     return work_count;
 }
 
-/* The main thread and autograd's ask about events before their first kernel. */
+/* The main thread, and one that the Python part has been in, may ask before their first kernel. */
 bool ss_thread_only_watches(void)
 {
-    char name[16] = "";
-
-    return !work_count && gettid() != getpid() && prctl(PR_GET_NAME, name) == 0 &&
-           strncmp(name, AUTOGRAD_THREAD, strlen(AUTOGRAD_THREAD)) != 0;
+    return !work_count && !ss_current_origin() && gettid() != getpid();
 }

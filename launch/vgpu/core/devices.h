@@ -32,8 +32,8 @@ int ss_bind_device(ss_device *device);
 /* The same, but device 0 is activated and bound in place of none, as the runtime does. */
 int ss_current_device(ss_device **device_out);
 
-/* Whether the thread only watches the GPU, as NCCL's watchdog does. It polls in real time, so it is
- * told that all is done, and the simulation never hears of it. */
+/* Whether the thread only watches the GPU, as NCCL's watchdog does. It polls in real time, so the
+ * simulation never hears of it. */
 bool ss_thread_only_watches(void);
 
 /* Counts what the thread gives the GPU. */

@@ -1,19 +1,33 @@
 #include "launch/vgpu/core/events.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <time.h>
 
 #include "launch/vgpu/core/client.h"
 #include "launch/vgpu/core/event_numbers.h"
 #include "launch/vgpu/core/graphs.h"
 #include "launch/vgpu/core/work.h"
 
+#define WATCHER_PATIENCE_SECONDS 4
+
 struct CUevent_st {
     unsigned flags;
     uint32_t number;
-    uint64_t recorded; /* times */
-    uint64_t finished; /* the last of them that the host has seen done */
-    uint64_t capture;  /* the id of the capture that it was last recorded in, or 0 */
+    uint64_t recorded;  /* times */
+    uint64_t finished;  /* the last of them that the host has seen done */
+    time_t recorded_at; /* in real time */
+    uint64_t capture;   /* the id of the capture that it was last recorded in, or 0 */
 };
+
+static time_t real_seconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_sec;
+}
 
 int ss_cuda_event_create(cudaEvent_t *event_out, unsigned flags)
 {
@@ -50,6 +64,7 @@ int ss_cuda_event_record(cudaEvent_t event, cudaStream_t stream)
     event->capture = stream->capture ? stream->capture->id : 0;
     if (stream->capture)
         return cudaSuccess;
+    event->recorded_at = real_seconds();
     if (!event->recorded++)
         event->number = ss_event_number_take();
     ss_work_submit(stream, (ss_record){.kind = SS_RECORD_EVENT, .event = event->number});
@@ -68,11 +83,26 @@ int ss_cuda_event_wait(cudaStream_t stream, cudaEvent_t event)
     return cudaSuccess;
 }
 
+/* nccl2's watchdog frees the inputs of a call that it sees done, so it must learn no more than the
+ * working threads have, which free them too; but it must not reach a timeout of its own. The older
+ * watchdog and the data loader's thread free what nobody else would, and so are never refused. */
+static bool watcher_sees_done(cudaEvent_t event)
+{
+    char name[16] = "";
+
+    (void)prctl(PR_GET_NAME, name);
+    if (strcmp(name, "pt_nccl_watchdg") == 0 || strcmp(name, "pt_data_pin") == 0)
+        return true;
+    SS_LOCKED;
+    return event->finished == event->recorded ||
+           real_seconds() - event->recorded_at > WATCHER_PATIENCE_SECONDS;
+}
+
 static int await(cudaEvent_t event, bool blocks)
 {
     SS_CHECK(check(event));
     if (ss_thread_only_watches())
-        return cudaSuccess;
+        return blocks || watcher_sees_done(event) ? cudaSuccess : cudaErrorNotReady;
     SS_LOCKED;
     uint64_t recorded = event->recorded;
     if (event->capture)
@@ -103,7 +133,7 @@ static int time_of(cudaEvent_t event, int64_t *nanoseconds)
     SS_LOCKED;
     if (!event->recorded || event->flags & cudaEventDisableTiming)
         return cudaErrorInvalidResourceHandle;
-    SS_CHECK(ss_cuda_event_query(event));
+    SS_CHECK(await(event, ss_thread_only_watches()));
     ss_record request = {.kind = SS_RECORD_EVENT_TIME, .event = event->number};
     *nanoseconds = ss_thread_only_watches() ? 0 : (int64_t)ss_send_request(request).value;
     return cudaSuccess;

@@ -103,24 +103,38 @@ SS_TEST(a_host_that_only_polls_is_made_to_wait)
     OK(cudaEventDestroy(event));
 }
 
+static const char *watcher_name;
+
 static void *watch(void *event)
 {
+    OK(pthread_setname_np(pthread_self(), watcher_name));
     return cudaEventQuery(event) == cudaSuccess ? event : NULL;
 }
 
-SS_TEST(a_watchdog_steers_nothing)
+static bool is_done_for(const char *name, cudaEvent_t event)
 {
     pthread_t thread;
     void *saw_done;
 
-    mock_start("T4");
-    cudaEvent_t event = recorded_on(NULL);
+    watcher_name = name;
     mock_forget();
     OK(pthread_create(&thread, NULL, watch, event));
     OK(pthread_join(thread, &saw_done));
-    ck_assert_ptr_nonnull(saw_done);
     ck_assert_uint_eq(mock_records(SS_RECORD_KINDS).count, 0);
+    return saw_done;
+}
+
+SS_TEST(a_watchdog_steers_nothing)
+{
+    mock_start("T4");
+    cudaEvent_t event = recorded_on(NULL);
+    ck_assert(is_done_for("pt_nccl_watchdg", event));
     ck_assert_int_eq(cudaEventQuery(event), cudaErrorNotReady);
+    mock.events_are_done = true;
+    OK(cudaEventRecord(event, NULL));
+    ck_assert(!is_done_for("python", event));
+    OK(cudaEventQuery(event));
+    ck_assert(is_done_for("python", event));
     OK(cudaEventDestroy(event));
 }
 
