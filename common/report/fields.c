@@ -12,9 +12,10 @@
 #define CALLS_SHOWN 6
 #define HOLDERS_SHOWN 5
 
-static void add_field(ss_arena *arena, ss_fields *fields, const char *label, const char *text)
+static void add_field(ss_arena *arena, ss_report_fields *fields, const char *label,
+                      const char *text)
 {
-    SS_PUSH(arena, *fields, (ss_field){label, text});
+    SS_PUSH(arena, *fields, (ss_report_field){label, text});
 }
 
 const char *ss_describe_overrides(ss_arena *arena, const ss_overrides *overrides)
@@ -73,22 +74,23 @@ static const char *with_location(ss_arena *arena, const ss_finding *finding, con
     return location ? ss_format(arena, "%s, at %s", text, location) : text;
 }
 
-static void add_locations(ss_arena *arena, ss_fields *fields, const ss_finding *finding)
+static void add_locations(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding)
 {
     SS_EACH (location, finding->locations) {
         const ss_frame *frame = &location->frame;
         SS_PUSH(arena, *fields,
-                (ss_field){location == finding->locations.at ? "where" : "",
-                           ss_format(arena, "%s: %s:%u in %s",
-                                     ss_ranks_describe(arena, &location->ranks), frame->file,
-                                     frame->line, frame->function),
-                           true});
+                (ss_report_field){location == finding->locations.at ? "where" : "",
+                                  ss_format(arena, "%s: %s:%u in %s",
+                                            ss_ranks_describe(arena, &location->ranks), frame->file,
+                                            frame->line, frame->function),
+                                  true});
         if (frame->text)
-            SS_PUSH(arena, *fields, (ss_field){"", ss_format(arena, "  %s", frame->text), true});
+            SS_PUSH(arena, *fields,
+                    (ss_report_field){"", ss_format(arena, "  %s", frame->text), true});
     }
 }
 
-static void add_holders(ss_arena *arena, ss_fields *fields, const ss_holder_reports *holders)
+static void add_holders(ss_arena *arena, ss_report_fields *fields, const ss_holder_reports *holders)
 {
     for (size_t i = 0; i < ss_min(holders->count, HOLDERS_SHOWN); i++) {
         const ss_holder_report *row = &holders->at[i];
@@ -100,7 +102,7 @@ static void add_holders(ss_arena *arena, ss_fields *fields, const ss_holder_repo
     }
 }
 
-static void add_calls(ss_arena *arena, ss_fields *fields, const ss_finding *finding)
+static void add_calls(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding)
 {
     const ss_call_reports *calls = &finding->calls;
     for (size_t i = 0; i < ss_min(calls->count, CALLS_SHOWN); i++) {
@@ -118,7 +120,8 @@ static void add_calls(ss_arena *arena, ss_fields *fields, const ss_finding *find
 
 /* A long chain keeps its start, and its last wait, which leads to the rank at fault or closes the
  * cycle. */
-static void add_chain(ss_arena *arena, ss_fields *fields, const ss_finding *finding, size_t most)
+static void add_chain(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding,
+                      size_t most)
 {
     size_t count = most ? finding->chain.count : 0;
     size_t left_out = count > most ? count - most + 1 : 0;
@@ -136,7 +139,7 @@ static void add_chain(ss_arena *arena, ss_fields *fields, const ss_finding *find
         add_field(arena, fields, "", finding->chain_end);
 }
 
-static void add_evidence(ss_arena *arena, ss_fields *fields, const ss_finding *finding,
+static void add_evidence(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding,
                          size_t most_waits)
 {
     if (finding->stack.count)
@@ -153,13 +156,15 @@ static void add_evidence(ss_arena *arena, ss_fields *fields, const ss_finding *f
     }
 }
 
-static void add_fixes(ss_arena *arena, ss_fields *fields, const ss_finding *finding, size_t most)
+static void add_fixes(ss_arena *arena, ss_report_fields *fields, const ss_finding *finding,
+                      size_t most)
 {
     for (size_t i = 0; i < ss_min(finding->fixes.count, most); i++) {
         const ss_fix *fix = &finding->fixes.at[i];
         add_field(arena, fields, i ? "or" : "fix", fix->title);
         if (fix->set.count)
-            SS_PUSH(arena, *fields, (ss_field){"", ss_describe_overrides(arena, &fix->set), true});
+            SS_PUSH(arena, *fields,
+                    (ss_report_field){"", ss_describe_overrides(arena, &fix->set), true});
     }
     if (finding->no_fix && most)
         add_field(arena, fields, "no fix", finding->no_fix);
@@ -176,10 +181,10 @@ static bool have_same_fixes(ss_arena *arena, const ss_finding *one, const ss_fin
     return a->count && a->count == b->count;
 }
 
-ss_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding, const ss_finding *leading,
-                            ss_field_limits limits)
+ss_report_fields ss_finding_fields(ss_arena *arena, const ss_finding *finding,
+                                   const ss_finding *leading, ss_field_limits limits)
 {
-    ss_fields fields = {0};
+    ss_report_fields fields = {0};
     add_field(arena, &fields, "what", finding->summary);
     add_evidence(arena, &fields, finding, limits.waits);
     add_field(arena, &fields, "cause", finding->cause);
@@ -256,10 +261,10 @@ static const char *describe_step(ss_arena *arena, const ss_result *result, ss_th
     return ss_text_string(&text);
 }
 
-ss_fields ss_result_fields(ss_arena *arena, const ss_result *result)
+ss_report_fields ss_result_fields(ss_arena *arena, const ss_result *result)
 {
     const ss_outcome *outcome = result->predicted;
-    ss_fields fields = {0};
+    ss_report_fields fields = {0};
     add_field(
         arena, &fields, "GPU",
         ss_format(arena, "%speak %s allocated and %s reserved, of %s: %s",
