@@ -13,7 +13,8 @@ class Usage(ScratchCase):
     def test_every_command_has_help(self):
         commands = re.findall(r"^  ([a-z]+)  ", shardsim("--help").stdout, re.MULTILINE)
         self.assertEqual(
-            set(commands), {"check", "plan", "run", "replay", "diagnose", "tune", "import"}
+            set(commands),
+            {"check", "launch", "plan", "run", "replay", "diagnose", "tune", "import"},
         )
         for name in commands:
             done = shardsim(name, "--help")
