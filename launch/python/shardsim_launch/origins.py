@@ -126,7 +126,7 @@ def of_call(label: str = "", elements: int | None = None) -> int:
     error = sys.exc_info()[1]
     if isinstance(error, Exception):
         fields["handling"] = _describe(error)
-    return of_places(_places(stack), is_backward, label=label, **fields)
+    return of_places(_places(stack), is_backward, **{"label": label, **fields})
 
 
 def places_of_main_thread() -> list[Place]:

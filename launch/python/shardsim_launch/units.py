@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 import weakref
 from types import FrameType
 from typing import Any
@@ -42,25 +43,20 @@ def _module_name(module: Any, stack: list[FrameType]) -> str | None:
     return None
 
 
-def _bucket(module: Any, prefix: str, tensors: list[Any], elements: int) -> str | None:
-    """The neighbouring tensors of one dtype that add up to a broadcast, if only one run does."""
-    named = [*module.named_parameters(prefix), *module.named_buffers(prefix)]
-    names = {(t.data_ptr(), t.shape): _clean(name) for name, t in named}
-    runs = []
-    for dtype in {t.dtype for t in tensors}:
-        alike = [t for t in tensors if t.dtype == dtype]
-        first = total = 0
-        for last, tensor in enumerate(alike):
-            total += tensor.numel()
-            while total > elements:
-                total -= alike[first].numel()
-                first += 1
-            if total == elements and first <= last:
-                runs.append([names.get((t.data_ptr(), t.shape)) for t in alike[first : last + 1]])
-    if len(runs) != 1 or None in runs[0]:
+def _bucket(module: Any, prefix: str, stack: list[FrameType], elements: int) -> str | None:
+    """The tensors of a broadcast that syncs a module's states, if only one has that size."""
+    (sync,) = (frame for frame in stack if frame.f_code.co_name == "_sync_params_and_buffers")
+    tensors, limit = (frames.local(sync, v) for v in ("module_states", "broadcast_bucket_size"))
+    buckets, _ = sys.modules["torch.distributed"]._compute_bucket_assignment_by_size(
+        tensors, [limit]
+    )
+    sized = [b for b in buckets if sum(tensors[i].numel() for i in b) == elements]
+    if len(sized) != 1:
         return None
-    head, *rest = runs[0]
-    return f"{head} and {len(rest)} more" if len(rest) > 1 else " and ".join(map(str, runs[0]))
+    named = [*module.named_buffers(prefix), *module.named_parameters(prefix)]
+    names = {(t.data_ptr(), t.shape): name for name, t in named}
+    first, *rest = (names[tensors[i].data_ptr(), tensors[i].shape] for i in sized[0])
+    return f"{first} and {len(rest)} more" if len(rest) > 1 else " and ".join([first, *rest])
 
 
 def _of_frame(frame: FrameType, stack: list[FrameType], elements: int) -> dict[str, str | None]:
@@ -71,9 +67,9 @@ def _of_frame(frame: FrameType, stack: list[FrameType], elements: int) -> dict[s
     if function in ("_sync_module_params_and_buffers", "_sync_module_states"):
         module = frames.local(frame, "module")
         unit = _module_name(module, stack)
-        tensors = frames.local(frame, "module_states") or []
-        parameter = _bucket(module, unit or "", tensors, elements)
-        return {"unit": _ROOT if unit == "" else unit, "parameter": parameter}
+        parameter = _bucket(module, unit or "", stack, elements)
+        label = f"the first values of {parameter or unit or 'the model'}"
+        return {"label": label, "unit": _ROOT if unit == "" else unit, "parameter": parameter}
     if _is_in(frame, "fsdp/_flat_param.py") or _is_in(frame, "fsdp/_runtime_utils.py"):
         handle = frames.local(frame, "handle") or frames.local(frame, "self")
         unit = _module_name(getattr(handle, "_fully_sharded_module", None), stack)
@@ -85,12 +81,12 @@ def _of_frame(frame: FrameType, stack: list[FrameType], elements: int) -> dict[s
 
 
 def name(stack: list[FrameType], elements: int) -> dict[str, str]:
-    """The fields `unit` and `parameter`, where known. `stack` is innermost first."""
+    """An origin's `label`, `unit` and `parameter`, where known. `stack` is innermost first."""
     for frame in stack:
         if frames.traits(frame.f_code) & frames.TORCH:
             try:
                 found = _of_frame(frame, stack, elements)
-            except (AttributeError, TypeError, RuntimeError):
+            except (AttributeError, KeyError, TypeError, ValueError, RuntimeError):
                 return {}  # these are PyTorch's private variables, and a name is only a courtesy
             if found:
                 return {field: _clean(text) for field, text in found.items() if text}
