@@ -65,9 +65,10 @@ class Pending:
         """A foreach operator is a call for each position. Its large ones are many, and alike."""
         first = None
         for i, output in enumerate(self.call.outputs[: len(self.call.args[0])]):
-            if first is None or values.is_small(output):
+            is_small = values.is_small(output)
+            if is_small or first is None or first.constant:
                 self._finish(self.call.part(i))
-                first = first or (None if values.is_small(output) else values.summary(output))
+                first = first if is_small else values.summary(output)
             else:
                 values.forget(output, first.doubt, hash((first.seed, i)))
 
