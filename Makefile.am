@@ -63,6 +63,7 @@ include tests/unit/vgpu/Makefile.include
 include tests/cli/Makefile.include
 include tests/gpu/Makefile.include
 include tests/interop/Makefile.include
+include tests/launch/Makefile.include
 
 include bench/Makefile.include
 include scenarios/Makefile.include
