@@ -24,6 +24,7 @@ check_LTLIBRARIES =
 EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
+noinst_DATA =
 EXTRA_DIST = autogen.sh scripts .ci .clang-format .clang-tidy ruff.toml
 
 include common/base/Makefile.include
@@ -43,6 +44,7 @@ include common/diagnose/Makefile.include
 include common/report/Makefile.include
 include sim/Makefile.include
 include backend/Makefile.include
+include launch/Makefile.include
 include cli/Makefile.include
 
 include tests/Makefile.include
@@ -56,9 +58,12 @@ include tests/unit/planner/Makefile.include
 include tests/unit/exec/Makefile.include
 include tests/unit/diagnose/Makefile.include
 include tests/unit/sim/Makefile.include
+include tests/unit/python/Makefile.include
+include tests/unit/vgpu/Makefile.include
 include tests/cli/Makefile.include
 include tests/gpu/Makefile.include
 include tests/interop/Makefile.include
+include tests/launch/Makefile.include
 
 include bench/Makefile.include
 include scenarios/Makefile.include

@@ -1,0 +1,15 @@
+/* Events. Results are CUDA's statuses. */
+#ifndef SS_VGPU_CORE_EVENTS_H
+#define SS_VGPU_CORE_EVENTS_H
+
+#include "launch/vgpu/core/streams.h"
+
+int ss_cuda_event_create(cudaEvent_t *event_out, unsigned flags);
+int ss_cuda_event_destroy(cudaEvent_t event);
+int ss_cuda_event_record(cudaEvent_t event, cudaStream_t stream);
+int ss_cuda_event_wait(cudaStream_t stream, cudaEvent_t event);
+int ss_cuda_event_query(cudaEvent_t event);
+int ss_cuda_event_synchronize(cudaEvent_t event);
+int ss_cuda_event_elapsed(float *milliseconds, cudaEvent_t start, cudaEvent_t end);
+
+#endif
