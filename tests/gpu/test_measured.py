@@ -71,9 +71,7 @@ class Measured(GpuTest):
         self.assertEqual(named, [(1, "fp32_flops"), (1, "half_flops")])
         self.assertGreater(measured["step_seconds"], healthy["step_seconds"])
         text = on_gpus(2, "healthy/fsdp2", MOCK_GPU_RANK=0, MOCK_GPU_SLOWDOWN=2).stdout
-        self.assertRegex(
-            text, r"Rank 0 \(.*A0:00.0\) is slow in 16-bit GEMMs: 200.0 TFLOP/s, 50%"
-        )
+        self.assertRegex(text, r"Rank 0 \(.*A0:00.0\) is slow in 16-bit GEMMs: 200.0 TFLOP/s, 50%")
         self.assertRegex(text, r"all_gather +world +\d+ ")
 
     def test_the_profile_holds_the_machines_speeds_and_is_read_back(self):
