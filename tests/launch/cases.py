@@ -31,9 +31,13 @@ HEALTHY = [
     Case("same_allocations.py", ranks=1, quick=True),
     Case("classifier.py", torchrun=True, steps=10, checkpoints=0, gloo=True, quick=True),
     Case("spawn.py", spawns=True, steps=3, checkpoints=1, gloo=True),
+    Case("fsdp1_save.py", steps=2, checkpoints=1),
+    Case("fsdp2_resume.py", steps=4, checkpoints=1, gloo=True, quick=True),
+    Case("uneven_shards.py --join", gloo=True),
     Case("gather_predictions.py", ranks=3, gloo=True),
     Case("early_stopping.py --broadcast"),
     Case("batch_size_search.py", ranks=1, steps=1, quick=True),
+    Case("guarded_amp.py", steps=12, quick=True),
     Case("routed_experts.py", gloo=True),
     Case("gan.py", steps=4, checkpoints=1, gloo=True),
     Case("tensor_parallel.py", steps=3, gloo=True),
@@ -41,6 +45,7 @@ HEALTHY = [
     Case("accelerate_loop.py", torchrun=True, steps=2, checkpoints=1),
     Case("lightning_module.py", spawns=True, steps=4),
     Case("bert_trainer.py", steps=4, checkpoints=2),
+    Case("variational.py", ranks=1, steps=2, gloo=True),
     Case("optional_tool.py", ranks=1),
 ]
 
@@ -77,9 +82,14 @@ THREADS = [
         quick=True,
     ),
     Case("tied_weights_broadcast_hang.py --retie"),
+    Case("uneven_optimizer_gather.py", ranks=4, gpu="A100-80GB", checkpoints=1),
     Case("full_state_dict_oom.py", ranks=8, gpu="A100-80GB", kinds=("out_of_memory",)),
     Case("resume_oom.py", gpu="L4", kinds=("out_of_memory",)),
     Case("resume_oom.py --new-optimizer", gpu="L4", steps=4),
+    raises(
+        "submodule_outside_root.py",
+        "is a view and its base or another view of its base",
+    ),
     raises(
         "t5_mixed_dtensor.py",
         "aten.add_.Tensor",
