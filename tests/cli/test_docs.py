@@ -20,7 +20,8 @@ def run_example(line):
 
 class Readme(unittest.TestCase):
     def test_commands_reach_a_verdict(self):
-        lines = re.findall(r"^shardsim .*", "".join(blocks("sh")), re.MULTILINE)
+        """`launch` needs PyTorch, and is left to `make check-launch`."""
+        lines = re.findall(r"^shardsim (?!launch ).*", "".join(blocks("sh")), re.MULTILINE)
         self.assertTrue(lines)
         for line in lines:
             with self.subTest(line):
