@@ -4,7 +4,7 @@
 
 #include "common/payload/state.h"
 
-void ss_payload_apply(ss_rank_state *rank, const ss_op *op);
+void ss_payload_apply(ss_rank_state *played, const ss_op *op);
 
 /* Every process keeps count of each class's steps and updates. */
 void ss_payload_begin_action(const ss_class_state *c);

@@ -83,14 +83,18 @@ ss_status ss_comm_expand(ss_arena *arena, ss_comm *comm, uint32_t world_size, ss
     return SS_OK;
 }
 
+static bool extend_run(ss_rank_run *run, uint32_t rank)
+{
+    if (run->count == 1)
+        run->stride = (int32_t)((int64_t)rank - run->first);
+    bool fits = run->first + (int64_t)run->count * run->stride == rank;
+    run->count += fits;
+    return fits;
+}
+
 void ss_rank_runs_add(ss_arena *arena, ss_rank_runs *runs, uint32_t rank)
 {
-    ss_rank_run *last = runs->count ? &runs->at[runs->count - 1] : NULL;
-    if (last && last->count == 1)
-        last->stride = (int32_t)((int64_t)rank - last->first);
-    if (last && last->first + (int64_t)last->count * last->stride == rank)
-        last->count++;
-    else
+    if (!runs->count || !extend_run(&runs->at[runs->count - 1], rank))
         SS_PUSH(arena, *runs, (ss_rank_run){rank, 1, 1});
 }
 

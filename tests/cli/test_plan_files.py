@@ -105,7 +105,7 @@ class BadPlans(ScratchCase):
             (text[: len(text) // 2], "ends too early"),
             (text.replace('plan": 1', 'plan": 2'), "format 2"),
             (text.replace('"peer"', '"pear"'), "no key pear"),
-            (text.replace('"peer": 3', '"peer": 4'), "peer is '4'"),
+            (text.replace('"peer": 3', '"peer": 4'), "peer is 4"),
         ):
             saved.write_text(damaged)
             for name in "check", "plan", "run":

@@ -33,8 +33,8 @@ static const char *stranded_views_line(const ss_job *job, ss_phase phase)
 static const char *const fixed_lines[SS_FAULT_KINDS] = {
     [SS_FAULT_FREED_STORAGE] =
         "RuntimeError: setStorage: sizes (..) are out of bounds for storage of size 0",
-    [SS_FAULT_MIXED_TRAINABLE] = "ValueError: Must flatten tensors with uniform `requires_grad` "
-                                 "when `use_orig_params=False`",
+    [SS_FAULT_MIXED_TRAINABLE] = ("ValueError: Must flatten tensors with uniform `requires_grad` "
+                                  "when `use_orig_params=False`"),
     [SS_FAULT_WRAPPED_CONTAINER] = "TypeError: 'FullyShardedDataParallel' object is not iterable",
     [SS_FAULT_FALSE_ROOT] = "AssertionError: Non-root FSDP instance's `_is_root` should not have "
                             "been set yet or should have been set to `False`",

@@ -101,7 +101,7 @@ SS_TEST(a_rank_that_is_left_waiting_times_out_by_the_skipped_rounds)
     ck_assert_double_eq_tol(stall->callers.at[1].arrival, 1000, 0.1);
 }
 
-static const char *const engines[] = {"", FSDP2, DDP, HYBRID, FSDP2 "train.accumulate=5\n"};
+static const char *const engines[] = {"", FSDP2, DDP, HYBRID, "train.accumulate=5\n"};
 
 static const ss_outcome *steps_of(const char *engine, int count)
 {
