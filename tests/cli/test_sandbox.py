@@ -25,6 +25,12 @@ def contents(folder):
     }
 
 
+def take_signals():
+    """Under nohup, or in a shell's background, the tests start with these ignored."""
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        signal.signal(number, signal.SIG_DFL)
+
+
 def read_or_nothing(path):
     try:
         return path.read_bytes()
@@ -55,7 +61,10 @@ class AsThisUser(LaunchCase):
     def finish(self, process):
         """Its input stays open, as a terminal would."""
         with process:
-            process.wait(PATIENCE_SECONDS)
+            try:
+                process.wait(PATIENCE_SECONDS)
+            finally:
+                process.kill()
             output = process.stdout.read(), process.stderr.read()
         return subprocess.CompletedProcess(process.args, process.returncode, *output)
 
@@ -138,7 +147,9 @@ class AsThisUser(LaunchCase):
     def test_ctrl_c_and_other_signals(self):
         actions = (DAEMON, "shell echo junk >best.pt; trap '' INT TERM HUP; echo on; sleep 99999")
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL:
-            process = self.start(self.line(*actions), start_new_session=True)
+            process = self.start(
+                self.line(*actions), start_new_session=True, preexec_fn=take_signals
+            )
             self.assertEqual(process.stderr.readline(), "on\n")
             os.killpg(process.pid, number)
             self.assertEqual(self.finish(process).returncode, -number)
