@@ -186,8 +186,8 @@ static const char *const fixed_lines[SS_FAULT_KINDS] = {
         "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn",
     [SS_FAULT_STATE_ON_HOST] =
         "RuntimeError: Tensors of the same index must be on the same device and the same dtype",
-    [SS_FAULT_NO_BF16] = "RuntimeError: Current CUDA Device does not support bfloat16. Please "
-                         "switch dtype to float16.",
+    [SS_FAULT_NO_BF16] = ("RuntimeError: Current CUDA Device does not support bfloat16. Please "
+                          "switch dtype to float16."),
 };
 
 const char *ss_fault_symptom(ss_arena *arena, const ss_plan *plan, const ss_program *program)

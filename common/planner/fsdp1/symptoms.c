@@ -36,8 +36,8 @@ static const char *const fixed_lines[SS_FAULT_KINDS] = {
     [SS_FAULT_MIXED_TRAINABLE] = ("ValueError: Must flatten tensors with uniform `requires_grad` "
                                   "when `use_orig_params=False`"),
     [SS_FAULT_WRAPPED_CONTAINER] = "TypeError: 'FullyShardedDataParallel' object is not iterable",
-    [SS_FAULT_FALSE_ROOT] = "AssertionError: Non-root FSDP instance's `_is_root` should not have "
-                            "been set yet or should have been set to `False`",
+    [SS_FAULT_FALSE_ROOT] = ("AssertionError: Non-root FSDP instance's `_is_root` should not have "
+                             "been set yet or should have been set to `False`"),
 };
 
 static const char *fault_line(ss_arena *arena, const ss_job *job, const ss_fault *fault,
