@@ -103,7 +103,7 @@ static void follow_allocator(ss_class_state *c)
     c->waiting_op.kind = SS_OP_ALLOC;
 }
 
-static void perform(ss_class_state *c, const ss_op *op)
+static inline void perform(ss_class_state *c, const ss_op *op)
 {
     ss_executor *x = c->executor;
     if (x->observer->come_to)
@@ -162,7 +162,8 @@ void ss_host_take(ss_class_state *c, const ss_op *op)
 {
     ss_executor *x = c->executor;
     enter_section(c, op->section);
-    ss_show_to_watcher(c, op);
+    if (x->spans.watch)
+        ss_show_to_watcher(c, op);
     if (op->kind == SS_OP_RAISE) {
         c->raise = ss_lasting_op(x, op);
         halt(c);

@@ -11,6 +11,7 @@
 
 /* A run's operations carry a payload, and take far longer. */
 #define PREDICTED_OPS_PER_REPORT 0xffffU
+#define UNREPORTED_OPS 4000000U /* too quick to be worth counting the total */
 #define RUN_OPS_PER_REPORT 0x3fU
 
 static bool is_unchecked(const ss_executor *x)
@@ -71,7 +72,8 @@ static void walk(ss_class_state *c)
         x->done_ops++;
         if (++x->outcome->walked_ops & mask)
             continue;
-        report_progress(x);
+        if (x->run || x->outcome->walked_ops >= UNREPORTED_OPS)
+            report_progress(x);
         if (!x->run)
             enforce_limits(x);
     }

@@ -1,10 +1,9 @@
 #include "common/planner/origins.h"
 
 #include "common/base/hash.h"
-#include "common/base/indices.h"
 #include "common/base/text.h"
 
-#define FIRST_SLOTS 4096
+#define CARRIED_BUCKETS 4096
 #define NAMES_SHOWN 3
 
 static const char *name_weights(ss_arena *arena, const ss_model *model, const ss_layout *layout)
@@ -73,35 +72,27 @@ static bool same_key(const ss_origin_key *a, const ss_origin_key *b)
            a->phase == b->phase && a->role == b->role && a->carried == b->carried;
 }
 
-/* The slot that holds the key's origin, or the empty one where it belongs. */
-static int32_t *find_slot(const ss_origin_table *table, const ss_origin_key *key)
+/* The planner goes through modules and parameters in order, so their buckets lie in that order too:
+ * scattering them would cost a cache miss each. */
+static size_t bucket_of(const ss_origin_key *key)
 {
-    uint64_t place = (uint64_t)(uint32_t)key->module << 32 | (uint32_t)key->parameter;
-    size_t slot = ss_key_with(place, key->carried + key->phase + 8ULL * key->role);
-    for (;; slot++) {
-        int32_t *origin = &table->slots[slot & (table->slot_count - 1)];
-        if (*origin == SS_NONE || same_key(&table->keys.at[*origin], key))
-            return origin;
-    }
-}
-
-static void grow_slots(ss_origin_table *table)
-{
-    table->slot_count = table->slot_count ? 4 * table->slot_count : FIRST_SLOTS;
-    table->slots = ss_no_indices(table->scratch, table->slot_count);
-    for (size_t i = 0; i < table->keys.count; i++)
-        *find_slot(table, &table->keys.at[i]) = (int32_t)i;
+    if (key->carried)
+        return 3 * (ss_key_with(key->carried, key->role) % CARRIED_BUCKETS);
+    return key->parameter == SS_NONE ? 3 * ((size_t)key->module + 1) + 1
+                                     : 3 * (size_t)key->parameter + 2;
 }
 
 uint32_t ss_intern_origin(ss_origin_table *table, const ss_origin_key *key,
                           const ss_layout *carried)
 {
-    if (2 * table->keys.count >= table->slot_count)
-        grow_slots(table);
-    int32_t *slot = find_slot(table, key);
-    if (*slot == SS_NONE) {
-        *slot = (int32_t)table->keys.count;
-        append_origin(table, key, carried);
-    }
-    return (uint32_t)*slot;
+    size_t bucket = bucket_of(key);
+    SS_EXTEND(table->scratch, table->buckets, bucket + 1);
+    uint32_t *first = &table->buckets.at[bucket];
+    for (uint32_t link = *first; link; link = table->next.at[link - 1])
+        if (same_key(&table->keys.at[link - 1], key))
+            return link - 1;
+    SS_PUSH(table->scratch, table->next, *first);
+    append_origin(table, key, carried);
+    *first = (uint32_t)table->keys.count;
+    return *first - 1;
 }

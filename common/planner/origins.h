@@ -20,8 +20,8 @@ typedef struct ss_origin_table {
     ss_plan *plan;
     ss_annotation *annotation;
     SS_VEC(ss_origin_key) keys; /* by origin */
-    int32_t *slots;             /* an open hash table of origins */
-    size_t slot_count;
+    /* A chained hash table. Each link is an origin plus 1, or 0 at the end. */
+    SS_VEC(uint32_t) buckets, next;
 } ss_origin_table;
 
 /* The origin's number in the plan. `carried` is the layout that the key names, or NULL. */
