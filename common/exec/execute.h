@@ -13,9 +13,8 @@ typedef struct ss_observer ss_observer;
 typedef struct ss_predict_options {
     ss_span_sink spans;
     const ss_constants *constants; /* NULL: the fitted ones */
-    const ss_observer *observer;
-    bool walks_every_round; /* of a loop, even once its state repeats */
-    bool unlimited_memory;  /* no allocation fails, as another allocator has judged them */
+    bool walks_every_round;        /* of a loop, even once its state repeats */
+    bool unlimited_memory;         /* no allocation fails, as another allocator has judged them */
 } ss_predict_options;
 
 /* Play one rank of each class. Not collective. A job that fails is SS_OK; one that is too long to

@@ -5,7 +5,6 @@
 
 #include "common/base/size.h"
 #include "common/exec/memory.h"
-#include "common/exec/observer.h"
 #include "common/exec/queue.h"
 #include "common/exec/recording.h"
 #include "common/exec/steady.h"
@@ -84,8 +83,6 @@ static void take_look(ss_executor *x, watch *w, look *into)
     SS_EACH (c, x->runnable)
         ss_state_exact(state, (*c)->index);
     ss_state_exact(state, x->outcome->crossing.status);
-    if (x->observer->fingerprint)
-        ss_state_exact(state, x->observer->fingerprint(x->observer->context));
     ss_state_counter(state, &x->outcome->calls);
     ss_state_counter(state, &x->outcome->profiled_kernels);
     ss_state_counter(state, &x->done_ops);

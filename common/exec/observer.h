@@ -1,4 +1,4 @@
-/* Following the executor to do more with a plan's operations, such as carrying a payload through
+/* Following a run to do more with a plan's operations, such as carrying a payload through
  * them. Every function is optional. One that fails sets the executor's status, with SS_ISSUE. */
 #ifndef SS_EXEC_OBSERVER_H
 #define SS_EXEC_OBSERVER_H
@@ -29,15 +29,12 @@ struct ss_observer {
     void (*before_call)(void *context, ss_executor *x, const ss_parties *parties);
     void (*transfer)(void *context, ss_executor *x, const ss_parties *parties);
     void (*after_call)(void *context, ss_executor *x, const ss_parties *parties);
-    /* A call is matched, with all its parties; on every process, and in a prediction too. */
+    /* A call is matched, with all its parties; on every process. */
     void (*matched)(void *context, ss_executor *x, const ss_parties *parties);
 
     /* If set, a class stops at SS_OP_OPEN and SS_OP_CLOSE, as its `gate`, until this clears that.
      * True if it did so for any class. */
     bool (*try_gate)(void *context, ss_class_state *c);
-
-    /* In a prediction: a hash of all its state. Loops are skipped only where that repeats too. */
-    uint64_t (*fingerprint)(void *context);
 
     /* Collective, unless something has failed: all work is done, and memory still stands. */
     void (*finish)(void *context, ss_executor *x);

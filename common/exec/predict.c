@@ -1,24 +1,18 @@
 #include "common/exec/hang.h"
 #include "common/exec/host.h"
-#include "common/exec/observer.h"
 #include "common/exec/schedule.h"
 #include "common/exec/setup.h"
 #include "common/exec/summary.h"
 
 static ss_status conclude(ss_executor *x, ss_outcome **outcome_out)
 {
-    const ss_observer *observer = x->observer;
     if (x->status == SS_OK) {
         ss_executor_settle_calls(x);
         ss_summarise(x);
-        if (observer->finish)
-            observer->finish(observer->context, x);
         SS_EACH (c, x->classes)
             ss_show_to_watcher(c, NULL);
         *outcome_out = x->outcome;
     }
-    if (observer->close)
-        observer->close(observer->context);
     ss_end_progress(x);
     ss_status status = x->status;
     ss_arena_free(x->scratch);
@@ -29,10 +23,6 @@ static ss_executor *start(ss_arena *arena, const ss_plan *plan, const ss_predict
                           ss_error *err)
 {
     ss_executor *x = ss_executor_for_prediction(arena, plan, options, false, err);
-    if (x->observer->prepare)
-        x->status = x->observer->prepare(x->observer->context, x);
-    if (x->status != SS_OK)
-        return x;
     ss_executor_open_ranks(x);
     ss_run_woken(x);
     return x;
@@ -56,7 +46,6 @@ static void run_ahead_until_sure(ss_executor *x)
 static void foresee(ss_executor *x, ss_predict_options options)
 {
     options.spans = (ss_span_sink){0};
-    options.observer = NULL;
     ss_executor *ahead = start(x->arena, x->plan, &options, x->err);
     run_ahead_until_sure(ahead);
     ss_outcome *outcome = NULL;

@@ -78,7 +78,7 @@ ss_executor *ss_executor_for_prediction(ss_arena *arena, const ss_plan *plan,
                                         const ss_predict_options *options, bool is_live,
                                         ss_error *err)
 {
-    ss_executor *x = new_executor(arena, plan, options->observer, err);
+    ss_executor *x = new_executor(arena, plan, NULL, err);
     ss_constants constants = options->constants ? *options->constants : ss_fitted_constants();
     /* Which kernels a call slows would depend on how far each host had been fed by then. */
     if (is_live)
